@@ -7,6 +7,19 @@ function(gpuvm_layer name)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE cpp)
   list(TRANSFORM ARGN APPEND /*.S OUTPUT_VARIABLE assembler)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${cpp} ${assembler})
+  if(name STREQUAL gpuvm_core)
+    list(FILTER sources EXCLUDE REGEX "pending_io|device/(opencl|cuda)")
+    list(APPEND sources src/engine/policy.cpp)
+    foreach(file orphaned_fences edges replica_copies ordering parts post_copy queued_uses fast_path uses)
+      list(APPEND sources src/linked/${file}.cpp)
+    endforeach()
+  elseif(name STREQUAL gpuvm_linked)
+    list(FILTER sources EXCLUDE REGEX
+         "linked/(orphaned_fences|edges|replica_copies|ordering|parts|post_copy|queued_uses|fast_path|uses)")
+  else()
+    list(FILTER sources EXCLUDE REGEX "engine/policy")
+    list(APPEND sources src/memory/pending_io.cpp)
+  endif()
   add_library(${name} OBJECT ${sources})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON)
@@ -20,13 +33,14 @@ function(gpuvm_layer name)
 endfunction()
 
 # gpuvm_core defines no libc name, so the tool and the unit tests can link it too.
-gpuvm_layer(gpuvm_core src/os src/core)
-gpuvm_layer(gpuvm_linked src/device src/guard src/api)
-gpuvm_layer(gpuvm_interposition preload)
+gpuvm_layer(gpuvm_core src/os src/stats src/signals src/device src/memory)
+gpuvm_layer(gpuvm_linked src/device/opencl src/device/cuda src/guard src/linked)
+gpuvm_layer(gpuvm_interposition preload src/engine src/hooks)
 
 # A sanitizer calls dlsym, malloc and more of libc as it starts, before code that it has instrumented can run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
-  set(early preload/loader.cpp preload/neighbours.cpp src/core/holds.cpp src/os/pages.cpp src/os/symbols.cpp
+  set(early preload/loader/lookups.cpp preload/loader/unguarded_code.cpp src/memory/ranges_in_use.cpp
+            src/os/pages.cpp src/os/symbols.cpp
             src/os/thread.cpp src/guard/heap.cpp src/guard/symbols.cpp src/guard/tables/system.cpp)
   if(CMAKE_MATCH_1 STREQUAL thread)
     file(GLOB_RECURSE guards src/guard/*.cpp)

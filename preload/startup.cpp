@@ -1,12 +1,12 @@
 // All that the preload library does in a process that never opens OpenCL.
 #include <cstdlib>
 
-#include "core/host_access.h"
-#include "core/ledger.h"
-#include "core/lifecycle.h"
-#include "core/settings.h"
+#include "memory/lifecycle.h"
+#include "memory/settle.h"
 #include "os/message.h"
+#include "os/settings.h"
 #include "os/syscall.h"
+#include "stats/counters.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -19,16 +19,16 @@ constinit long summarising_process = 0;
     os::say(bad->variable, " must be ", bad->expected, ", not '", text ? text : "", "'");
     os::sys(SYS_exit_group, 2);
   }
-  // A program may outlive the `gpuvm run` that started it, and with that the ledger.
-  if (const char* path = getenv(Ledger::variable))
-    share_ledger(path);
+  // A program may outlive the `gpuvm run` that started it, and with that the counters.
+  if (const char* path = getenv(Counters::variable))
+    share_counters(path);
   else
     summarising_process = os::sys(SYS_getpid);
 }
 
 [[gnu::destructor]] void leave_process() {
   if (runtime_in_use && !settings.quiet && summarising_process == os::sys(SYS_getpid))
-    print_summary(own_ledger());
+    print_summary(own_counters());
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "cli/preload.h"
 #include "cli/replay.h"
 #include "cli/text.h"
-#include "core/settings.h"
+#include "os/settings.h"
 
 namespace gpuvm::cli {
 namespace {
@@ -57,8 +57,8 @@ int compare(const Arguments& arguments) {
       // The first run may compile kernels for all the others, which would flatter gpuvm in a short program.
       if (!runs) runs = plain[0].outcome.seconds < 10 ? 3 : 1;
       lazy.push_back(runner.run(fmt::format("run {} of {}, under gpuvm", run, *runs), preload.variables()));
-      lazy.back().bytes_requested = preload.ledger().bytes_requested();
-      lazy.back().bytes_moved = preload.ledger().bytes_moved();
+      lazy.back().bytes_requested = preload.counters().bytes_requested();
+      lazy.back().bytes_moved = preload.counters().bytes_moved();
       preload.explain_absence();
     }
   }

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "cli/failure.h"
-#include "core/settings.h"
+#include "os/settings.h"
 
 namespace gpuvm::cli {
 namespace {

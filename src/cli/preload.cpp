@@ -32,7 +32,7 @@ Preload::Preload(const std::string& program, const Variables& settings) : variab
     obstacle_told_ = true;
     if (!obstacle->ignores_preload) return;
   }
-  variables_[Ledger::variable] = ledger_.path();
+  variables_[Counters::variable] = counters_.path();
   prepend(variables_, "LD_PRELOAD", library);
   // A child built with AddressSanitizer would refuse to start behind another library.
   prepend(variables_, "ASAN_OPTIONS", "verify_asan_link_order=0");
@@ -47,9 +47,9 @@ std::string Preload::loadable_path() {
   return library_folder_.shared_path() + "/" + library_name;
 }
 
-const Ledger& Preload::ledger() const {
-  ledger_->stand_down_reason.back() = '\0';
-  return *ledger_;
+const Counters& Preload::counters() const {
+  counters_->step_down_reason.back() = '\0';
+  return *counters_;
 }
 
 void Preload::explain_absence() const {

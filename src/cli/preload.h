@@ -4,14 +4,14 @@
 
 #include "cli/shared_memory.h"
 #include "cli/supervisor.h"
-#include "core/ledger.h"
+#include "stats/counters.h"
 
 namespace gpuvm::cli {
 
 // libgpuvm-preload.so, found from the place of the tool's own file.
 std::filesystem::path find_preload_library();
 
-// What one run under gpuvm needs: the variables that bring the library in, and the ledger that it fills.
+// What one run under gpuvm needs: the variables that bring the library in, and the counters that it fills.
 class Preload {
  public:
   // Tells the user if the library cannot enter this program.
@@ -20,14 +20,14 @@ class Preload {
   const Variables& variables() const { return variables_; }
 
   // For after the run.
-  const Ledger& ledger() const;
-  bool entered() const { return ledger_->processes_entered != 0; }
+  const Counters& counters() const;
+  bool entered() const { return counters_->processes_entered != 0; }
   void explain_absence() const;
 
  private:
   std::string loadable_path();
 
-  SharedMemory<Ledger> ledger_;
+  SharedMemory<Counters> counters_;
   Descriptor library_folder_;
   Variables variables_;
   bool obstacle_told_ = false;

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/preload.h"
 #include "cli/report/reporter.h"
-#include "core/settings.h"
+#include "os/settings.h"
 
 namespace gpuvm::cli {
 namespace {
@@ -15,8 +15,8 @@ int run(const Arguments& arguments) {
   const Supervisor supervisor;
   const Outcome outcome = supervisor.run(launch);
   preload.explain_absence();
-  if (preload.entered() && !settings.quiet) print_summary(preload.ledger());
-  const bool written = reporter.write(arguments.program, outcome, preload.ledger());
+  if (preload.entered() && !settings.quiet) print_summary(preload.counters());
+  const bool written = reporter.write(arguments.program, outcome, preload.counters());
   (written || outcome.ending != Ending{} ? outcome.ending : Ending{.exit_status = tool_failed}).imitate();
 }
 

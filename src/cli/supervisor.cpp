@@ -108,7 +108,7 @@ Outcome follow(pid_t program, const Witness& witness) {
       stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
     }
     // A shell learns that its job has stopped from the tool. But whoever stops only the program will also
-    // continue only the program, and would leave the tool stopped for good.
+    // continue only the program, and would leave the tool stopped permanently.
     if (stopped_by && std::exchange(asked_to_stop, false)) stop_by(stopped_by);
   }
 }

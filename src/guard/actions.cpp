@@ -1,10 +1,10 @@
 // Signal actions under all their names: SIGSEGV's is kept behind gpuvm's handler, most others behind a relay,
 // and no handler's mask may really block SIGSEGV.
-#include "core/program_segv.h"
 #include "guard/buffers.h"
 #include "guard/masks.h"
 #include "guard/relays.h"
 #include "guard/routine_signals.h"
+#include "signals/program_segv.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -30,7 +30,7 @@ Word forward_handler(Call& call) {
   return handler_behind(forward_action(call));
 }
 
-// libc's struct sigaction and the kernel's.
+// libc's struct sigaction and Linux's.
 sighandler_t& handler_of(struct sigaction& action) { return action.sa_handler; }
 sighandler_t& handler_of(Action& action) { return action.handler; }
 os::SignalSet& mask_of(struct sigaction& action) { return segv_mask::bits_of(action.sa_mask); }
@@ -51,7 +51,7 @@ Word change_action(Call& call) {
   Structure wanted{};
   if (given) {
     wanted = *given;
-    mask_of(wanted) = mask_for_kernel(mask_of(wanted));
+    mask_of(wanted) = mask_for_linux(mask_of(wanted));
     handler_of(wanted) = as_handler(relay_for(as_int(call.a), as_word(handler_of(wanted))));
     held.b = address_of(&wanted);
   }
@@ -78,7 +78,7 @@ bool can_keep_handler(const Call& call) { return is_ours_to_keep(call.a) && call
 
 Word set_bsd_handler(Call& call) {
   if (!can_keep_handler(call)) return forward_handler(call);
-  return exchange_handler(call.b, SA_RESTART, segv_mask::for_kernel(segv_mask::segv_bit));
+  return exchange_handler(call.b, SA_RESTART, segv_mask::for_linux(segv_mask::segv_bit));
 }
 
 Word set_one_shot_handler(Call& call) {
@@ -102,7 +102,7 @@ Word set_interrupting(Call& call) {
 
 // sigset() blocks the signal, or sets its handler and unblocks it.
 Word set_or_hold(Call& call) {
-  const os::SignalSet bit = as_int(call.a) == SIGSEGV ? mask_for_kernel(segv_mask::segv_bit) : 0;
+  const os::SignalSet bit = as_int(call.a) == SIGSEGV ? mask_for_linux(segv_mask::segv_bit) : 0;
   const Word hold = as_word(SIG_HOLD);
   if (bit == segv_mask::stand_in_bit) program_segv::stay_in_front();
   if (!is_ours_to_keep(call.a)) return forward_handler(call);

@@ -29,7 +29,7 @@ bool is_in_callers_frames(Range bytes) {
   });
 }
 
-// The kernel reads the set before it looks at the invalid `how`.
+// Linux reads the set before it looks at the invalid `how`.
 bool is_page_readable(Address page) {
   return os::sys(SYS_rt_sigprocmask, -1, page + sizeof(uint64_t), nullptr, sizeof(uint64_t)) != -EFAULT;
 }
@@ -69,11 +69,11 @@ Buffers::Use Buffers::sent_with(Word flags) { return flags & MSG_ZEROCOPY ? kept
 
 void Buffers::buffer(Word address, size_t size, Use use) {
   if (use == kept) exclude(bytes_at(address, size));
-  hold_.add(bytes_at(address, size), use == received ? Access::write : Access::read);
+  access_.add(bytes_at(address, size), use == received ? Access::write : Access::read);
 }
 
 void Buffers::vectors(Word array, Word count, Use use) {
-  if (count > most_vectors) return;  // the kernel refuses them
+  if (count > most_vectors) return;  // Linux refuses them
   if (const auto* first = peek<const iovec>(array, count))
     for (const iovec& vector : std::span(first, count))
       buffer(address_of(vector.iov_base), vector.iov_len, use);
@@ -112,7 +112,7 @@ void Buffers::signal_set(Word& argument) {
   const auto* wanted = peek<const os::SignalSet>(argument);
   if (!wanted) return;
   signals_ = {};
-  segv_mask::bits_of(signals_) = mask_for_kernel(*wanted);
+  segv_mask::bits_of(signals_) = mask_for_linux(*wanted);
   argument = address_of(&signals_);
 }
 

@@ -1,31 +1,31 @@
-// The words in which the tables say what a call hands to the kernel.
+// The words in which the tables say what a call hands to Linux.
 #pragma once
 
 #include <sys/single_threaded.h>
 
 #include <csignal>
 
-#include "core/host_access.h"
 #include "guard/call.h"
+#include "memory/settle.h"
 
 namespace gpuvm::guard {
 
-// Whether a guard can read these settled bytes. A bad pointer must reach the kernel and give EFAULT.
+// Whether a guard can read these settled bytes. A bad pointer must reach Linux and give EFAULT.
 bool is_readable(Range bytes);
 
-// Settles a string. It needs no hold: the kernel copies it at once, and uploads leave it readable.
+// Settles a string. It needs no hold: Linux copies it at once, and uploads leave it readable.
 void settle_text(Word text);
 
 // As settle_text, for a null-terminated array of strings.
 void settle_texts(Word array);
 
-// A call, with its buffers held until it returns. `in` is read by the kernel, `out` written or both.
+// A call, with its buffers held until it returns. `in` is read by Linux, `out` written or both.
 class Buffers : public Call {
  public:
   explicit Buffers(const Call& call) : Call(call) {}
 
-  void in(Word address, size_t size) { hold_.add(bytes_at(address, size), Access::read); }
-  void out(Word address, size_t size) { hold_.add(bytes_at(address, size), Access::write); }
+  void in(Word address, size_t size) { access_.add(bytes_at(address, size), Access::read); }
+  void out(Word address, size_t size) { access_.add(bytes_at(address, size), Access::write); }
 
   // These may be null.
   template <class Item>
@@ -42,7 +42,7 @@ class Buffers : public Call {
   Item* peek(Word address, size_t count = 1, Access access = Access::read) {
     if (!address) return nullptr;
     const Range bytes = bytes_at(address, count * sizeof(Item));
-    hold_.add(bytes, access);
+    access_.add(bytes, access);
     return is_readable(bytes) ? as_pointer<Item>(address) : nullptr;
   }
 
@@ -50,7 +50,7 @@ class Buffers : public Call {
     if (runtime_in_use.load(std::memory_order_relaxed)) settle_text(address);
   }
 
-  // How the kernel uses a buffer: `kept` is read, perhaps after the call has returned.
+  // How Linux uses a buffer: `kept` is read, perhaps after the call has returned.
   enum Use : uint8_t { sent, received, kept };
   static Use sent_with(Word flags);
 
@@ -71,7 +71,7 @@ class Buffers : public Call {
   void signal_set(Word& argument);
 
  private:
-  Hold hold_;
+  HostAccess access_;
   sigset_t signals_;
 };
 
@@ -89,7 +89,7 @@ template <class Rules>
   constexpr size_t short_transfer = 32 * KiB;
   if (runtime_in_use.load(std::memory_order_relaxed)) return false;
   if (__libc_single_threaded) return true;
-  ThreadClaims* claims = ThreadClaims::mine_if_any();
+  ThreadRanges* claims = ThreadRanges::mine_if_any();
   if (size > short_transfer || !claims) return false;
   claims->linger({address, address + size});
   return true;

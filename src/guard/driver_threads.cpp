@@ -15,7 +15,7 @@ using Starts = os::Slots<Start, 32>;
 
 template <size_t slot>
 void* Start<slot>::call(void* argument) {
-  const DriverScope for_good;
+  const DriverScope permanently;
   return reinterpret_cast<decltype(&call)>(Starts::targets[slot].load())(argument);
 }
 

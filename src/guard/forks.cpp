@@ -6,10 +6,10 @@
 
 #include <cerrno>
 
-#include "core/lifecycle.h"
-#include "core/program_segv.h"
 #include "guard/buffers.h"
 #include "guard/stacks.h"
+#include "memory/lifecycle.h"
+#include "signals/program_segv.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -18,7 +18,7 @@ constinit std::atomic<long> own_process = 0;
 
 void note_new_process() {
   own_process = os::sys(SYS_getpid);
-  ThreadClaims::keep_only_mine();
+  ThreadRanges::keep_only_mine();
   program_segv::after_fork_in_child();
 }
 
@@ -77,7 +77,7 @@ bool is_vfork_child() { return own_process != 0 && own_process != os::sys(SYS_ge
 GPUVM_SYMBOL(next_vfork, "vfork", no_number, nullptr);
 
 extern "C" Function gpuvm_before_vfork() {
-  ThreadClaims::mine();
+  ThreadRanges::mine();
   return next_vfork.next();
 }
 extern "C" Function gpuvm_before___vfork() { return gpuvm_before_vfork(); }

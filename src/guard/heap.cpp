@@ -1,13 +1,13 @@
 // The malloc family. Until the runtime is in use, a small block costs a few compares and a jump.
 #include <utility>
 
-#include "core/host_access.h"
-#include "core/in_allocator.h"
 #include "guard/call.h"
 #include "guard/heap_blocks.h"
 #include "guard/probes.h"
 #include "guard/provenance.h"
 #include "guard/records.h"
+#include "memory/settle.h"
+#include "signals/postpone.h"
 
 namespace gpuvm::guard {
 namespace {

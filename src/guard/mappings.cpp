@@ -4,13 +4,13 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
-#include "core/host_access.h"
-#include "core/registry.h"
 #include "guard/call.h"
 #include "guard/page_set.h"
 #include "guard/probes.h"
 #include "guard/provenance.h"
 #include "guard/records.h"
+#include "memory/registry.h"
+#include "memory/settle.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -20,7 +20,7 @@ constexpr int read_write = PROT_READ | PROT_WRITE;
 // Advice that older headers lack.
 constexpr int populate_read = 22, populate_write = 23, dont_need_locked = 24, collapse = 25;
 
-// The pages of a call; none if the kernel will refuse the address.
+// The pages of a call; none if Linux will refuse the address.
 Range pages_at(Word address, size_t size) {
   return address % page_bytes == 0 ? bytes_at(address, size).outer(page_bytes) : Range{};
 }
@@ -138,13 +138,13 @@ Word advise(Call& call) {
   }
 }
 
-// libc ignores POSIX_MADV_DONTNEED and hands any other advice to the kernel.
+// libc ignores POSIX_MADV_DONTNEED and hands any other advice to Linux.
 Word advise_posix(Call& call) { return as_int(call.c) == POSIX_MADV_DONTNEED ? call.forward() : advise(call); }
 
 Word lock_all(Call& call) {
   give_up(known_addresses, false);
   const Word result = call.forward();
-  if (as_int(result) == 0) stand_down("the program locks all its memory");
+  if (as_int(result) == 0) step_down("the program locks all its memory");
   return result;
 }
 
@@ -168,7 +168,7 @@ Word attach_segment(Call& call) {
   return call.forward();
 }
 
-// Only a linked array can lie in a segment, and only the kernel knows where it ends.
+// Only a linked array can lie in a segment, and only Linux knows where it ends.
 Word detach_segment(Call& call) {
   if (linked_array_count != 0) give_up({call.a, known_addresses.end}, false);
   return call.forward();

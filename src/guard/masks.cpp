@@ -1,12 +1,12 @@
-// Signal masks under all their names. core/segv_mask.h has the idea.
+// Signal masks under all their names. signals/segv_mask.h has the idea.
 #include "guard/masks.h"
 
 #include <cerrno>
 
-#include "core/program_segv.h"
 #include "guard/buffers.h"
 #include "guard/forks.h"
 #include "guard/provenance.h"
+#include "signals/program_segv.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -16,18 +16,18 @@ using segv_mask::segv_bit;
 using segv_mask::stand_in_bit;
 
 // Only gpuvm's handler can make SIGSEGV behave as blocked. A vfork child merely lives to call exec.
-void honour_blocking(SignalSet kernel_mask) {
-  if (segv_mask::in_use && (kernel_mask & stand_in_bit) && !program_segv::is_in_front() && !is_vfork_child())
+void honour_blocking(SignalSet real_mask) {
+  if (segv_mask::in_use && (real_mask & stand_in_bit) && !program_segv::is_in_front() && !is_vfork_child())
     program_segv::stay_in_front();
 }
 
-// system() passes the kernel's form on, and everything else the program's.
+// system() passes Linux's form on, and everything else the program's.
 [[gnu::constructor]] void adopt_inherited_mask() {
   if (!is_live()) return;
   const SignalSet inherited = os::change_mask(SIG_BLOCK, 0);
   if (!(inherited & segv_bit)) return honour_blocking(inherited);
   honour_blocking(stand_in_bit);
-  os::change_mask(SIG_SETMASK, segv_mask::for_kernel(inherited));
+  os::change_mask(SIG_SETMASK, segv_mask::for_linux(inherited));
 }
 
 Word change_mask(Call& call) {
@@ -50,7 +50,7 @@ Word change_mask(Call& call) {
 
 // The BSD calls keep a mask in an int.
 Word with_short_mask(Call& call) {
-  call.a = mask_for_kernel(static_cast<unsigned>(call.a));
+  call.a = mask_for_linux(static_cast<unsigned>(call.a));
   honour_blocking(call.a);
   return call.forward();
 }
@@ -61,7 +61,7 @@ Word exchange_short_mask(Call& call) {
 
 Word with_one_signal(Call& call) {
   if (const int signal = as_int(call.a); signal == SIGSEGV || signal == os::segv_stand_in) {
-    const SignalSet set = mask_for_kernel(os::signal_bit(signal));
+    const SignalSet set = mask_for_linux(os::signal_bit(signal));
     honour_blocking(set);
     call.a = std::countr_zero(set) + 1;
   }
@@ -120,13 +120,13 @@ Word wait_for_info(Call& call) {
 
 }  // namespace
 
-SignalSet mask_for_kernel(SignalSet wanted) {
+SignalSet mask_for_linux(SignalSet wanted) {
   if (is_live() && segv_mask::in_use && (wanted & (segv_bit | stand_in_bit)) == stand_in_bit &&
       !segv_mask::is_wholesale(wanted)) {
-    stand_down("the program uses SIGSTKFLT");
+    step_down("the program uses SIGSTKFLT");
     segv_mask::in_use = false;
   }
-  return segv_mask::for_kernel(wanted);
+  return segv_mask::for_linux(wanted);
 }
 
 void repair_mask() {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "core/segv_mask.h"
+#include "signals/segv_mask.h"
 
 namespace gpuvm::guard {
 
-// segv_mask::for_kernel, but gpuvm stands down if the program wants the stand-in signal for itself.
-os::SignalSet mask_for_kernel(os::SignalSet wanted);
+// segv_mask::for_linux, but gpuvm steps down if the program wants the stand-in signal for itself.
+os::SignalSet mask_for_linux(os::SignalSet wanted);
 
 // Unblocks SIGSEGV in this thread, and blocks the stand-in for it, if that was done where no guard could see.
 void repair_mask();

@@ -6,14 +6,14 @@
 
 #include <cerrno>
 
-#include "core/program_segv.h"
-#include "core/segv_mask.h"
 #include "guard/call.h"
 #include "guard/heap_blocks.h"
 #include "guard/provenance.h"
 #include "os/semaphore.h"
 #include "os/symbols.h"
 #include "os/thread.h"
+#include "signals/program_segv.h"
+#include "signals/segv_mask.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -51,7 +51,8 @@ bool reaches_guards(const Pair& pair) {
   const Function allocate = process_function(pair.allocate);
   const Function deallocate = process_function(pair.deallocate);
   if (!allocate || !deallocate) return true;
-  // Another thread may be given the address between its release and the look; a blind guard is blind each time.
+  // Another thread may be given the address between its release and the look; a unwatched guard is unwatched
+  // each time.
   for (int attempt = 0; attempt < 3; ++attempt) {
     const Word block = allocate(probe_bytes, probe_alignment);
     const Range recorded = heap_blocks.around(block);

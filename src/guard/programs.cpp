@@ -5,11 +5,11 @@
 
 #include <cstdarg>
 
-#include "core/host_access.h"
-#include "core/lifecycle.h"
 #include "guard/buffers.h"
 #include "guard/forks.h"
 #include "guard/masks.h"
+#include "memory/lifecycle.h"
+#include "memory/settle.h"
 #include "os/world.h"
 
 namespace gpuvm::guard {

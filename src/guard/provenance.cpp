@@ -1,11 +1,11 @@
 #include "guard/provenance.h"
 
-#include "core/host_access.h"
 #include "guard/heap_blocks.h"
 #include "guard/masks.h"
 #include "guard/page_set.h"
 #include "guard/records.h"
 #include "guard/static_data.h"
+#include "memory/settle.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -20,7 +20,7 @@ constinit std::atomic<bool> ever_barred = false;  // saves a large malloc two lo
 void bar(PageSet& set, Range bytes) {
   const Range pages = Range::of(bytes.data(), std::min(bytes.size(), largest_record)).outer(page_bytes);
   ever_barred = true;
-  if (!set.insert(pages.clip(known_addresses))) stand_down("there is no memory for gpuvm's own records");
+  if (!set.insert(pages.clip(known_addresses))) step_down("there is no memory for gpuvm's own records");
 }
 
 void lift_bars(Range pages) {

@@ -13,7 +13,7 @@ bool is_trackable(Range bytes);
 void exclude(Range bytes);
 
 // Null if the process's malloc, free, operator new and operator delete reach the guards, else a reason for
-// stand_down. Calls them, and the loader.
+// step_down. Calls them, and the loader.
 const char* allocator_problem();
 
 // Whether the process's calls reach this library's guards: not when it was loaded after libc, or after another

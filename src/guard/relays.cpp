@@ -1,8 +1,8 @@
 #include "guard/relays.h"
 
-#include "core/in_allocator.h"
 #include "guard/provenance.h"
 #include "os/slots.h"
+#include "signals/postpone.h"
 
 namespace gpuvm::guard {
 namespace {

@@ -1,4 +1,4 @@
-// Memory that becomes a stack. The kernel cannot put a signal frame on a protected page.
+// Memory that becomes a stack. Linux cannot put a signal frame on a protected page.
 #include "guard/stacks.h"
 
 #include <pthread.h>
@@ -59,7 +59,7 @@ Word set_alternate_stack(Call& call) {
   return result;
 }
 
-// In place, as the context outlives the call. Its mask may have been saved in the kernel's form.
+// In place, as the context outlives the call. Its mask may have been saved in Linux's form.
 void keep_segv_deliverable(ucontext_t* context) {
   if (!context || !is_live()) return;
   os::SignalSet& mask = segv_mask::bits_of(context->uc_sigmask);

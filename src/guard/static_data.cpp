@@ -5,9 +5,9 @@
 
 #include <span>
 
-#include "core/host_access.h"
 #include "guard/call.h"
 #include "guard/provenance.h"
+#include "memory/settle.h"
 
 namespace gpuvm::guard {
 namespace {

@@ -8,7 +8,7 @@ namespace gpuvm::guard {
 namespace {
 
 template <long number>
-Word by_kernel(Word a, Word b, Word c, Word d, Word e) {
+Word by_system_call(Word a, Word b, Word c, Word d, Word e) {
   constexpr size_t signal_set_bytes = 8;  // epoll_pwait2 takes it; the others have no sixth argument
   const long result = os::sys(number, a, b, c, d, e, signal_set_bytes);
   if (result < 0) errno = static_cast<int>(-result);
@@ -35,17 +35,17 @@ constexpr struct {
   Word (*function)(Word, Word, Word, Word, Word);
 } substitutes[] = {
     {"arc4random_buf", fill_randomly},
-    {"epoll_pwait2", by_kernel<SYS_epoll_pwait2>},
-    {"fsconfig", by_kernel<SYS_fsconfig>},
-    {"fsopen", by_kernel<SYS_fsopen>},
-    {"fspick", by_kernel<SYS_fspick>},
-    {"mount_setattr", by_kernel<SYS_mount_setattr>},
-    {"move_mount", by_kernel<SYS_move_mount>},
-    {"mseal", by_kernel<SYS_mseal>},
-    {"open_tree", by_kernel<SYS_open_tree>},
-    {"openat2", by_kernel<SYS_openat2>},
-    {"pidfd_send_signal", by_kernel<SYS_pidfd_send_signal>},
-    {"process_madvise", by_kernel<SYS_process_madvise>},
+    {"epoll_pwait2", by_system_call<SYS_epoll_pwait2>},
+    {"fsconfig", by_system_call<SYS_fsconfig>},
+    {"fsopen", by_system_call<SYS_fsopen>},
+    {"fspick", by_system_call<SYS_fspick>},
+    {"mount_setattr", by_system_call<SYS_mount_setattr>},
+    {"move_mount", by_system_call<SYS_move_mount>},
+    {"mseal", by_system_call<SYS_mseal>},
+    {"open_tree", by_system_call<SYS_open_tree>},
+    {"openat2", by_system_call<SYS_openat2>},
+    {"pidfd_send_signal", by_system_call<SYS_pidfd_send_signal>},
+    {"process_madvise", by_system_call<SYS_process_madvise>},
 };
 
 }  // namespace

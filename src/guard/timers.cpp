@@ -27,7 +27,7 @@ void Entry<slot>::call(sigval value) {
 
 Notify entry_for(Notify function) {
   if (void* entry = Entries::wrap(reinterpret_cast<void*>(function))) return reinterpret_cast<Notify>(entry);
-  stand_down("the program has too many timer functions");
+  step_down("the program has too many timer functions");
   return function;
 }
 

@@ -16,7 +16,7 @@ enum class Rank : uint8_t {
   registry,   // adding and removing arrays
   habits,     // what the policy knows of call sites
   contexts,   // the preload's table of contexts
-  device,     // one device's lanes and spare buffers
+  device,     // one device's copy queues and spare buffers
   timeline,   // one queue's markers
   in_flight,  // transfers that the driver has not finished
   handles,    // the preload's tables of events, buffers and callbacks

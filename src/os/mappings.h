@@ -1,4 +1,4 @@
-// The kernel's own view of the address space.
+// Linux's own view of the address space.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ std::optional<Mapping> parse_mapping(std::string_view line);
 std::optional<Protection> least_protection(Range bytes);
 
 // The first stretch of these pages that is no longer mapped with this protection; empty if there is none, or if
-// the kernel will not tell.
+// Linux will not tell.
 Range first_changed(Range pages, Protection expected);
 
 // The mapping that holds the address.

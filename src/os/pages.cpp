@@ -16,7 +16,7 @@ namespace {
 
 constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers lack
 
-// The kernel hands an address out again only after it was given up. ThreadSanitizer does not see raw system
+// Linux hands an address out again only after it was given up. ThreadSanitizer does not see raw system
 // calls, and would take the old and the new pages for the same memory.
 #ifdef GPUVM_THREAD_SANITIZER
 constinit bool sanitizer_started = false;

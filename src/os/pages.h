@@ -31,7 +31,7 @@ void prefer_huge_pages(Range pages);
 // May have changed a part of the range when it fails.
 [[nodiscard]] bool protect(Range pages, Protection protection);
 
-// Gives the mapping at this writable page an identity in the kernel, without which its pieces would never
+// Gives the mapping at this writable page an identity in Linux, without which its pieces would never
 // merge again after a move. Changes no byte.
 void populate(Address page);
 
@@ -48,7 +48,7 @@ Moved move_aside(Range pages);
 // Puts pages from move_aside, with the protection that they have now, in the place of `home` in one step.
 [[nodiscard]] bool move_back(Range aside, Range home);
 
-// The kernel's limit on the mappings of a process.
+// Linux's limit on the mappings of a process.
 size_t max_mappings();
 
 }  // namespace gpuvm::os

@@ -1,4 +1,4 @@
-// Signal masks and actions as the kernel has them, unseen by the guards.
+// Signal masks and actions as Linux has them, unseen by the guards.
 #pragma once
 
 #include <atomic>
@@ -32,7 +32,7 @@ inline SignalSet change_mask(int how, SignalSet signals) {
   return before;
 }
 
-// The kernel's struct sigaction.
+// Linux's struct sigaction.
 struct Action {
   void (*handler)(int) = SIG_DFL;
   unsigned long flags = 0;

@@ -41,7 +41,7 @@ TaskState task_state(pid_t thread) {
           .awake = awake,
           .blocks_segv = blocks_segv,
           .busy_in_libc = blocks_segv && awake && blocks_libc_signal(thread),
-          .held_by_kernel = state.starts_with('D'),
+          .uninterruptible = state.starts_with('D'),
           .start_time = take_number(start_time, 10)};
 }
 

@@ -31,9 +31,9 @@ struct TaskState {
   bool ended = false;
   bool awake = false;
   bool blocks_segv = false;
-  bool busy_in_libc = false;    // awake, with even the signals blocked that only libc can block
-  bool held_by_kernel = false;  // asleep where no handler can wake it, as the parent of a vfork is
-  uint64_t start_time = 0;      // tells a thread from a later one with the same id
+  bool busy_in_libc = false;     // awake, with even the signals blocked that only libc can block
+  bool uninterruptible = false;  // asleep where no handler can wake it, as the parent of a vfork is
+  uint64_t start_time = 0;       // tells a thread from a later one with the same id
 };
 
 TaskState task_state(pid_t thread);

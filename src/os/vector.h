@@ -99,9 +99,9 @@ class Vector {
 
 // A global that is never destroyed: other threads and later exit handlers still use the runtime.
 template <class Object>
-union Lasting {
-  constexpr Lasting() : object() {}
-  ~Lasting() {}
+union NeverDestroyed {
+  constexpr NeverDestroyed() : object() {}
+  ~NeverDestroyed() {}
   Object* operator->() { return &object; }
   Object& operator*() { return object; }
   Object object;

@@ -29,7 +29,7 @@ constinit Mutex mutex(Rank::world);
 constinit std::atomic<unsigned> bars = 0;
 constinit Target* targets = nullptr;
 constinit std::atomic<size_t> target_count = 0;
-constinit Lasting<Vector<Exempt>> exempt;
+constinit NeverDestroyed<Vector<Exempt>> exempt;
 
 uintptr_t asked(pid_t thread) { return static_cast<uintptr_t>(thread) * 2 + 1; }
 
@@ -53,7 +53,7 @@ bool ask(pid_t thread) {
   return true;
 }
 
-// A thread that blocks SIGSEGV, or that the kernel holds, is as good as stopped: it meets the signal before it
+// A thread that blocks SIGSEGV, or that Linux holds, is as good as stopped: it meets the signal before it
 // can touch a protected page and live. But inside libc it may be about to start a thread, which no listing
 // would then have shown.
 void await(const Target& target, uint64_t asked_at) {
@@ -61,7 +61,7 @@ void await(const Target& target, uint64_t asked_at) {
     if (now_ns() - asked_at < patience_ns) continue;
     const TaskState state = task_state(target.thread);
     const bool may_start_thread = state.busy_in_libc && now_ns() - asked_at < patience_with_libc_ns;
-    if (state.ended || ((state.blocks_segv || state.held_by_kernel) && !may_start_thread)) return;
+    if (state.ended || ((state.blocks_segv || state.uninterruptible) && !may_start_thread)) return;
   }
 }
 

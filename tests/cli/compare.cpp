@@ -19,17 +19,18 @@ TEST(compare, shows_equal_results_and_fewer_bytes_for_the_solver) {
 }
 
 TEST(compare, finds_the_first_line_that_differs) {
-  const Outcome outcome = compare_script("seq 100000; echo ${GPUVM_LEDGER:+preloaded}; echo end");
+  const Outcome outcome = compare_script("seq 100000; echo ${GPUVM_COUNTERS:+preloaded}; echo end");
   EXPECT_EQ(outcome.exit_status, 1);
   EXPECT_THAT(outcome.output, HasSubstr("MISMATCH: output differs from line 100001 on."));
 }
 
 TEST(compare, notices_output_that_ends_early) {
-  EXPECT_THAT(compare_script("echo a; [ -n \"$GPUVM_LEDGER\" ] || echo b").output, HasSubstr("from line 2 on"));
+  EXPECT_THAT(compare_script("echo a; [ -n \"$GPUVM_COUNTERS\" ] || echo b").output,
+              HasSubstr("from line 2 on"));
 }
 
 TEST(compare, tells_a_death_from_an_exit) {
-  const Outcome outcome = compare_script("[ -z \"$GPUVM_LEDGER\" ] || kill -KILL $$; exit 137");
+  const Outcome outcome = compare_script("[ -z \"$GPUVM_COUNTERS\" ] || kill -KILL $$; exit 137");
   EXPECT_EQ(outcome.exit_status, 1);
   EXPECT_THAT(
       outcome.output,
@@ -56,7 +57,7 @@ TEST(compare, does_not_wait_for_input_that_nobody_reads) {
 }
 
 TEST(compare, fails_if_the_input_cannot_be_kept) {
-  // The limit leaves room for the ledger, which is a file too.
+  // The limit leaves room for the counters, which are a file too.
   const Outcome outcome = shell("ulimit -f 64; seq 100000 | gpuvm compare wc -l");
   EXPECT_EQ(outcome.exit_status, 125) << outcome.describe();
   EXPECT_THAT(outcome.errors, HasSubstr("did not get all of its input"));

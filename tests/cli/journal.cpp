@@ -8,8 +8,8 @@
 #include "cli/report/report.h"
 #include "cli/report/verdict.h"
 #include "cli/shared_memory.h"
-#include "core/call_site.h"
 #include "os/thread.h"
+#include "stats/call_site.h"
 #include "tool.h"
 
 namespace cli_test {
@@ -28,7 +28,7 @@ class Recording : public testing::Test {
   ~Recording() override { journal = nullptr; }
 
   static void upload(const std::string& call, uint64_t bytes) {
-    const CallActivity activity(call.c_str());
+    const CallScope activity(call.c_str());
     count(Counter::upload_requested, bytes);
   }
 
@@ -36,7 +36,7 @@ class Recording : public testing::Test {
   std::pair<Json, Json> report_and_trace(uint64_t nanoseconds) {
     const Words command{"program"};
     const cli::Outcome outcome;
-    const cli::FinishedRun run{command, outcome, own_ledger(), *memory, nanoseconds};
+    const cli::FinishedRun run{command, outcome, own_counters(), *memory, nanoseconds};
     const std::string report = cli::json_report(run, symbols);
     std::string trace;
     cli::write_trace(run, symbols, [&](std::string_view bytes) { trace += bytes; });
@@ -44,7 +44,7 @@ class Recording : public testing::Test {
     return {Json::parse(report), Json::parse(trace)};
   }
 
-  cli::SharedMemory<Journal> memory;
+  cli::SharedMemory<Recording> memory;
   cli::Symbols symbols;
 };
 
@@ -96,14 +96,14 @@ TEST_F(Recording, survives_any_bytes_in_the_journal) {
   };
   for (int round = 0; round < 200; ++round) {
     SCOPED_TRACE(round);
-    Journal::Site& site = memory->sites[random() % 16];
+    Recording::Site& site = memory->sites[random() % 16];
     scribble(site);
-    for (Journal::Frame& frame : std::span(site.stack).first(random() % 8))
+    for (Recording::Frame& frame : std::span(site.stack).first(random() % 8))
       frame = {static_cast<uint32_t>(random() % 16), static_cast<uint32_t>(random() % 0x8000)};
     site.counters[random() % site.counters.size()] = number();
     scribble(memory->modules[8 + random() % 8]);
     scribble(memory->timeline[random() % memory->timeline.size()]);
-    Journal::Event& event = memory->events[random() % 32];
+    Recording::Event& event = memory->events[random() % 32];
     scribble(event);
     event.work = static_cast<Work>(random() % 6);
     memory->event_count = round % 50 ? 32 : random();

@@ -72,8 +72,8 @@ TEST(run, prints_one_summary_for_all_processes_unless_quiet) {
   EXPECT_EQ(shell("GPUVM_QUIET=1 " + twice).errors, "");
 }
 
-TEST(run, survives_a_program_that_ruins_the_ledger) {
-  const Outcome outcome = gpuvm({"run", "bash", "-c", R"sh(exec 2>&-; unset LD_PRELOAD; file=$GPUVM_LEDGER
+TEST(run, survives_a_program_that_ruins_the_counters) {
+  const Outcome outcome = gpuvm({"run", "bash", "-c", R"sh(exec 2>&-; unset LD_PRELOAD; file=$GPUVM_COUNTERS
       head -c "$(stat -Lc %s "$file")" /dev/zero | tr '\0' '\377' 1<>"$file"; true >"$file"; exit 5)sh"});
   EXPECT_EQ(outcome.exit_status, 5) << outcome.describe();
   EXPECT_THAT(outcome.errors, HasSubstr("asked for"));

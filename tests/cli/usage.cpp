@@ -1,4 +1,4 @@
-#include "core/settings.h"
+#include "os/settings.h"
 #include "tool.h"
 
 namespace cli_test {

@@ -7,8 +7,8 @@
 #include <fstream>
 #include <random>
 
-#include "core/settings.h"
 #include "os/mappings.h"
+#include "os/settings.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 

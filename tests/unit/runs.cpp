@@ -1,10 +1,10 @@
-#include "core/runs.h"
+#include "memory/runs.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "core/read_ahead.h"
+#include "memory/read_ahead.h"
 
 namespace gpuvm {
 namespace {
@@ -15,7 +15,7 @@ constexpr Copies device_only = 1, shared = host_copy | 1;
 
 TEST(runs, agree_with_a_state_for_each_page_and_count_their_mappings) {
   constexpr size_t count = 64;
-  constexpr Copies choices[] = {host_copy, shared, device_only, 3, shared | mirror_copy};
+  constexpr Copies choices[] = {host_copy, shared, device_only, 3, shared | clean_copy};
   std::minstd_rand random(1);
   const size_t mappings_before = Runs::total_mappings();
   Runs runs;

@@ -9,7 +9,7 @@
 #include "cli/json.h"
 #include "cli/preload.h"
 #include "cli/text.h"
-#include "core/settings.h"
+#include "os/settings.h"
 
 namespace gpuvm::cli {
 namespace {
@@ -32,8 +32,8 @@ std::string describe_publisher() {
   return "remap";
 }
 
-std::string describe_path(const Json& device, const Ledger& ledger) {
-  if (ledger[Counter::pinned_moved] > 0) return "the program's own pages, pinned in place";
+std::string describe_path(const Json& device, const Counters& counters) {
+  if (counters[Counter::pinned_moved] > 0) return "the program's own pages, pinned in place";
   if (device.at("shares_memory"))
     return "plain copies: this device uses the host's memory, so expect little gain";
   return "staging buffers, filled by several threads; no pages were pinned in place";
@@ -110,16 +110,17 @@ class Doctor {
       const auto measured =
           ask({number}, preload.variables(), fmt::format("{}, with --policy {},", test, policy));
       if (!measured) return;
-      const Ledger& ledger = preload.ledger();
-      if (ledger.bytes_requested() == 0 ||
-          (policy == "lazy" && ledger.bytes_moved() >= ledger.bytes_requested())) {
-        print_summary(ledger);
+      const Counters& counters = preload.counters();
+      if (counters.bytes_requested() == 0 ||
+          (policy == "lazy" && counters.bytes_moved() >= counters.bytes_requested())) {
+        print_summary(counters);
         problems_.push_back(test + " was right, but gpuvm saved no transfer in it.");
         return;
       }
-      print_rates("  --policy " + policy, *measured,
-                  static_cast<double>(ledger.bytes_moved()) / static_cast<double>(ledger.bytes_requested()));
-      if (path.empty()) path = describe_path(device, ledger);
+      print_rates(
+          "  --policy " + policy, *measured,
+          static_cast<double>(counters.bytes_moved()) / static_cast<double>(counters.bytes_requested()));
+      if (path.empty()) path = describe_path(device, counters);
     }
     print("  Transfer path", path);
     print("  Self-test", "passed");

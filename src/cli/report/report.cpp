@@ -5,7 +5,7 @@
 #include "cli/json.h"
 #include "cli/report/own_place.h"
 #include "cli/report/verdict.h"
-#include "core/settings.h"
+#include "os/settings.h"
 #include "page.h"
 
 namespace gpuvm::cli {
@@ -50,10 +50,10 @@ Json site_json(const std::string& call, const std::vector<Place>& stack, const F
   return site;
 }
 
-Json sites_json(const Journal& journal, Symbols& symbols) {
+Json sites_json(const Recording& recording, Symbols& symbols) {
   // An unrolled loop has many addresses for one line.
   std::map<std::pair<std::string, std::vector<Place>>, Figures> merged;
-  for (const auto& [id, site] : read_sites(journal))
+  for (const auto& [id, site] : read_sites(recording))
     merged[{site.call, symbols.resolve(site.stack)}].add(site.figures);
   Json sites = Json::array();
   for (const auto& [key, figures] : merged) sites.push_back(site_json(key.first, key.second, figures));
@@ -63,22 +63,22 @@ Json sites_json(const Journal& journal, Symbols& symbols) {
   return sites;
 }
 
-Json totals_json(const Ledger& ledger) {
+Json totals_json(const Counters& counters) {
   std::map<Bypass, uint64_t> bypassed;
-  for (size_t index = 0; index < ledger.bypassed_bytes.size(); ++index)
-    bypassed[static_cast<Bypass>(index)] = ledger.bypassed_bytes[index];
-  return {{"bytes_requested", ledger.bytes_requested()},
-          {"bytes_moved", ledger.bytes_moved()},
-          {"upload_bytes_requested", ledger[Counter::upload_requested]},
-          {"upload_bytes_moved", ledger[Counter::uploaded]},
-          {"download_bytes_requested", ledger[Counter::download_requested]},
-          {"download_bytes_moved", ledger[Counter::downloaded]},
-          {"pinned_bytes_moved", ledger[Counter::pinned_moved]},
-          {"device_copy_bytes", ledger[Counter::device_copied]},
-          {"calls", ledger[Counter::transfers]},
-          {"deferred_calls", ledger[Counter::deferred]},
-          {"faults", ledger[Counter::faults]},
-          {"evictions", ledger[Counter::evictions]},
+  for (size_t index = 0; index < counters.bypassed_bytes.size(); ++index)
+    bypassed[static_cast<Bypass>(index)] = counters.bypassed_bytes[index];
+  return {{"bytes_requested", counters.bytes_requested()},
+          {"bytes_moved", counters.bytes_moved()},
+          {"upload_bytes_requested", counters[Counter::upload_requested]},
+          {"upload_bytes_moved", counters[Counter::uploaded]},
+          {"download_bytes_requested", counters[Counter::download_requested]},
+          {"download_bytes_moved", counters[Counter::downloaded]},
+          {"pinned_bytes_moved", counters[Counter::pinned_moved]},
+          {"device_copy_bytes", counters[Counter::device_copied]},
+          {"calls", counters[Counter::transfers]},
+          {"deferred_calls", counters[Counter::deferred]},
+          {"faults", counters[Counter::faults]},
+          {"evictions", counters[Counter::evictions]},
           {"passed_through", reasons_json(bypassed)}};
 }
 
@@ -87,7 +87,7 @@ Json totals_json(const Ledger& ledger) {
 std::string json_report(const FinishedRun& run, Symbols& symbols) {
   constexpr const char* policies[] = {"auto", "lazy", "off"};
   const Ending& ending = run.outcome.ending;
-  const Timeline timeline = read_timeline(run.journal, run.nanoseconds);
+  const Timeline timeline = read_timeline(run.recording, run.nanoseconds);
   const Json report{{"version", report_version},
                     {"gpuvm_version", GPUVM_VERSION},
                     {"command", run.command},
@@ -96,10 +96,10 @@ std::string json_report(const FinishedRun& run, Symbols& symbols) {
                     {"exit_status", ending.signal ? Json() : Json(ending.exit_status)},
                     {"signal", ending.signal ? Json(ending.signal) : Json()},
                     {"seconds", run.outcome.seconds},
-                    {"preloaded", run.ledger.processes_entered != 0},
-                    {"stopped_protecting", or_null(run.ledger.stand_down_reason.data())},
-                    {"totals", totals_json(run.ledger)},
-                    {"sites", sites_json(run.journal, symbols)},
+                    {"preloaded", run.counters.processes_entered != 0},
+                    {"stopped_protecting", or_null(run.counters.step_down_reason.data())},
+                    {"totals", totals_json(run.counters)},
+                    {"sites", sites_json(run.recording, symbols)},
                     {"timeline",
                      {{"slice_seconds", seconds(timeline.slice_nanoseconds)},
                       {"bytes_requested", timeline.requested},

@@ -1,7 +1,7 @@
 // The files that --report and --trace write. docs/reports.md describes them.
 #pragma once
 
-#include "cli/report/recording.h"
+#include "cli/report/reader.h"
 #include "cli/report/symbols.h"
 #include "cli/supervisor.h"
 
@@ -10,9 +10,9 @@ namespace gpuvm::cli {
 struct FinishedRun {
   const Words& command;
   const Outcome& outcome;
-  const Ledger& ledger;
-  const Journal& journal;
-  uint64_t nanoseconds;  // since the journal's start
+  const Counters& counters;
+  const Recording& recording;
+  uint64_t nanoseconds;  // since the recording's start
 };
 
 // These two give valid JSON with no '<' in it, so that it can stand inside a page.

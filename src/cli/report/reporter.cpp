@@ -46,19 +46,19 @@ Reporter::Reporter(const Arguments& arguments) {
   if (report_ && trace_ && report_->path() == trace_->path())
     throw Failure(bad_usage, "--report and --trace name the same file");
   if (!report_ && !trace_) return;
-  Journal& journal = *journal_.emplace();
-  journal.wants_events = trace_.has_value();
-  journal.start = os::now_ns();
+  Recording& recording = *recording_.emplace();
+  recording.wants_events = trace_.has_value();
+  recording.start = os::now_ns();
 }
 
 void Reporter::add_variable(Variables& variables) const {
-  if (journal_) variables[Journal::variable] = journal_->path();
+  if (recording_) variables[Recording::variable] = recording_->path();
 }
 
-bool Reporter::write(const Words& command, const Outcome& outcome, const Ledger& ledger) {
-  if (!journal_) return true;
-  const Journal& journal = **journal_;
-  const FinishedRun run{command, outcome, ledger, journal, os::now_ns() - journal.start};
+bool Reporter::write(const Words& command, const Outcome& outcome, const Counters& counters) {
+  if (!recording_) return true;
+  const Recording& recording = **recording_;
+  const FinishedRun run{command, outcome, counters, recording, os::now_ns() - recording.start};
   Symbols symbols;
   const bool reported = try_writing(report_, [&](const OutputFile::Sink& sink) {
     const std::string json = json_report(run, symbols);
@@ -66,8 +66,8 @@ bool Reporter::write(const Words& command, const Outcome& outcome, const Ledger&
   });
   const bool traced =
       try_writing(trace_, [&](const OutputFile::Sink& sink) { write_trace(run, symbols, sink); });
-  if (trace_ && journal.event_count > journal.events.size())
-    tell("the trace holds only the first " + std::to_string(journal.events.size()) + " events");
+  if (trace_ && recording.event_count > recording.events.size())
+    tell("the trace holds only the first " + std::to_string(recording.events.size()) + " events");
   return reported && traced;
 }
 

@@ -5,7 +5,7 @@
 #include "cli/options.h"
 #include "cli/report/output_file.h"
 #include "cli/shared_memory.h"
-#include "core/journal.h"
+#include "stats/recording.h"
 
 namespace gpuvm::cli {
 
@@ -20,12 +20,12 @@ class Reporter {
   void add_variable(Variables& variables) const;
 
   // False, after telling the user, if a file could not be written.
-  bool write(const Words& command, const Outcome& outcome, const Ledger& ledger);
+  bool write(const Words& command, const Outcome& outcome, const Counters& counters);
 
  private:
   std::optional<OutputFile> report_, trace_;
   bool as_page_ = false;
-  std::optional<SharedMemory<Journal>> journal_;
+  std::optional<SharedMemory<Recording>> recording_;
 };
 
 }  // namespace gpuvm::cli

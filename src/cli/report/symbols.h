@@ -4,7 +4,7 @@
 #include <compare>
 #include <memory>
 
-#include "cli/report/recording.h"
+#include "cli/report/reader.h"
 
 struct Dwfl;
 

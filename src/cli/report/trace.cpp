@@ -21,13 +21,13 @@ std::string microseconds(uint64_t nanoseconds) {
 
 void write_trace(const FinishedRun& run, Symbols& symbols, const std::function<void(std::string_view)>& write) {
   std::map<SiteId, Label> labels;
-  for (const auto& [id, site] : read_sites(run.journal))
+  for (const auto& [id, site] : read_sites(run.recording))
     if (!site.call.empty())
       labels[id] = {safe_dump(site.call), safe_dump(own_place(symbols.resolve(site.stack)).describe())};
 
   write(R"({"displayTimeUnit":"ms","traceEvents":[)");
   const char* separator = "\n";
-  const uint64_t dropped = read_events(run.journal, [&](const RecordedEvent& event) {
+  const uint64_t dropped = read_events(run.recording, [&](const RecordedEvent& event) {
     const Label& label = labels[event.site];
     const char* category = event.work == Work::call    ? "transfer"
                            : event.work == Work::fault ? "fault"

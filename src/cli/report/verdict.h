@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/report/recording.h"
+#include "cli/report/reader.h"
 
 namespace gpuvm::cli {
 

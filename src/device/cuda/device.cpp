@@ -1,14 +1,14 @@
 #include "device/cuda/device.h"
 
-#include "core/ledger.h"
-#include "core/transfer.h"
+#include "device/transfer.h"
+#include "stats/counters.h"
 
 namespace gpuvm::cuda {
 namespace {
 
-class CudaLane final : public Lane {
+class CudaCopyQueue final : public CopyQueue {
  public:
-  CudaLane(Context context, Stream stream) : context_(context), stream_(stream) {}
+  CudaCopyQueue(Context context, Stream stream) : context_(context), stream_(stream) {}
 
   // Returns when the command that `enqueue` puts in the stream is done.
   template <class Enqueue>
@@ -52,7 +52,7 @@ class CudaLane final : public Lane {
   Event start_ = nullptr, end_ = nullptr;
 };
 
-CudaLane& as_cuda(Lane& lane) { return static_cast<CudaLane&>(lane); }
+CudaCopyQueue& as_cuda(CopyQueue& queue) { return static_cast<CudaCopyQueue&>(queue); }
 
 DeviceAddress address_in(const Buffer& buffer, size_t offset) { return address_of(buffer.handle) + offset; }
 
@@ -61,17 +61,17 @@ class CudaBuffer final : public Buffer {
   CudaBuffer(CudaDevice& owner, void* memory, size_t bytes, bool owned)
       : Buffer(owner, memory, bytes), owned_(owned) {}
 
-  bool transfer(Lane& lane, Direction direction, size_t offset, Range host) override {
+  bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) override {
     const DeviceAddress there = address_in(*this, offset);
-    return as_cuda(lane).complete_copy([&](Stream stream) {
+    return as_cuda(queue).complete_copy([&](Stream stream) {
       return (direction == Direction::upload
                   ? cu.cuMemcpyHtoDAsync(there, host.data(), host.size(), stream)
                   : cu.cuMemcpyDtoHAsync(host.data(), there, host.size(), stream)) == success;
     });
   }
 
-  bool copy_from(Lane& lane, Buffer& source, size_t offset, size_t bytes) override {
-    return as_cuda(lane).complete_copy([&](Stream stream) {
+  bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) override {
+    return as_cuda(queue).complete_copy([&](Stream stream) {
       return enqueue_copy(stream, source, offset, *this, {offset, offset + bytes});
     });
   }
@@ -114,11 +114,11 @@ CudaDevice::CudaDevice(int its_ordinal, int id, Context its_context)
   if (holds(has_memory_pools)) pool_ = create_pool(id);
 }
 
-Lane* CudaDevice::create_lane() {
+CopyQueue* CudaDevice::create_copy_queue() {
   const Current current(context);
   Stream stream = nullptr;
   if (cu.cuStreamCreate(&stream, non_blocking_stream) != success) return nullptr;
-  return os::create<CudaLane>(context, stream);
+  return os::create<CudaCopyQueue>(context, stream);
 }
 
 Buffer* CudaDevice::allocate(size_t bytes) {
@@ -127,19 +127,19 @@ Buffer* CudaDevice::allocate(size_t bytes) {
     return (pool_ ? cu.cuMemAllocFromPoolAsync(&memory, bytes, pool_, stream)
                   : cu.cuMemAlloc(&memory, bytes)) == success;
   };
-  const BorrowedLane lane(*this);
-  if (!lane || !as_cuda(*lane).complete(take)) return nullptr;
+  const BorrowedQueue queue(*this);
+  if (!queue || !as_cuda(*queue).complete(take)) return nullptr;
   return os::create<CudaBuffer>(*this, reinterpret_cast<void*>(memory), bytes, true);
 }
 
 void CudaDevice::free(DeviceAddress memory) {
   const auto give = [&](Stream stream) { return cu.cuMemFreeAsync(memory, stream) == success; };
-  if (const BorrowedLane lane(*this); pool_ && lane && as_cuda(*lane).complete(give)) return;
+  if (const BorrowedQueue queue(*this); pool_ && queue && as_cuda(*queue).complete(give)) return;
   const Current current(context);
   cu.cuMemFree(memory);
 }
 
-void* CudaDevice::pin(Lane&, Range bytes) {
+void* CudaDevice::pin(CopyQueue&, Range bytes) {
   const Current current(context);
   return cu.cuMemHostRegister(bytes.data(), bytes.size(), 0) == success ? bytes.data() : nullptr;
 }

@@ -10,12 +10,14 @@ class CudaDevice final : public Device {
   // Takes over a reference to the context.
   CudaDevice(int ordinal, int id, Context context);
 
-  Lane* create_lane() override;
+  CopyQueue* create_copy_queue() override;
   Buffer* allocate(size_t bytes) override;
-  void* pin(Lane& lane, Range bytes) override;
+  void* pin(CopyQueue& queue, Range bytes) override;
   void unpin(void* pin) override;
-  Mark mark() override { return timeline_.mark(); }
-  bool fence_at(Mark mark, FenceRef& fence) override { return timeline_.fence_at(mark, fence); }
+  QueuePosition position() override { return timeline_.position(); }
+  bool fence_at(QueuePosition position, FenceRef& fence) override {
+    return timeline_.fence_at(position, fence);
+  }
 
   // Takes back memory of allocate's, which no work uses any more.
   void free(DeviceAddress memory);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/device.h"
 #include "device/cuda/driver.h"
+#include "device/device.h"
 
 namespace gpuvm::cuda {
 

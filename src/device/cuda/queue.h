@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/queue.h"
 #include "device/cuda/device.h"
+#include "device/queue.h"
 
 namespace gpuvm::cuda {
 

@@ -12,26 +12,26 @@ class Timeline {
   explicit Timeline(Context context) : context_(context) {}
 
   // Any number of threads may call these at once.
-  Mark mark();
-  bool is_known_done(Mark mark) const { return mark <= done_; }
+  QueuePosition position();
+  bool is_known_done(QueuePosition position) const { return position <= done_; }
 
   // False if the driver refused to record that place and every later one.
-  [[nodiscard]] bool fence_at(Mark mark, FenceRef& fence);
-  Event event_from(Mark mark);
+  [[nodiscard]] bool fence_at(QueuePosition position, FenceRef& fence);
+  Event event_from(QueuePosition position);
 
  private:
   struct Slot {
     std::atomic<Event> event = nullptr;
-    std::atomic<Mark> mark = 0;  // the event is at this place or a later one
+    std::atomic<QueuePosition> position = 0;  // the event is at this place or a later one
   };
   static constexpr size_t slot_count = 1024;  // about as many launches as the driver lets a stream hold
 
-  Slot& slot_of(Mark mark) { return slots_[mark % slot_count]; }
+  Slot& slot_of(QueuePosition position) { return slots_[position % slot_count]; }
   void look_at(const Slot& slot);
 
   Context context_;
-  std::atomic<Mark> latest_ = 0;
-  std::atomic<Mark> done_ = 0;
+  std::atomic<QueuePosition> latest_ = 0;
+  std::atomic<QueuePosition> done_ = 0;
   std::array<Slot, slot_count> slots_;
 };
 

@@ -3,17 +3,17 @@
 #include <array>
 #include <string_view>
 
-#include "core/ledger.h"
-#include "core/transfer.h"
 #include "device/opencl/image.h"
+#include "device/transfer.h"
 #include "os/pages.h"
+#include "stats/counters.h"
 
 namespace gpuvm::opencl {
 namespace {
 
-class ClLane final : public Lane {
+class ClCopyQueue final : public CopyQueue {
  public:
-  ClLane(cl_context context, cl_command_queue own_queue) : queue(own_queue), context_(context) {}
+  ClCopyQueue(cl_context context, cl_command_queue own_queue) : queue(own_queue), context_(context) {}
 
   char* allocate_staging(size_t bytes) override {
     const Api& cl = api(queue);
@@ -39,10 +39,10 @@ class ClLane final : public Lane {
   cl_mem pinned_ = nullptr;
 };
 
-bool copy(Lane& lane, cl_mem from, size_t from_offset, cl_mem to, size_t to_offset, size_t bytes) {
+bool copy(CopyQueue& queue, cl_mem from, size_t from_offset, cl_mem to, size_t to_offset, size_t bytes) {
   cl_event event = nullptr;
   const cl_int error =
-      api(to).clEnqueueCopyBuffer(queue_of(lane), from, to, from_offset, to_offset, bytes, 0, nullptr, &event);
+      api(to).clEnqueueCopyBuffer(queue_of(queue), from, to, from_offset, to_offset, bytes, 0, nullptr, &event);
   return complete(error, event);
 }
 
@@ -51,23 +51,23 @@ class ClBuffer final : public Buffer {
   ClBuffer(ClDevice& owner, cl_mem memory, size_t bytes, cl_mem_flags flags)
       : Buffer(owner, memory, bytes), flags_(flags) {}
 
-  bool transfer(Lane& lane, Direction direction, size_t offset, Range host) override {
+  bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) override {
     const bool up = direction == Direction::upload;
-    if (is_closed_to_host(flags_, direction)) return transfer_indirectly(lane, direction, offset, host);
+    if (is_closed_to_host(flags_, direction)) return transfer_indirectly(queue, direction, offset, host);
     // A write that blocks has only read the host's memory: its event says when the bytes are there.
     cl_event event = nullptr;
     const Api& cl = api(handle);
-    const cl_int error = up ? cl.clEnqueueWriteBuffer(queue_of(lane), memory_of(*this), CL_TRUE, offset,
+    const cl_int error = up ? cl.clEnqueueWriteBuffer(queue_of(queue), memory_of(*this), CL_TRUE, offset,
                                                       host.size(), host.data(), 0, nullptr, &event)
-                            : cl.clEnqueueReadBuffer(queue_of(lane), memory_of(*this), CL_TRUE, offset,
+                            : cl.clEnqueueReadBuffer(queue_of(queue), memory_of(*this), CL_TRUE, offset,
                                                      host.size(), host.data(), 0, nullptr, &event);
     return complete(error, event);
   }
 
-  bool copy_from(Lane& lane, Buffer& source, size_t offset, size_t bytes) override {
+  bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) override {
     if (context_of(source) != context_of(*this)) return false;
-    if (source.is_image) return copy_pixels(lane, source, *this, {offset, offset + bytes});
-    return source.handle == handle || copy(lane, memory_of(source), offset, memory_of(*this), offset, bytes);
+    if (source.is_image) return copy_pixels(queue, source, *this, {offset, offset + bytes});
+    return source.handle == handle || copy(queue, memory_of(source), offset, memory_of(*this), offset, bytes);
   }
 
   void destroy() override {
@@ -77,14 +77,14 @@ class ClBuffer final : public Buffer {
 
  private:
   // A buffer that is closed to the host is still open to copies.
-  bool transfer_indirectly(Lane& lane, Direction direction, size_t offset, Range host) {
+  bool transfer_indirectly(CopyQueue& queue, Direction direction, size_t offset, Range host) {
     Buffer* between = device.allocate(host.size());
     if (!between) return false;
     const bool landed = direction == Direction::upload
-                            ? between->transfer(lane, direction, 0, host) &&
-                                  copy(lane, memory_of(*between), 0, memory_of(*this), offset, host.size())
-                            : copy(lane, memory_of(*this), offset, memory_of(*between), 0, host.size()) &&
-                                  between->transfer(lane, direction, 0, host);
+                            ? between->transfer(queue, direction, 0, host) &&
+                                  copy(queue, memory_of(*between), 0, memory_of(*this), offset, host.size())
+                            : copy(queue, memory_of(*this), offset, memory_of(*between), 0, host.size()) &&
+                                  between->transfer(queue, direction, 0, host);
     between->destroy();
     return landed;
   }
@@ -120,7 +120,7 @@ bool shares_host_memory(cl_device_id id) {
   return is_processor(id) || info<cl_bool>(id, CL_DEVICE_HOST_UNIFIED_MEMORY);
 }
 
-void hold_for_good_on_pocl(cl_device_id id) {
+void retain_permanently_on_pocl(cl_device_id id) {
   if (!info<cl_device_id>(id, CL_DEVICE_PARENT_DEVICE)) return;
   const auto name = info<std::array<char, 32>, &Api::clGetPlatformInfo>(
       info<cl_platform_id>(id, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
@@ -138,19 +138,19 @@ bool complete(cl_int error, cl_event event) {
   return true;
 }
 
-cl_command_queue queue_of(Lane& lane) { return static_cast<ClLane&>(lane).queue; }
+cl_command_queue queue_of(CopyQueue& queue) { return static_cast<ClCopyQueue&>(queue).queue; }
 
 ClDevice::ClDevice(cl_context its_context, cl_device_id its_id, cl_command_queue program_queue)
     : context(its_context), id(its_id), timeline(program_queue) {
-  hold_for_good_on_pocl(id);
+  retain_permanently_on_pocl(id);
   shares_host_memory = opencl::shares_host_memory(id);
   memory_bytes = info<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE);
 }
 
-Lane* ClDevice::create_lane() {
+CopyQueue* ClDevice::create_copy_queue() {
   const cl_command_queue_properties properties = timing_enabled ? CL_QUEUE_PROFILING_ENABLE : 0;
   cl_command_queue queue = api(context).clCreateCommandQueue(context, id, properties, nullptr);
-  return queue ? os::create<ClLane>(context, queue) : nullptr;
+  return queue ? os::create<ClCopyQueue>(context, queue) : nullptr;
 }
 
 Buffer* ClDevice::allocate(size_t bytes) {
@@ -160,13 +160,13 @@ Buffer* ClDevice::allocate(size_t bytes) {
   if (!memory) return nullptr;
   Buffer* buffer = os::create<ClBuffer>(*this, memory, bytes, CL_MEM_READ_WRITE);
   // A driver may find out only at first use that it has no room.
-  const BorrowedLane lane(*this);
+  const BorrowedQueue queue(*this);
   const DeviceWait waiting;
   const char zero = 0;
   cl_event event = nullptr;
-  if (lane) {
+  if (queue) {
     const cl_int error =
-        api(memory).clEnqueueFillBuffer(queue_of(*lane), memory, &zero, 1, 0, 1, 0, nullptr, &event);
+        api(memory).clEnqueueFillBuffer(queue_of(*queue), memory, &zero, 1, 0, 1, 0, nullptr, &event);
     if (complete(error, event)) return buffer;
   }
   buffer->destroy();
@@ -174,11 +174,11 @@ Buffer* ClDevice::allocate(size_t bytes) {
 }
 
 // Drivers pin the whole of a buffer in host memory when any of it is first mapped.
-void* ClDevice::pin(Lane& lane, Range bytes) {
+void* ClDevice::pin(CopyQueue& queue, Range bytes) {
   const Api& cl = api(context);
   cl_mem memory = cl.clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes.size(), bytes.data(), nullptr);
   if (!memory) return nullptr;
-  if (cl.clEnqueueMapBuffer(queue_of(lane), memory, CL_TRUE, CL_MAP_READ, 0, 1, 0, nullptr, nullptr, nullptr))
+  if (cl.clEnqueueMapBuffer(queue_of(queue), memory, CL_TRUE, CL_MAP_READ, 0, 1, 0, nullptr, nullptr, nullptr))
     return memory;
   cl.clReleaseMemObject(memory);
   return nullptr;
@@ -187,10 +187,10 @@ void* ClDevice::pin(Lane& lane, Range bytes) {
 void ClDevice::unpin(void* pin) {
   auto* const memory = static_cast<cl_mem>(pin);
   const DeviceWait waiting;
-  if (const BorrowedLane lane(*this); lane) {
+  if (const BorrowedQueue queue(*this); queue) {
     cl_event event = nullptr;
     const cl_int error = api(memory).clEnqueueUnmapMemObject(
-        queue_of(*lane), memory, info<void*>(memory, CL_MEM_HOST_PTR), 0, nullptr, &event);
+        queue_of(*queue), memory, info<void*>(memory, CL_MEM_HOST_PTR), 0, nullptr, &event);
     complete(error, event);
   }
   api(memory).clReleaseMemObject(memory);

@@ -1,22 +1,23 @@
 #pragma once
 
-#include "core/device.h"
+#include "device/device.h"
 #include "device/opencl/timeline.h"
 
 namespace gpuvm::opencl {
 
-// One device in one context. Holds no reference to the context, but its lanes and buffers keep that alive.
+// One device in one context. Holds no reference to the context, but its copy queues and buffers keep that
+// alive.
 class ClDevice : public Device {
  public:
-  // `program_queue` is the one that marks refer to; without it there are none.
+  // `program_queue` is the one that positions refer to; without it there are none.
   ClDevice(cl_context context, cl_device_id id, cl_command_queue program_queue);
 
-  Lane* create_lane() override;
+  CopyQueue* create_copy_queue() override;
   Buffer* allocate(size_t bytes) override;
-  void* pin(Lane& lane, Range bytes) override;
+  void* pin(CopyQueue& queue, Range bytes) override;
   void unpin(void* pin) override;
-  Mark mark() override { return timeline.mark(); }
-  bool fence_at(Mark mark, FenceRef& fence) override { return timeline.fence_at(mark, fence); }
+  QueuePosition position() override { return timeline.position(); }
+  bool fence_at(QueuePosition position, FenceRef& fence) override { return timeline.fence_at(position, fence); }
 
   cl_context const context;
   cl_device_id const id;
@@ -29,7 +30,7 @@ bool shares_host_memory(cl_device_id id);
 
 // PoCL frees a sub-device that queues and events still use, and uses it to free a command some time after it
 // has reported it finished. So no moment is safe for letting go of one on which gpuvm may have run a command.
-void hold_for_good_on_pocl(cl_device_id id);
+void retain_permanently_on_pocl(cl_device_id id);
 
 inline cl_context context_of(const Buffer& buffer) { return static_cast<ClDevice&>(buffer.device).context; }
 
@@ -38,10 +39,10 @@ inline bool is_closed_to_host(cl_mem_flags flags, Direction direction) {
                   (direction == Direction::upload ? CL_MEM_HOST_READ_ONLY : CL_MEM_HOST_WRITE_ONLY));
 }
 
-// Waits for the command of an enqueue on a lane that returned `error`.
+// Waits for the command of an enqueue on a copy queue that returned `error`.
 bool complete(cl_int error, cl_event event);
 
-cl_command_queue queue_of(Lane& lane);
+cl_command_queue queue_of(CopyQueue& queue);
 
 // Takes a reference to the program's buffer, which is in the device's context and has at least these bytes.
 Buffer& share_buffer(ClDevice& device, cl_mem buffer, size_t bytes);

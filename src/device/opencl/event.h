@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/device.h"
+#include "device/device.h"
 #include "device/opencl/driver.h"
 
 namespace gpuvm::opencl {

@@ -8,11 +8,11 @@ namespace {
 using Pixel = std::array<char, 16>;  // the largest has four floats
 using Triple = std::array<size_t, 3>;
 
-// Enqueues a command on the lane, with no wait list, and waits for it.
+// Enqueues a command on the copy queue, with no wait list, and waits for it.
 template <auto entry, class... Arguments>
-bool run(Lane& lane, Arguments... arguments) {
+bool run(CopyQueue& queue, Arguments... arguments) {
   cl_event event = nullptr;
-  const cl_int error = (api(queue_of(lane)).*entry)(queue_of(lane), arguments..., 0, nullptr, &event);
+  const cl_int error = (api(queue_of(queue)).*entry)(queue_of(queue), arguments..., 0, nullptr, &event);
   return complete(error, event);
 }
 
@@ -31,17 +31,17 @@ class ClImage final : public Buffer {
 
   Range first_stretch(Range offsets) const override { return grid.first_stretch(offsets); }
 
-  bool transfer(Lane& lane, Direction direction, size_t offset, Range host) override {
+  bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) override {
     return grid.for_each_box({offset, offset + host.size()}, [&](const Box& box) {
       char* bytes = host.data() + (box.offsets.begin - offset);
-      return box.is_partial ? move_bytes_of_pixel(lane, direction, box, bytes)
-                            : move(lane, direction, box, bytes);
+      return box.is_partial ? move_bytes_of_pixel(queue, direction, box, bytes)
+                            : move(queue, direction, box, bytes);
     });
   }
 
-  bool copy_from(Lane& lane, Buffer& source, size_t offset, size_t bytes) override {
+  bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) override {
     return context_of(source) == context_of(*this) &&
-           copy_pixels(lane, source, *this, {offset, offset + bytes});
+           copy_pixels(queue, source, *this, {offset, offset + bytes});
   }
 
   void destroy() override {
@@ -72,63 +72,63 @@ class ClImage final : public Buffer {
   }
 
   // To or from a buffer that has the box's pixels, with no gaps, at the offset.
-  bool copy_packed(Lane& lane, bool inward, const Box& box, cl_mem buffer, size_t offset) const {
+  bool copy_packed(CopyQueue& queue, bool inward, const Box& box, cl_mem buffer, size_t offset) const {
     const Triple origin = native(box.origin), region = native(box.region);
     // PoCL 3 crashes in a copy from such an image.
     if (!inward && type_ == CL_MEM_OBJECT_IMAGE1D_BUFFER)
-      return run<&Api::clEnqueueCopyBuffer>(lane, parent_of(*this), buffer, origin[0] * grid.pixel_bytes,
+      return run<&Api::clEnqueueCopyBuffer>(queue, parent_of(*this), buffer, origin[0] * grid.pixel_bytes,
                                             offset, region[0] * grid.pixel_bytes);
-    return inward ? run<&Api::clEnqueueCopyBufferToImage>(lane, buffer, memory_of(*this), offset, origin.data(),
-                                                          region.data())
-                  : run<&Api::clEnqueueCopyImageToBuffer>(lane, memory_of(*this), buffer, origin.data(),
+    return inward ? run<&Api::clEnqueueCopyBufferToImage>(queue, buffer, memory_of(*this), offset,
+                                                          origin.data(), region.data())
+                  : run<&Api::clEnqueueCopyImageToBuffer>(queue, memory_of(*this), buffer, origin.data(),
                                                           region.data(), offset);
   }
 
   const PixelGrid grid;
 
  private:
-  bool move(Lane& lane, Direction direction, const Box& box, char* host) {
+  bool move(CopyQueue& queue, Direction direction, const Box& box, char* host) {
     const size_t slice_pitch = box.region[2] > 1 ? grid.layout.slice_pitch : 0;
     size_t row_pitch = box.region[1] > 1 || slice_pitch ? grid.layout.row_pitch : 0;
     if (is_closed_to_host(flags_, direction))
-      return move_indirectly(lane, direction, box, host, row_pitch, slice_pitch);
+      return move_indirectly(queue, direction, box, host, row_pitch, slice_pitch);
     if (type_ == CL_MEM_OBJECT_IMAGE1D_ARRAY) row_pitch = slice_pitch;  // drivers step by one or the other
     const Triple origin = native(box.origin), region = native(box.region);
     return direction == Direction::upload
-               ? run<&Api::clEnqueueWriteImage>(lane, memory_of(*this), CL_TRUE, origin.data(), region.data(),
+               ? run<&Api::clEnqueueWriteImage>(queue, memory_of(*this), CL_TRUE, origin.data(), region.data(),
                                                 row_pitch, slice_pitch, host)
-               : run<&Api::clEnqueueReadImage>(lane, memory_of(*this), CL_TRUE, origin.data(), region.data(),
+               : run<&Api::clEnqueueReadImage>(queue, memory_of(*this), CL_TRUE, origin.data(), region.data(),
                                                row_pitch, slice_pitch, host);
   }
 
-  bool move_indirectly(Lane& lane, Direction direction, const Box& box, char* host, size_t row_pitch,
+  bool move_indirectly(CopyQueue& queue, Direction direction, const Box& box, char* host, size_t row_pitch,
                        size_t slice_pitch) {
     const Triple origin{}, region{box.region[0] * grid.pixel_bytes, box.region[1], box.region[2]};
     Buffer* between = device.allocate(region[0] * region[1] * region[2]);
     if (!between) return false;
     const auto move_rect = [&]<auto entry> {
-      return run<entry>(lane, memory_of(*between), CL_TRUE, origin.data(), origin.data(), region.data(), 0, 0,
+      return run<entry>(queue, memory_of(*between), CL_TRUE, origin.data(), origin.data(), region.data(), 0, 0,
                         row_pitch, slice_pitch, host);
     };
     const bool up = direction == Direction::upload;
     const bool landed = (!up || move_rect.operator()<&Api::clEnqueueWriteBufferRect>()) &&
-                        copy_packed(lane, up, box, memory_of(*between), 0) &&
+                        copy_packed(queue, up, box, memory_of(*between), 0) &&
                         (up || move_rect.operator()<&Api::clEnqueueReadBufferRect>());
     between->destroy();
     return landed;
   }
 
   // A page may end inside a pixel, and so may each of the pieces that several threads send at once.
-  bool move_bytes_of_pixel(Lane& lane, Direction direction, const Box& box, char* host) {
+  bool move_bytes_of_pixel(CopyQueue& queue, Direction direction, const Box& box, char* host) {
     const os::Locked locked(pixel_mutex_);
     Pixel pixel;
-    if (!move(lane, Direction::download, box, pixel.data())) return false;
+    if (!move(queue, Direction::download, box, pixel.data())) return false;
     if (direction == Direction::download) {
       memcpy(host, &pixel[box.skipped], box.offsets.size());
       return true;
     }
     memcpy(&pixel[box.skipped], host, box.offsets.size());
-    return move(lane, Direction::upload, box, pixel.data());
+    return move(queue, Direction::upload, box, pixel.data());
   }
 
   const cl_mem_object_type type_;
@@ -144,7 +144,7 @@ Buffer& share_image(ClDevice& device, cl_mem image, const HostLayout& layout, si
   return *os::create<ClImage>(device, image, layout, bytes);
 }
 
-bool copy_pixels(Lane& lane, Buffer& from, Buffer& to, Range offsets) {
+bool copy_pixels(CopyQueue& queue, Buffer& from, Buffer& to, Range offsets) {
   const auto& image = static_cast<const ClImage&>(to.is_image ? to : from);
   const Buffer& other = to.is_image ? from : to;
   if (!image.has_layout_of(other)) return false;
@@ -153,12 +153,12 @@ bool copy_pixels(Lane& lane, Buffer& from, Buffer& to, Range offsets) {
     if (box.is_partial) {
       Pixel pixel;
       const Range bytes = Range::of(pixel.data(), box.offsets.size());
-      return from.transfer(lane, Direction::download, box.offsets.begin, bytes) &&
-             to.transfer(lane, Direction::upload, box.offsets.begin, bytes);
+      return from.transfer(queue, Direction::download, box.offsets.begin, bytes) &&
+             to.transfer(queue, Direction::upload, box.offsets.begin, bytes);
     }
-    if (!other.is_image) return image.copy_packed(lane, to.is_image, box, memory_of(other), box.offsets.begin);
+    if (!other.is_image) return image.copy_packed(queue, to.is_image, box, memory_of(other), box.offsets.begin);
     const Triple origin = image.native(box.origin), region = image.native(box.region);
-    return run<&Api::clEnqueueCopyImage>(lane, memory_of(from), memory_of(to), origin.data(), origin.data(),
+    return run<&Api::clEnqueueCopyImage>(queue, memory_of(from), memory_of(to), origin.data(), origin.data(),
                                          region.data());
   });
 }

@@ -11,6 +11,6 @@ namespace gpuvm::opencl {
 Buffer& share_image(ClDevice& device, cl_mem image, const HostLayout& layout, size_t bytes);
 
 // Copies within a context, where one of the two at least is an image. False also if their layouts differ.
-[[nodiscard]] bool copy_pixels(Lane& lane, Buffer& from, Buffer& to, Range offsets);
+[[nodiscard]] bool copy_pixels(CopyQueue& queue, Buffer& from, Buffer& to, Range offsets);
 
 }  // namespace gpuvm::opencl

@@ -1,8 +1,8 @@
 // Where the bytes of a transfer lie in host memory.
 #pragma once
 
-#include "core/holds.h"
 #include "device/opencl/driver.h"
+#include "memory/ranges_in_use.h"
 #include "os/range.h"
 
 namespace gpuvm::opencl {

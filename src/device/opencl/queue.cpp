@@ -1,6 +1,6 @@
 #include "device/opencl/queue.h"
 
-#include "core/errands.h"
+#include "device/continuation.h"
 #include "device/opencl/watch.h"
 
 namespace gpuvm::opencl {

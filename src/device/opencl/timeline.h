@@ -12,28 +12,28 @@ class Timeline {
 
   cl_command_queue queue() const { return queue_; }
 
-  Mark mark() { return state_.fetch_or(wanted) / 2; }
+  QueuePosition position() { return state_.fetch_or(wanted) / 2; }
 
-  // Enqueues the marker for the marks given out since the last one, if there are any.
+  // Enqueues the marker for the positions given out since the last one, if there are any.
   void seal();
 
   // False if the queue refuses markers.
-  [[nodiscard]] bool fence_at(Mark mark, FenceRef& fence);
+  [[nodiscard]] bool fence_at(QueuePosition position, FenceRef& fence);
 
  private:
   static constexpr uint64_t wanted = 1;
   struct Sealed {
-    Mark mark;
+    QueuePosition position;
     FenceRef fence;
   };
 
   void seal_locked();
 
   cl_command_queue queue_;
-  std::atomic<uint64_t> state_ = 2;  // twice the open mark, plus `wanted`
+  std::atomic<uint64_t> state_ = 2;  // twice the open position, plus `wanted`
   os::Mutex mutex_{os::Rank::timeline};
   os::Vector<Sealed> sealed_;  // in order; those before them are done
-  Mark done_ = 0;
+  QueuePosition done_ = 0;
 };
 
 }  // namespace gpuvm::opencl

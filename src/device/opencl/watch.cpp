@@ -2,12 +2,12 @@
 
 #include <tuple>
 
-#include "core/host_access.h"
-#include "core/lifecycle.h"
-#include "core/loans.h"
-#include "core/registry.h"
 #include "device/opencl/layout.h"
 #include "device/opencl/shield.h"
+#include "memory/lifecycle.h"
+#include "memory/loans.h"
+#include "memory/registry.h"
+#include "memory/settle.h"
 
 namespace gpuvm::opencl {
 namespace {
@@ -27,7 +27,7 @@ struct HostUse {
 };
 
 // Other arrays are the preload library's business.
-bool hold_linked_arrays(Hold& hold, HostUse use) {
+bool hold_linked_arrays(HostAccess& hold, HostUse use) {
   const bool linked = !use.bytes.empty() && any_linked_array(use.bytes);
   if (linked) hold.add(use.bytes, use.access);
   return linked;
@@ -58,7 +58,7 @@ Result before_command(cl_command_queue queue, Rest... rest) {
   const auto below = tables_below[find_driver(queue)->index]->*entry;
   if (in_forked_child()) return below(queue, rest...);
   seal_timelines_of(queue);
-  Hold hold;
+  HostAccess hold;
   const HostUse use = host_use<entry>(queue, rest...);
   const bool linked = hold_linked_arrays(hold, use);
   const Result result = below(queue, rest...);
@@ -67,7 +67,7 @@ Result before_command(cl_command_queue queue, Rest... rest) {
 }
 
 cl_mem before_create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host, cl_int* error) {
-  Hold hold;
+  HostAccess hold;
   if (host)
     hold_linked_arrays(hold,
                        {Range::of(host, bytes), flags & CL_MEM_COPY_HOST_PTR ? Access::read : Access::write});

@@ -6,7 +6,7 @@
 
 namespace gpuvm::opencl {
 
-// Needs the setup lock. Where the driver cannot be watched, a wait for a mark may include later commands.
+// Needs the setup lock. Where the driver cannot be watched, a wait for a position may include later commands.
 void watch(Timeline& timeline, cl_platform_id platform);
 
 // For gpuvm's own commands in a queue of the program's, which the watch does not see.

@@ -1,4 +1,4 @@
-// Calls that wait, or exchange small structures with the kernel.
+// Calls that wait, or exchange small structures with Linux.
 #include <linux/futex.h>
 #include <mqueue.h>
 #include <poll.h>
@@ -44,16 +44,16 @@ Word select_with_mask(Call& call) {
   return held.forward();
 }
 
-// The kernel may use any memory from now on, with no call that a guard could see.
+// Linux may use any memory from now on, with no call that a guard could see.
 template <const char* reason>
-Word stand_down_on_success(Call& call) {
+Word step_down_on_success(Call& call) {
   const Word result = call.forward();
-  if (result != failure) stand_down(reason);
+  if (result != failure) step_down(reason);
   return result;
 }
 
 constexpr char uses_io_uring[] = "the program uses io_uring";
-constexpr char uses_kernel_aio[] = "the program uses the kernel's asynchronous I/O";
+constexpr char uses_linux_aio[] = "the program uses the kernel's asynchronous I/O";
 constexpr char uses_userfaultfd[] = "the program uses userfaultfd";
 
 // The common clocks are read in user space, where a protected page faults like any other.
@@ -67,9 +67,9 @@ Word read_clock(Call& call) {
 
 }  // namespace
 
-GUARD_NUMBER(io_uring_setup, stand_down_on_success<uses_io_uring>);
-GUARD_NUMBER(io_setup, stand_down_on_success<uses_kernel_aio>);
-GUARD_NUMBER(userfaultfd, stand_down_on_success<uses_userfaultfd>);
+GUARD_NUMBER(io_uring_setup, step_down_on_success<uses_io_uring>);
+GUARD_NUMBER(io_setup, step_down_on_success<uses_linux_aio>);
+GUARD_NUMBER(userfaultfd, step_down_on_success<uses_userfaultfd>);
 
 BOTH(poll, out<pollfd>(a, static_cast<unsigned>(b)));
 LIKE(__poll, poll);

@@ -1,0 +1,147 @@
+#include "preload/loader/unguarded_code.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "guard/provenance.h"
+#include "memory/settle.h"
+#include "os/message.h"
+#include "os/symbols.h"
+
+namespace gpuvm::preload {
+namespace {
+
+constexpr std::string_view mpi_libraries[] = {"libmpi", "libmpich", "libmpi_ibm", "libmpi_cray"};
+constexpr std::string_view direct_access_libraries[] = {"libucp",      "libuct",  "libfabric", "libibverbs",
+                                                        "librdmacm",   "libpsm2", "libnccl",   "libcudart",
+                                                        "libamdhip64", "liburing"};
+constexpr const char* launcher_variables[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_ID"};
+
+using MpiInitialized = int (*)(int*);
+
+constinit std::atomic<bool> has_reason = false;
+constinit std::atomic<bool> reason_is_due = false;
+constinit os::Text first_reason;
+constinit std::atomic<uint64_t> objects_seen = 0;
+constinit std::atomic<MpiInitialized> idle_mpi = nullptr;
+constinit thread_local bool looking = false;
+
+void act_on_reason() {
+  if (runtime_in_use && reason_is_due) {
+    step_down(first_reason.c_str());
+    reason_is_due = false;
+  }
+}
+
+template <class... Parts>
+void note_reason(const Parts&... parts) {
+  if (has_reason.exchange(true)) return;
+  first_reason = os::Text(parts...);
+  reason_is_due = true;
+}
+
+std::string_view file_name(std::string_view path) {
+  path.remove_prefix(path.rfind('/') + 1);
+  return path;
+}
+
+// Python's wheels add a hash to the names of the libraries that they bring.
+bool is_one_of(std::string_view path, std::span<const std::string_view> names) {
+  const std::string_view file = file_name(path);
+  const std::string_view stem(file.begin(), file.begin() + std::min(file.find_first_of(".-"), file.size()));
+  return std::find(names.begin(), names.end(), stem) != names.end();
+}
+
+void note_direct_access(const char* path) {
+  note_reason(file_name(path), " is loaded, which uses memory behind libc's back");
+}
+
+bool has_go_note(const dl_phdr_info& object) {
+  for (const Elf64_Phdr& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+    if (segment.p_type != PT_NOTE) continue;
+    const size_t alignment = segment.p_align == 8 ? 8 : 4;
+    Range rest{object.dlpi_addr + segment.p_vaddr, object.dlpi_addr + segment.p_vaddr + segment.p_memsz};
+    while (rest.size() >= sizeof(Elf64_Nhdr) + sizeof "Go") {
+      const auto* note = reinterpret_cast<const Elf64_Nhdr*>(rest.data());
+      if (memcmp(note + 1, "Go", sizeof "Go") == 0) return true;
+      rest.begin =
+          align_up(align_up(address_of(note + 1) + note->n_namesz, alignment) + note->n_descsz, alignment);
+    }
+  }
+  return false;
+}
+
+// Some libraries drag MPI in and never start it: Debian's OpenCV does, through VTK.
+MpiInitialized idle_mpi_in(const char* path) {
+  const bool launched = std::any_of(std::begin(launcher_variables), std::end(launcher_variables), getenv);
+  if (launched || os::real_dlsym()(RTLD_DEFAULT, "MPI_Init")) return nullptr;
+  void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+  return library ? reinterpret_cast<MpiInitialized>(os::real_dlsym()(library, "MPI_Initialized")) : nullptr;
+}
+
+struct Survey {
+  uint64_t objects = 0;
+  os::Text mpi_path;
+};
+
+int survey_object(dl_phdr_info* object, size_t, void* opaque) {
+  auto& survey = *static_cast<Survey*>(opaque);
+  survey.objects = object->dlpi_adds;
+  if (survey.objects == objects_seen) return 1;
+  if (is_one_of(object->dlpi_name, mpi_libraries)) survey.mpi_path = os::Text(object->dlpi_name);
+  if (is_one_of(object->dlpi_name, direct_access_libraries)) note_direct_access(object->dlpi_name);
+  if (has_go_note(*object)) note_reason("a Go runtime is loaded, which makes system calls without libc");
+  return 0;
+}
+
+void survey_objects() {
+  Survey survey;
+  dl_iterate_phdr(survey_object, &survey);
+  if (survey.objects != objects_seen && os::real_dlsym()(RTLD_DEFAULT, "_cgo_topofstack"))
+    note_reason("a Go runtime is loaded, which makes system calls without libc");
+  if (*survey.mpi_path.c_str() && !idle_mpi && !(idle_mpi = idle_mpi_in(survey.mpi_path.c_str())))
+    note_direct_access(survey.mpi_path.c_str());
+  objects_seen = survey.objects;
+  if (int started = 0; idle_mpi && (idle_mpi.load()(&started) != 0 || started)) note_direct_access("libmpi");
+}
+
+}  // namespace
+
+void notice_library(const char* path) {
+  if (guard::DriverScope::active()) return;
+  if (is_one_of(path, mpi_libraries)) note_direct_access(path);
+  // Programs also probe for these where there are none, so only the next survey can tell.
+  if (is_one_of(path, direct_access_libraries) && runtime_in_use) release(Range::everything());
+  // Open MPI loads its components as it starts.
+  if (idle_mpi && file_name(path).starts_with("mca_")) note_direct_access("libmpi");
+  act_on_reason();
+}
+
+void notice_unguarded_library(const char* path) {
+  if (guard::DriverScope::active()) return;
+  note_reason(file_name(path), " was loaded so that its calls go straight to libc");
+  act_on_reason();
+}
+
+// A look-up usually follows a dlopen, whose own end gpuvm does not see.
+void notice_symbol(const char* name) {
+  if (guard::DriverScope::active()) return;
+  if (strcmp(name, "cuInit") == 0 || strncmp(name, "cuGetProcAddress", strlen("cuGetProcAddress")) == 0)
+    note_reason("the program also uses CUDA, whose calls gpuvm does not see");
+  if (runtime_in_use) look_for_unguarded_code();
+}
+
+void look_for_unguarded_code() {
+  if (!has_reason && !std::exchange(looking, true)) {
+    survey_objects();
+    looking = false;
+  }
+  act_on_reason();
+}
+
+}  // namespace gpuvm::preload

@@ -1,0 +1,139 @@
+#include "preload/opencl/drivers.h"
+
+#include <span>
+#include <string_view>
+
+#include "guard/provenance.h"
+#include "memory/lifecycle.h"
+#include "memory/settle.h"
+#include "os/settings.h"
+
+#include "os/slots.h"
+
+namespace gpuvm::preload {
+namespace {
+
+using opencl::Driver;
+
+constexpr size_t max_libraries = 2 * Driver::max_count;
+
+void open_runtime() {
+  if (runtime_in_use.exchange(true) || settings.policy == Policy::off) return;
+  if (const char* problem = guard::allocator_problem()) step_down(problem);
+}
+
+bool hook_platform(cl_platform_id platform) {
+  const os::Locked locked(setup_mutex);
+  if (opencl::find_driver(platform)) return true;
+  const Driver* driver = opencl::adopt_driver(platform);
+  if (!driver) return false;
+  opencl::Api table = driver->original;
+  cover_entry_points(table, driver->index);
+  return driver->patch(table);
+}
+
+// A driver's clIcdGetPlatformIDsKHR, through which the loader gets its first objects.
+template <size_t slot>
+struct PlatformLister {
+  static cl_int call(cl_uint capacity, cl_platform_id* platforms, cl_uint* count);
+};
+using PlatformListers = os::Slots<PlatformLister, max_libraries>;
+
+cl_int list_platforms(void* real, cl_uint capacity, cl_platform_id* platforms, cl_uint* count) {
+  open_runtime();
+  const guard::DriverScope in_driver;
+  const auto list = reinterpret_cast<decltype(&PlatformLister<0>::call)>(real);
+  cl_uint found = 0;
+  const cl_int error = list(capacity, platforms, count);
+  if (error != CL_SUCCESS || !platforms || list(0, nullptr, &found) != CL_SUCCESS) return error;
+  for (cl_platform_id platform : std::span(platforms, std::min(found, capacity)))
+    if (!hook_platform(platform)) step_down("a driver is older than OpenCL 1.2, or its calls cannot be seen");
+  return error;
+}
+
+template <size_t slot>
+cl_int PlatformLister<slot>::call(cl_uint capacity, cl_platform_id* platforms, cl_uint* count) {
+  return list_platforms(PlatformListers::targets[slot], capacity, platforms, count);
+}
+
+// A library's clGetExtensionFunctionAddress.
+template <size_t slot>
+struct ExtensionFinder {
+  static void* call(const char* name);
+};
+using ExtensionFinders = os::Slots<ExtensionFinder, max_libraries>;
+
+template <size_t slot>
+void* ExtensionFinder<slot>::call(const char* name) {
+  return hook_extension(name, reinterpret_cast<decltype(&call)>(ExtensionFinders::targets[slot].load())(name));
+}
+
+// An extension function that gpuvm knows nothing of may keep any pointer and change any buffer. Its arguments,
+// like all of OpenCL's, are integers and pointers; words beyond the real ones are passed on unread.
+constexpr size_t max_unknown_functions = 96;
+constinit std::array<std::array<char, 64>, max_unknown_functions> unknown_names{};
+
+template <size_t slot>
+struct UnknownFunction {
+  using W = uintptr_t;
+  static W call(W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, W k, W l, W m, W n, W o, W p);
+};
+using UnknownFunctions = os::Slots<UnknownFunction, max_unknown_functions>;
+
+void step_down_for(const char* name) {
+  step_down(os::Text("the program uses ", name, ", an extension function that gpuvm does not know").c_str());
+}
+
+template <size_t slot>
+uintptr_t UnknownFunction<slot>::call(W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, W k, W l, W m, W n, W o,
+                                      W p) {
+  static constinit std::atomic<bool> stepped_down = false;
+  if (!stepped_down) step_down_for(unknown_names[slot].data());
+  stepped_down = true;
+  const auto real = reinterpret_cast<decltype(&call)>(UnknownFunctions::targets[slot].load());
+  return real(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p);
+}
+
+void* hook_unknown(std::string_view name, void* function) {
+  void* hook = UnknownFunctions::wrap(function);
+  if (!hook) return nullptr;
+  const auto& targets = UnknownFunctions::targets;
+  auto& stored = unknown_names[std::find(targets.begin(), targets.end(), function) - targets.begin()];
+  std::copy_n(name.begin(), std::min(name.size(), stored.size() - 1), stored.begin());
+  return hook;
+}
+
+// They take no array, and neither make nor change a queue or a memory object.
+constexpr std::string_view harmless_extensions[] = {"clGetPlatformInfo",
+                                                    "clGetICDLoaderInfoOCLICD",
+                                                    "clGetGLContextInfoKHR",
+                                                    "clCreateSubDevicesEXT",
+                                                    "clRetainDeviceEXT",
+                                                    "clReleaseDeviceEXT",
+                                                    "clGetKernelSubGroupInfoKHR",
+                                                    "clGetKernelSuggestedLocalWorkSizeKHR",
+                                                    "clCreateProgramWithILKHR",
+                                                    "clIcdGetFunctionAddressForPlatformKHR",
+                                                    "clIcdSetPlatformDispatchDataKHR"};
+
+}  // namespace
+
+void* hook_driver_symbol(const char* name, void* symbol) {
+  const std::string_view wanted = name;
+  const bool is_finder = wanted == "clGetExtensionFunctionAddress";
+  if (!is_finder && wanted != "clIcdGetPlatformIDsKHR") return nullptr;
+  void* hook = is_finder ? ExtensionFinders::wrap(symbol) : PlatformListers::wrap(symbol);
+  if (!hook) step_down("there are too many OpenCL drivers to watch");
+  return hook;
+}
+
+void* hook_extension(const char* name, void* function) {
+  if (!function || !name) return function;
+  if (std::ranges::count(harmless_extensions, std::string_view(name))) return function;
+  if (void* hook = hook_driver_symbol(name, function)) return hook;
+  if (void* hook = hook_unknown(name, function)) return hook;
+  step_down_for(name);
+  return function;
+}
+
+}  // namespace gpuvm::preload

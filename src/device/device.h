@@ -1,0 +1,200 @@
+// All that the core knows of a device. Back ends make these objects in the arena and end them in destroy().
+#pragma once
+
+#include <atomic>
+#include <cstring>
+#include <utility>
+
+#include "os/lock.h"
+#include "os/range.h"
+#include "os/vector.h"
+
+namespace gpuvm {
+
+class Device;
+struct Array;
+struct Replica;
+
+enum class Direction : uint8_t { upload, download };
+
+// A point in a device's work.
+class Fence {
+ public:
+  virtual bool is_done() = 0;  // a fence that failed is not
+  virtual bool has_failed() { return false; }
+  [[nodiscard]] virtual bool wait() = 0;  // false if the work failed
+  virtual void* native() = 0;             // the back end's event, or null for work of gpuvm's own
+
+ protected:
+  ~Fence() = default;
+  virtual void destroy() = 0;
+
+ private:
+  friend class FenceRef;
+  std::atomic<unsigned> references_ = 0;
+};
+
+// Shares a fence. An empty one stands for work that is done.
+class FenceRef {
+ public:
+  constexpr FenceRef() = default;
+  explicit FenceRef(Fence* fence) : fence_(fence) {
+    if (fence_) ++fence_->references_;
+  }
+  FenceRef(const FenceRef& other) : FenceRef(other.fence_) {}
+  FenceRef(FenceRef&& other) noexcept : fence_(std::exchange(other.fence_, nullptr)) {}
+  FenceRef& operator=(FenceRef other) noexcept {
+    std::swap(fence_, other.fence_);
+    return *this;
+  }
+  ~FenceRef() {
+    if (fence_ && --fence_->references_ == 0) fence_->destroy();
+  }
+
+  explicit operator bool() const { return fence_; }
+  bool is_done() const { return !fence_ || fence_->is_done(); }
+  bool has_failed() const { return fence_ && fence_->has_failed(); }
+  void* native() const { return fence_->native(); }
+
+  [[nodiscard]] bool wait() const {
+    if (!shows_waits || is_done()) return wait_for_own_copy();
+    *shows_waits = true;
+    const bool succeeded = fence_->wait();
+    *shows_waits = false;
+    return succeeded;
+  }
+
+  // For a copy in a copy queue, which waits for nothing else.
+  [[nodiscard]] bool wait_for_own_copy() const { return !fence_ || fence_->wait(); }
+
+  // The flag of the array that this thread holds.
+  static inline constinit thread_local std::atomic<bool>* shows_waits = nullptr;
+
+ private:
+  Fence* fence_ = nullptr;
+};
+
+// A queue of gpuvm's own, used by one thread at a time, so that a copy waits for nothing but its data.
+class CopyQueue {
+ public:
+  // Pinned memory that lives as long as the copy queue, or null. Called at most once.
+  virtual char* allocate_staging(size_t bytes) = 0;
+  virtual void destroy() = 0;
+
+  char* staging = nullptr;
+
+ protected:
+  ~CopyQueue() = default;
+};
+
+// Where a buffer lies, to tell whether it has bytes in common with another.
+struct Footprint {
+  const void* allocation;  // null if the bytes are device addresses
+  Range bytes;
+
+  bool overlaps(const Footprint& other) const {
+    return allocation == other.allocation && bytes.overlaps(other.bytes);
+  }
+};
+
+// Device memory. Offsets count from the first byte of the host array that it stands for.
+class Buffer {
+ public:
+  Buffer(Device& owner, void* native_handle, size_t bytes)
+      : device(owner),
+        handle(native_handle),
+        size(bytes),
+        footprint{nullptr, Range::of(native_handle, bytes)} {}
+
+  // Both return when the bytes have landed. The second also fails if the source is out of the device's reach.
+  [[nodiscard]] virtual bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) = 0;
+  [[nodiscard]] virtual bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) = 0;
+  virtual void destroy() = 0;
+
+  // The first stretch of these offsets that it holds: it has no place for the gaps between an image's rows.
+  virtual Range first_stretch(Range offsets) const { return offsets.clip({0, size}); }
+
+  size_t bytes_in(Range offsets) const {
+    size_t bytes = 0;
+    for (Range held; !(held = first_stretch(offsets)).empty(); offsets.begin = held.end) bytes += held.size();
+    return bytes;
+  }
+
+  // Whether it has a place for each byte that the other holds among these offsets.
+  bool covers(const Buffer& other, Range offsets) const {
+    offsets = offsets.clip({0, size});
+    for (Range held; !(held = other.first_stretch(offsets)).empty(); offsets.begin = held.end)
+      if (bytes_in(held) != held.size()) return false;
+    return true;
+  }
+
+  // Passes on a download that went to other memory first. The host's bytes in gaps stay as they are.
+  void deliver(size_t offset, const char* downloaded, Range host) const {
+    for (Range rest{offset, offset + host.size()}, held; !(held = first_stretch(rest)).empty();
+         rest.begin = held.end)
+      memcpy(host.data() + (held.begin - offset), downloaded + (held.begin - offset), held.size());
+  }
+
+  Device& device;
+  void* const handle;
+  const size_t size;  // no copy may go beyond it, although an array's padding does
+  Footprint footprint;
+  bool is_image = false;
+
+ protected:
+  ~Buffer() = default;
+};
+
+// A place in the program's own queue, from Device::position. Later places are larger; 0 is none.
+using QueuePosition = uint64_t;
+
+inline void raise_to(std::atomic<QueuePosition>& latest, QueuePosition position) {
+  for (QueuePosition seen = latest; seen < position && !latest.compare_exchange_weak(seen, position);) {
+  }
+}
+
+class Device {
+ public:
+  // Null on failure. A buffer's memory is really there, not merely promised.
+  virtual CopyQueue* create_copy_queue() = 0;
+  virtual Buffer* allocate(size_t bytes) = 0;
+
+  // Asks the driver to pin these writable bytes in place, which it may only pretend to do. Null on failure.
+  virtual void* pin(CopyQueue& queue, Range bytes) = 0;
+  virtual void unpin(void* pin) = 0;
+
+  // Names all that the program has put in its queue so far. Takes none of gpuvm's locks.
+  virtual QueuePosition position() = 0;
+
+  // Leaves the fence empty if the position is known to be done. False if the queue refuses.
+  [[nodiscard]] virtual bool fence_at(QueuePosition position, FenceRef& fence) = 0;
+
+  [[nodiscard]] bool wait_for(QueuePosition position) {
+    FenceRef fence;
+    return fence_at(position, fence) && fence.wait();
+  }
+
+  // The memory that the program has not taken for itself, as far as gpuvm can tell.
+  virtual size_t room() { return memory_bytes; }
+
+  bool shares_host_memory = false;
+  bool frees_at_once = false;  // rather than when the work that uses a buffer is done
+  size_t memory_bytes = 0;
+  bool serves_links = false;  // so the program expects the cache to use most of the memory
+
+  // The core's records of the device.
+  os::Mutex making_room{os::Rank::eviction};
+  os::Mutex mutex{os::Rank::device};
+  os::Vector<CopyQueue*> idle_queues;
+  std::atomic<unsigned> staging_queues = 0;
+  os::Vector<Replica*> spare_replicas;  // the oldest first
+  os::Vector<Array*> cached_arrays;     // those with a replica that gpuvm allocated here
+  size_t cached_bytes = 0;
+  std::atomic<unsigned> unplaced_replicas = 0;  // obtained for links, and neither adopted nor recycled yet
+  std::atomic<int> pin_credit = 2;              // failed pins use it up
+
+ protected:
+  ~Device() = default;
+};
+
+}  // namespace gpuvm

@@ -1,0 +1,35 @@
+// Who may use gpuvm's own objects on the devices just now.
+#pragma once
+
+#include "os/cancellation.h"
+
+namespace gpuvm::preload {
+
+// While one lives and holds, no context ends. With `for_deferral` no user event is unset either, so nothing
+// that is enqueued meanwhile can be waiting for the program.
+class DevicesInUse {
+ public:
+  explicit DevicesInUse(bool for_deferral);
+  DevicesInUse(const DevicesInUse&) = delete;
+  ~DevicesInUse();
+
+  explicit operator bool() const { return holds_; }
+
+ private:
+  os::CancellationDeferred uncancellable_;
+  bool holds_;
+};
+
+// Waits until nobody is admitted, and admits nobody while it lives.
+struct DevicesLocked {
+  DevicesLocked();
+  DevicesLocked(const DevicesLocked&) = delete;
+  ~DevicesLocked();
+};
+
+// The first also waits for the deferrals under way.
+void before_user_event();
+void after_user_event();
+bool any_user_event_unset();
+
+}  // namespace gpuvm::preload

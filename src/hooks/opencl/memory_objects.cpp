@@ -1,0 +1,212 @@
+// Creating memory objects. One that starts as a copy of host memory is an upload.
+#include "engine/tracking.h"
+#include "hooks/handle_map.h"
+#include "hooks/opencl/call.h"
+#include "hooks/opencl/host_ptr.h"
+#include "hooks/opencl/image_formats.h"
+#include "hooks/opencl/transfer.h"
+#include "hooks/opencl/versions.h"
+#include "memory/pin.h"
+#include "preload/opencl/contexts.h"
+#include "stats/call_site.h"
+
+namespace gpuvm::preload {
+namespace {
+
+using opencl::HostLayout;
+using Shape = Transfer::Shape;
+
+// Objects that gpuvm filled itself, and that must still say CL_MEM_COPY_HOST_PTR.
+struct Filled {};
+constinit HandleMap<Filled> filled;
+
+void remember_filled(cl_mem memory) {
+  const auto forget = [](cl_mem gone, void*) { filled.update(gone, [](Filled) { return false; }); };
+  if (api(memory).clSetMemObjectDestructorCallback(memory, forget, nullptr) == CL_SUCCESS)
+    filled.add(memory, {});
+}
+
+cl_int get_memory_info(cl_mem memory, cl_mem_info name, size_t size, void* value, size_t* size_out) {
+  const cl_int error = pass<&Api::clGetMemObjectInfo>(memory, name, size, value, size_out);
+  if (error != CL_SUCCESS || name != CL_MEM_FLAGS || !value) return error;
+  for (; memory; memory = info<cl_mem>(memory, CL_MEM_ASSOCIATED_MEMOBJECT))  // the flag is inherited
+    if (filled.contains(memory)) *static_cast<cl_mem_flags*>(value) |= CL_MEM_COPY_HOST_PTR;
+  return error;
+}
+
+cl_int release_memory(cl_mem memory) {
+  wrapped::before_release(memory);
+  return pass<&Api::clReleaseMemObject>(memory);
+}
+
+cl_mem note_new(cl_mem memory) {
+  if (memory) stamps::note_write(memory);
+  return memory;
+}
+
+struct Creation {
+  cl_context context;
+  cl_mem_flags flags;
+  void* host;
+  HostLayout layout;
+  Shape shape;
+  bool regular;  // leaving out the host pointer changes nothing else
+  cl_int* error;
+  const void* caller;
+};
+
+// Creates the object empty and uploads to it. Null if the driver has to do it after all.
+template <class Create>
+cl_mem create_by_upload(const Creation& creation, Outcome& outcome, Create create) {
+  cl_mem memory = note_new(create(creation.flags & ~CL_MEM_COPY_HOST_PTR, nullptr, nullptr));
+  if (!memory) return nullptr;
+  constexpr size_t origin[3] = {};
+  const auto region = creation.shape == Shape::image ? opencl::whole_region(memory) : std::array<size_t, 3>{};
+  Transfer transfer{Direction::upload, creation.shape, 0, nullptr, memory, creation.layout};
+  transfer.origin = origin;
+  transfer.region = region.data();
+  transfer.caller = creation.caller;
+  outcome = substitute(transfer);
+  if (outcome.result != CL_SUCCESS) {
+    outcome.result.reset();
+    api(memory).clReleaseMemObject(memory);
+    return nullptr;
+  }
+  remember_filled(memory);
+  if (creation.error) *creation.error = CL_SUCCESS;
+  return memory;
+}
+
+// `create` makes the real call with the flags, host pointer and error pointer that it is given.
+template <class Create>
+cl_mem create_object(const Creation& creation, Create create) {
+  const HandlersDeferred deferred;
+  const Range bytes = creation.layout.span();
+  const bool copies = (creation.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR)) == CL_MEM_COPY_HOST_PTR;
+  std::optional<CallScope> scope;
+  if (copies) scope.emplace(creation.shape == Shape::image ? "clCreateImage" : "clCreateBuffer");
+  const bool wraps = creation.flags & CL_MEM_USE_HOST_PTR;
+  if (wraps) wrapped::begin(bytes);
+  const std::optional<Bypass> unseen = bypass_by_size(creation.layout.payload());
+  Outcome outcome{{}, unseen.value_or(Bypass::irregular_call)};
+  cl_mem memory = copies && creation.regular && !unseen ? create_by_upload(creation, outcome, create) : nullptr;
+  if (!memory) {
+    HostAccess hold;
+    hold.add(bytes, Access::read);
+    if (copies && creation.shape == Shape::image) unpin_if_overrun(bytes);
+    memory = note_new(create(creation.flags, creation.host, creation.error));
+  }
+  if (wraps) wrapped::end_with(memory, bytes);
+  if (memory && copies) count_transfer(Direction::upload, creation.layout.payload(), outcome);
+  if (memory) make_room_for(memory, creation.context);
+  return memory;
+}
+
+// `Properties` is nothing, or the list that OpenCL 3.0 added.
+template <auto entry, class... Properties>
+struct BufferMaker {
+  static cl_mem call(cl_context context, Properties... properties, cl_mem_flags flags, size_t bytes, void* host,
+                     cl_int* error) {
+    SmallArguments::settle_all(properties..., error);
+    const bool regular = ((!properties || !*properties) && ...);
+    const Creation creation{context,       flags,   host,  HostLayout::of_bytes(host, bytes),
+                            Shape::linear, regular, error, __builtin_return_address(0)};
+    return create_object(creation, [&](cl_mem_flags with_flags, void* with_host, cl_int* with_error) {
+      return call_creating(with_error, api(context).*entry, context, properties..., with_flags, bytes,
+                           with_host);
+    });
+  }
+};
+
+// `create` takes the flags, the description, the host pointer and the error pointer.
+template <class Create>
+cl_mem create_image(Creation creation, const cl_image_format* format, const cl_image_desc* shape,
+                    Create create) {
+  constexpr size_t largest_pixel = 16;
+  if (format && shape) {
+    if (shape->buffer) stamps::note_relatives();
+    const size_t pixel = pixel_bytes(*format);
+    creation.layout = layout_of(*shape, pixel ? pixel : largest_pixel, creation.host);
+    // An image reports the pitches that it was made with, and takes none without a host pointer.
+    creation.regular &= pixel && !shape->buffer && !shape->num_mip_levels && creation.layout.is_dense();
+  }
+  return create_object(creation, [&](cl_mem_flags flags, void* host, cl_int* error) {
+    if (!shape || host == creation.host) return create(flags, shape, host, error);
+    cl_image_desc unpitched = *shape;
+    unpitched.image_row_pitch = unpitched.image_slice_pitch = 0;
+    return create(flags, &unpitched, host, error);
+  });
+}
+
+template <auto entry, class... Properties>
+struct ImageMaker {
+  static cl_mem call(cl_context context, Properties... properties, cl_mem_flags flags,
+                     const cl_image_format* format, const cl_image_desc* shape, void* host, cl_int* error) {
+    SmallArguments::settle_all(properties..., format, shape, error);
+    const bool regular = ((!properties || !*properties) && ...);
+    return create_image(
+        {context, flags, host, {}, Shape::image, regular, error, __builtin_return_address(0)}, format, shape,
+        [&](cl_mem_flags with_flags, const cl_image_desc* with_shape, void* with_host, cl_int* with_error) {
+          return call_creating(with_error, api(context).*entry, context, properties..., with_flags, format,
+                               with_shape, with_host);
+        });
+  }
+};
+
+// NOLINTBEGIN(clang-analyzer-core.NullDereference): the shape is their own, or a copy of it.
+cl_mem create_image_3d(cl_context context, cl_mem_flags flags, const cl_image_format* format, size_t width,
+                       size_t height, size_t depth, size_t row_pitch, size_t slice_pitch, void* host,
+                       cl_int* error) {
+  SmallArguments::settle_all(format, error);
+  const cl_image_desc shape{CL_MEM_OBJECT_IMAGE3D, width, height, depth, 0, row_pitch, slice_pitch, 0, 0, {}};
+  return create_image(
+      {context, flags, host, {}, Shape::image, true, error, __builtin_return_address(0)}, format, &shape,
+      [&](cl_mem_flags with_flags, const cl_image_desc* with_shape, void* with_host, cl_int* with_error) {
+        return call_creating(with_error, api(context).clCreateImage3D, context, with_flags, format, width,
+                             height, depth, with_shape->image_row_pitch, with_shape->image_slice_pitch,
+                             with_host);
+      });
+}
+
+cl_mem create_image_2d(cl_context context, cl_mem_flags flags, const cl_image_format* format, size_t width,
+                       size_t height, size_t row_pitch, void* host, cl_int* error) {
+  SmallArguments::settle_all(format, error);
+  const cl_image_desc shape{CL_MEM_OBJECT_IMAGE2D, width, height, 1, 0, row_pitch, 0, 0, 0, {}};
+  return create_image(
+      {context, flags, host, {}, Shape::image, true, error, __builtin_return_address(0)}, format, &shape,
+      [&](cl_mem_flags with_flags, const cl_image_desc* with_shape, void* with_host, cl_int* with_error) {
+        return call_creating(with_error, api(context).clCreateImage2D, context, with_flags, format, width,
+                             height, with_shape->image_row_pitch, with_host);
+      });
+}
+// NOLINTEND(clang-analyzer-core.NullDereference)
+
+template <auto entry, class Object, class... Rest>
+cl_mem create_without_host(Object object, Rest... rest) {
+  if constexpr (std::is_same_v<Object, cl_mem>) stamps::note_relatives();
+  return note_new(pass<entry>(object, rest...));
+}
+
+template <auto... entries>
+void cover_without_host(Api& table) {
+  ((table.*entries = create_without_host<entries>), ...);
+}
+
+}  // namespace
+
+void cover_memory_objects(Api& table) {
+  using Properties = const cl_mem_properties*;
+  table.clCreateBuffer = BufferMaker<&Api::clCreateBuffer>::call;
+  table.clCreateBufferWithProperties = BufferMaker<&Api::clCreateBufferWithProperties, Properties>::call;
+  table.clCreateImage = ImageMaker<&Api::clCreateImage>::call;
+  table.clCreateImageWithProperties = ImageMaker<&Api::clCreateImageWithProperties, Properties>::call;
+  table.clCreateImage2D = create_image_2d;
+  table.clCreateImage3D = create_image_3d;
+  table.clGetMemObjectInfo = get_memory_info;
+  table.clReleaseMemObject = release_memory;
+  cover_without_host<&Api::clCreateSubBuffer, &Api::clCreatePipe, &Api::clCreateFromGLBuffer,
+                     &Api::clCreateFromGLTexture, &Api::clCreateFromGLTexture2D, &Api::clCreateFromGLTexture3D,
+                     &Api::clCreateFromGLRenderbuffer, &Api::clCreateFromEGLImageKHR>(table);
+}
+
+}  // namespace gpuvm::preload

@@ -1,0 +1,68 @@
+#include "linked/managed.h"
+
+#include "memory/device_cache.h"
+#include "os/thread.h"
+
+namespace gpuvm::linked {
+
+void BufferRequest::give_back() {
+  for (Replica* replica : obtained_) {
+    Device& device = replica->device();
+    recycle(*replica);
+    --device.unplaced_replicas;
+  }
+  obtained_.clear();
+}
+
+int BufferRequest::provide(Array& array, unsigned number) {
+  const auto is_wanting = [&](unsigned device) {
+    return names(number, device) && !array.replica_on(*device_numbered(device));
+  };
+  const auto obtained_for = [&](unsigned device) {
+    return obtained_.find_if(
+        [&](const Replica* one) { return one->number == device && one->buffer.size >= array.bytes.size(); });
+  };
+  if (const unsigned* device =
+          array.managed.find_if([&](unsigned one) { return is_wanting(one) && !obtained_for(one); })) {
+    provided_for_ = &array;
+    received_before_ = array.buffers_received;
+    wanted_device_ = *device;
+    wanted_bytes_ = array.bytes.size();
+    return wants_room;
+  }
+  while (const unsigned* device = array.managed.find_if(is_wanting)) {
+    Replica** found = obtained_for(*device);
+    Replica& replica = **found;
+    obtained_.erase(found);
+    replica.missed_results.add(array.results);
+    Device& owner = replica.device();
+    const bool adopted = adopt_replica(array, replica);
+    array.buffers_received += adopted;
+    --owner.unplaced_replicas;
+    if (!adopted) return fail_too_many_buffers();
+  }
+  give_back();
+  if (!array.managed.empty()) mark_used(array);
+  return 0;
+}
+
+int BufferRequest::make_room(bool idle) {
+  Device& device = *device_numbered(wanted_device_);
+  const auto [replica, contested] = obtain_linked_replica(device, wanted_bytes_, idle);
+  if (replica) {
+    replica->number = wanted_device_;
+    obtained_.push_back(replica);
+    return 0;
+  }
+  // The room may have gone to this very array, or to a thread that will not need it after all.
+  if (provided_for_->buffers_received != received_before_) return 0;
+  if (wanted_bytes_ > cache_budget(device))
+    return fail(GPUVM_EDEVALLOC, "the array is larger than the device budget");
+  if (!contested)
+    return fail(GPUVM_EDEVALLOC, "the array does not fit on the device beside those in open uses");
+  give_back();  // that thread may be waiting for these
+  os::pause_after(0);
+  return 0;
+}
+
+}  // namespace gpuvm::linked

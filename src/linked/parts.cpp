@@ -1,0 +1,93 @@
+#include "linked/parts.h"
+
+#include "linked/replica_copies.h"
+#include "memory/pin.h"
+#include "memory/publish.h"
+#include "os/settings.h"
+
+namespace gpuvm {
+namespace {
+
+using os::page_at;
+
+// Sending the whole page would undo the work of the kernel that shares it.
+bool send_piece(Array& array, Replica& replica, Range piece) {
+  if (!lacks(array, replica, piece)) return true;
+  to_host(array, page_at(piece.begin), Access::read);
+  return upload(array, replica, array.offsets(piece).begin, piece, false);
+}
+
+void take_pages(Array& array, Replica& replica, Range pages) {
+  // Pages that are Device already need no protecting, which keeps a resident array clear of system calls.
+  if (array.runs.hull_where(pages, [](Run run) { return run.copies & host_copy; }).empty()) {
+    array.runs.assign(pages, replica.bit);
+  } else {
+    if (array.pinnable) pin_if_hot(array, replica.device(), pages);
+    const Range to_protect = linked_protectable(array, pages, Access::read);
+    written_on(array, replica, pages, to_protect);
+    if (to_protect.empty()) return;
+  }
+  count(Counter::deferred);
+}
+
+// If the rest of the page has changed since the replica got it, the two are put together on the host.
+void take_piece(Array& array, Replica& replica, Range piece) {
+  const Range page = page_at(piece.begin);
+  if (!lacks(array, replica, page) && linked_protectable(array, page, Access::read) == page &&
+      leave_on(array, replica, page))
+    return;
+  to_host(array, page, Access::write);
+  fetch(array, replica, piece, piece);
+}
+
+}  // namespace
+
+bool lacks(const Array& array, const Replica& replica, Range bytes) {
+  return !array.runs.hull_where(bytes, [&](Run run) { return !(run.copies & replica.bit); }).empty();
+}
+
+bool is_being_written(const Array& array, Range bytes) {
+  const auto writes = [&](const Replica::Part& part) { return part.writing && part.bytes.overlaps(bytes); };
+  return array.writing ||
+         array.replicas.find_if([&](const Replica* one) { return one->parts.find_if(writes); });
+}
+
+const Replica::Part* writer_of(const Array& array, const Replica& replica, Range bytes) {
+  const auto writes = [&](const Replica::Part& part) { return part.writing && part.bytes.overlaps(bytes); };
+  for (const Replica* sharer : array.replicas)
+    if (const Replica::Part* part = sharer->shares_buffer(replica) ? sharer->parts.find_if(writes) : nullptr)
+      return part;
+  return nullptr;
+}
+
+Range linked_protectable(Array& array, Range pages, Access lost) {
+  return settings.policy == Policy::off ? Range{} : protectable(array, pages, lost).pages;
+}
+
+bool send_bytes(Array& array, Replica& replica, Range bytes) {
+  bytes = bytes.clip(array.pages());
+  if (!lacks(array, replica, bytes)) return true;
+  if (const Replica::Part* writer = writer_of(array, replica, bytes)) {
+    const auto [below, above] = bytes.around(writer->bytes);
+    return send_bytes(array, replica, below) && send_bytes(array, replica, above);
+  }
+  for (const Range page : {page_at(bytes.begin), page_at(bytes.end - 1)})
+    if (writer_of(array, replica, page))
+      return send_piece(array, replica, bytes.clip(page)) &&
+             send_bytes(array, replica, bytes.larger_side_of(page));
+  if (array.pinnable) pin_if_hot(array, replica.device(), {});
+  const Range pages = bytes.outer(os::page_size());
+  return to_device(array, replica, pages, linked_protectable(array, pages, Access::write));
+}
+
+void take_bytes(Array& array, Replica& replica, Range bytes) {
+  for (bytes = bytes.clip(array.pages()); !bytes.empty();) {
+    const Range page = page_at(bytes.begin);
+    const bool whole = bytes.contains(page);
+    const Range next = whole ? bytes.inner(os::page_size()) : bytes.clip(page);
+    (whole ? take_pages : take_piece)(array, replica, next);
+    bytes.begin = next.end;
+  }
+}
+
+}  // namespace gpuvm

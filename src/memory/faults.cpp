@@ -1,0 +1,201 @@
+#include "memory/faults.h"
+
+#include <ucontext.h>
+
+#include <tuple>
+
+#include "device/transfer.h"
+#include "linked/ordering.h"
+#include "memory/coherence.h"
+#include "memory/mapping_budget.h"
+#include "memory/registry.h"
+#include "memory/reserve.h"
+#include "memory/settle.h"
+#include "os/settings.h"
+#include "os/thread.h"
+#include "os/workers.h"
+#include "os/world.h"
+#include "signals/postpone.h"
+#include "signals/program_segv.h"
+
+namespace gpuvm {
+namespace {
+
+struct Request : Job {
+  Range bytes;
+  Access access = Access::read;
+  Reach reach = Reach::ahead;
+  uint64_t posted_ns = timing_enabled ? os::now_ns() : 0;
+  bool opened = false;
+  os::Semaphore served;
+};
+
+struct Stream {
+  Array* array = nullptr;
+  uint64_t generation = 0;
+  ReadAhead plan;
+};
+
+constinit std::atomic<uint64_t> posted_count = 0;
+constinit std::atomic<uint64_t> answered_count = 0;
+
+constinit std::atomic<Address> detector_page = 0;
+constinit std::atomic<bool> detector_touched = false;
+constinit std::atomic<uint64_t> detector_ends = 0;
+constinit std::atomic<unsigned> detector_visitors = 0;
+
+// With few mappings left, opening whole runs adds none.
+Range affordable(const Array& array, Range pages) {
+  pages = pages.clip(array.pages());
+  if (pages.empty() || !mappings_are_short(array.bytes.size())) return pages;
+  return array.runs.at(pages.begin).pages.hull(array.runs.at(pages.end - 1).pages);
+}
+
+// Given a place for them, it leaves a linked array's unfinished producers there instead of waiting.
+Stream try_to_open(const Request& request, Fences* producers) {
+  const Range bytes = request.bytes;
+  const Access access = request.access;
+  const LockedArray array = LockedArray::find(bytes);
+  if (!array) return {};
+  const auto is_closed = [&](Run run) { return run.protection() < protection_for(access); };
+  const Range needed = array->runs.hull_where(bytes.outer(os::page_size()), is_closed);
+  if (needed.empty()) return {};
+  if (producers && array->linked) {
+    *producers = producers_of(*array, needed).value_or(Fences{});
+    if (!producers->empty()) return {};
+  }
+  FaultPlan plan = request.reach == Reach::exact ? FaultPlan{needed.outer(block_bytes), {}}
+                                                 : plan_fault(array->runs, array->faults, needed, access);
+  if (array->linked && is_in_the_making(*array, plan.now)) plan.now = needed;
+  array->habit.spend_fault();
+  to_host(*array, affordable(*array, plan.now), access);
+  return {&*array, array->generation, plan.later};
+}
+
+// Waits with the array unlocked, since a producer may be waiting for a thread that is about to use the array.
+// But a thread that keeps adding producers must not starve the fault.
+Stream open_needed(const Request& request) {
+  constexpr unsigned patience = 8;
+  for (unsigned round = 0;; ++round) {
+    Fences producers;
+    const Stream stream = try_to_open(request, round < patience ? &producers : nullptr);
+    if (producers.empty()) return stream;
+    std::ignore = wait_for_all(producers);  // the fetch reports a failure
+  }
+}
+
+void read_ahead(Stream stream, Access access) {
+  if (!stream.plan.is_over()) leave_callers_processor();
+  for (Range piece; !(piece = stream.plan.next()).empty();) {
+    while (stream.array->waiters) os::yield();
+    const LockedArray array(stream.array);
+    if (array->generation != stream.generation || (array->linked && is_in_the_making(*array, piece))) return;
+    to_host(*array, affordable(*array, piece), access);
+  }
+}
+
+void serve(Job& job) {
+  auto& request = static_cast<Request&>(job);
+  const Access access = request.access;
+  SiteScope::fetch_for(Need::host);
+  const uint64_t copying_before = copying_ns_of_this_thread();
+  const Stream stream = open_needed(request);
+  if (request.posted_ns)
+    count(Counter::fault_ns, os::now_ns() - request.posted_ns - (copying_ns_of_this_thread() - copying_before));
+  request.opened = stream.array;
+  // The room that a spent reserve made will not last, and there is none for another time.
+  if (stream.array && !has_reserve()) release(Range::everything());
+  // Stopping the caller once it has gone on would interrupt its system calls, even in a program of one thread.
+  const bool stops = settings.publisher == Publisher::stop;
+  if (!stops) request.served.post();
+  read_ahead(stream, access);
+  if (stops) request.served.post();
+}
+
+// The detector waits for its visitors, or a late one would open a page that has been closed since.
+bool open_for_detector(Range page) {
+  if (!page.begin || page.begin != detector_page) return false;
+  ++detector_visitors;
+  const bool watched = page.begin == detector_page;
+  if (watched) detector_touched = true;
+  if (watched && !os::protect(page, os::Protection::read_write)) os::yield();  // and fault again
+  --detector_visitors;
+  return watched;
+}
+
+// The worker may need a lock whose holder the collector has stopped. But a collector that finds a thread on its
+// alternate stack scans from there.
+void let_collector_through(const ucontext_t& context) {
+  const os::SignalSet wanted = os::SignalsBlocked::let_through & ~context.uc_sigmask.__val[0];
+  if (wanted && address_of(&context) - address_of(context.uc_stack.ss_sp) >= context.uc_stack.ss_size)
+    os::change_mask(SIG_UNBLOCK, wanted);
+}
+
+bool handle_fault(Address address, const ucontext_t& context) {
+  constexpr greg_t was_write = 2;
+  constexpr greg_t was_instruction_fetch = 16;
+  const greg_t cause = context.uc_mcontext.gregs[REG_ERR];
+  if (open_for_detector(os::page_at(address))) return true;
+  if (const auto entry = find_array({address, address + 1}); entry && !(cause & was_instruction_fetch)) {
+    const Access access = cause & was_write ? Access::write : Access::read;
+    const SiteScope scope(Work::fault, entry->array->sites.that_forbade(access));
+    let_collector_through(context);
+    const bool opened = open_by_worker({address, address + 1}, access);
+    count(Counter::faults);
+    if (opened) return true;
+  }
+  // Another thread may have opened the page since the fault. If none has opened any since this thread's last
+  // try, the fault is the program's own.
+  static constinit thread_local uint64_t openings_seen = 0;
+  const uint64_t now = openings() + detector_ends;
+  return std::exchange(openings_seen, now) != now;
+}
+
+// Leaves errno alone, as nothing here goes through libc's system calls.
+void on_segv(int, siginfo_t* info, void* context) {
+  auto& interrupted = *static_cast<ucontext_t*>(context);
+  if (os::stop_if_asked(*info) || InAllocator::take_reminder(*info, interrupted)) return;
+  if (info->si_code == SEGV_ACCERR && handle_fault(address_of(info->si_addr), interrupted)) return;
+  program_segv::deliver(info, context);
+}
+
+}  // namespace
+
+void catch_faults() { program_segv::stand_in_front(on_segv); }
+
+bool open_by_worker(Range bytes, Access access, Reach reach) {
+  PostCopy::forbid_in_hook();
+  const os::SignalsBlocked no_jump_out_of_the_request;
+  Request request;
+  request.run = serve;
+  request.bytes = bytes;
+  request.access = access;
+  request.reach = reach;
+  ++posted_count;
+  submit(request, request.served);
+  ++answered_count;
+  return request.opened;
+}
+
+uint64_t requests_posted() { return posted_count; }
+uint64_t requests_answered() { return answered_count; }
+
+TouchDetector::TouchDetector(Range page) : page_(page) {
+  Address vacant = 0;
+  owner_ = detector_page.compare_exchange_strong(vacant, page.begin);
+  if (!owner_) return;
+  detector_touched = false;
+  if (!os::protect(page, os::Protection::none)) detector_touched = true;
+}
+
+TouchDetector::~TouchDetector() {
+  if (!owner_) return;
+  restore_protection(page_, os::Protection::read_write);
+  ++detector_ends;
+  detector_page = 0;
+  while (detector_visitors) os::yield();
+}
+
+bool TouchDetector::untouched() const { return owner_ && !detector_touched; }
+
+}  // namespace gpuvm

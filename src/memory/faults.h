@@ -1,0 +1,37 @@
+// The SIGSEGV path: the faulting thread posts a request and sleeps, and a worker opens the pages.
+#pragma once
+
+#include "memory/ranges_in_use.h"
+
+namespace gpuvm {
+
+// Puts gpuvm's handler first in line. May be called again.
+void catch_faults();
+
+// Whether an access may be part of a scan, or needs no more than its own blocks.
+enum class Reach : uint8_t { ahead, exact };
+
+// Has a worker allow the access to these bytes in the lowest array that overlaps them, and sleeps until then.
+// Async-signal-safe. False if there was nothing to do.
+bool open_by_worker(Range bytes, Access access, Reach reach = Reach::ahead);
+
+// How many of those calls have begun, and how many have ended.
+uint64_t requests_posted();
+uint64_t requests_answered();
+
+// Tells whether anything touches a page while the caller, which holds its array's lock, keeps it inaccessible.
+// A touch makes the page writable.
+class TouchDetector {
+ public:
+  explicit TouchDetector(Range page);
+  TouchDetector(const TouchDetector&) = delete;
+  ~TouchDetector();
+
+  bool untouched() const;
+
+ private:
+  Range page_;
+  bool owner_;
+};
+
+}  // namespace gpuvm

@@ -1,0 +1,81 @@
+#include "memory/lifecycle.h"
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "memory/faults.h"
+#include "memory/mapping_budget.h"
+#include "memory/registry.h"
+#include "memory/settle.h"
+#include "os/workers.h"
+#include "stats/counters.h"
+
+namespace gpuvm {
+namespace {
+
+constinit os::Mutex mutex(os::Rank::start);
+constinit std::atomic<bool> started = false;
+constinit std::atomic<bool> forked = false;
+constinit std::atomic<unsigned> bars = 0;
+
+void bar_protection() {
+  ++bars;
+  release(Range::everything());
+}
+
+void bar_for_exit() {
+  SiteScope::fetch_for(Need::exit);
+  bar_protection();
+}
+
+}  // namespace
+
+bool start_runtime() {
+  if (forked) return false;
+  if (started) return true;
+  const os::Locked locked(mutex);
+  if (started) return true;
+  if (!start_workers()) return false;
+  set_up_mapping_budget();
+  catch_faults();
+  // Registered after the driver's handlers, these run before them.
+  if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) ++bars;
+  settle_at_exit();
+  started = true;
+  return true;
+}
+
+void settle_at_exit() {
+  if (atexit(bar_for_exit) != 0) ++bars;
+}
+
+bool may_protect() {
+  if (!started || bars) return false;
+  if (!guards_are_live) catch_faults();
+  return true;
+}
+
+bool in_forked_child() { return forked; }
+
+void step_down(const char* reason) {
+  record_step_down(reason);
+  bar_protection();
+}
+
+void before_fork() { bar_protection(); }
+
+void after_fork_in_parent() { --bars; }
+
+void after_fork_in_child() {
+  ThreadRanges::keep_only_mine();
+  if (!started) {
+    --bars;
+    return;
+  }
+  forked = true;
+  os::reset_arena();
+  forget_all_arrays();
+}
+
+}  // namespace gpuvm

@@ -1,0 +1,125 @@
+#include "memory/pin.h"
+
+#include "device/transfer.h"
+#include "memory/coherence.h"
+#include "memory/faults.h"
+#include "memory/lifecycle.h"
+#include "memory/registry.h"
+#include "os/settings.h"
+
+namespace gpuvm {
+namespace {
+
+constexpr size_t min_pinned_array = 256 * KiB;
+
+constinit std::atomic<size_t> pinned_bytes = 0;
+constinit std::atomic<bool> ever_pinned = false;
+
+// That a driver fills pinned pages without the processor is a habit, not a promise, so every pin is tried: a
+// page goes to the device, and must come back while it has no access.
+bool fills_protected_page(Device& device, Range page) {
+  Buffer* scratch = device.allocate(page.size());
+  if (!scratch) return false;
+  bool filled = false;
+  if (transfer(*scratch, Direction::upload, 0, page, true)) {
+    const TouchDetector detector(page);
+    filled =
+        detector.untouched() && transfer(*scratch, Direction::download, 0, page, true) && detector.untouched();
+  }
+  scratch->destroy();
+  return filled;
+}
+
+// Pinning and unpinning cost about what two staged transfers do.
+bool is_hot(const Array& array, const Device& device) {
+  return array.bytes.size() >= min_pinned_array && array.moved_unpinned >= array.bytes.size() / 2 * 5 &&
+         !device.shares_host_memory && device.pin_credit > 0;
+}
+
+// Only writable pages can be pinned, and making them so must not throw away a copy that still has a use.
+bool make_writable(Array& array, Range overwritten) {
+  const auto in_the_way = [&](Run run) {
+    return !(run.copies & host_copy) || (run.copies != host_copy && !overwritten.contains(run.pages));
+  };
+  if (!array.runs.hull_where(array.pages(), in_the_way).empty()) return false;
+  to_host(array, array.pages(), Access::write);
+  return true;
+}
+
+void give_up(Array& array) {
+  --array.pinned_by->pin_credit;
+  unpin(array);
+}
+
+void pin(Array& array, Device& device) {
+  array.moved_unpinned = 0;
+  if (pinned_bytes + array.bytes.size() > settings.pin_budget) return;
+  unpin(array);
+  ever_pinned = true;
+  array.pinned_by = &device;
+  const DeviceWait waiting;
+  if (const BorrowedQueue queue(device); queue) array.pin = device.pin(*queue, array.bytes);
+  if (!array.pin) return give_up(array);
+  if ((pinned_bytes += array.bytes.size()) > settings.pin_budget) unpin(array);  // another thread was quicker
+}
+
+// The trial rewrites a page, and so could undo another thread's write: it uses one that is being overwritten.
+void prove(Array& array, Range overwritten) {
+  const Range page = overwritten.clip(Range::of(overwritten.data(), os::page_size()));
+  if (page.empty() || !(array.runs.at(page.begin).copies & host_copy)) return;
+  if (protectable(array, page, Access::read).pages != page) return;
+  to_host(array, page, Access::write);
+  array.pin_proven = fills_protected_page(*array.pinned_by, page);
+  if (array.pin_proven)
+    array.pinned_by->pin_credit = 8;
+  else
+    give_up(array);
+}
+
+}  // namespace
+
+void pin_if_hot(Array& array, Device& device, Range overwritten) {
+  if (!array.pin && is_hot(array, device) && may_protect() && make_writable(array, overwritten))
+    pin(array, device);
+  if (array.is_pinned_by(device) && !array.pin_proven) prove(array, overwritten);
+}
+
+void pin_edges_if_hot(Array& array, Device& device) {
+  constexpr unsigned often = 4;
+  if (array.pinned_by || array.was_overrun || device.shares_host_memory || !settings.pin_budget ||
+      ++array.edge_downloads < often)
+    return;
+  const BorrowedQueue queue(device);
+  const DeviceWait waiting;
+  ever_pinned = true;
+  array.pinned_by = &device;
+  for (const Range edge : array.bytes.around(array.pages()))
+    if (void* pin = queue && !edge.empty() ? device.pin(*queue, edge) : nullptr) array.edge_pins.push_back(pin);
+}
+
+void unpin(Array& array) {
+  while (!array.edge_pins.empty()) array.pinned_by->unpin(array.edge_pins.pop_back());
+  if (array.pin) {
+    array.pinned_by->unpin(array.pin);
+    pinned_bytes -= array.bytes.size();
+  }
+  array.pin = nullptr;
+  array.pin_proven = false;
+  array.pinned_by = nullptr;
+}
+
+void unpin_if_overrun(Range bytes) {
+  const Range first_byte = bytes.clip(Range::of(bytes.data(), 1));
+  const std::optional<ArrayEntry> entry = ever_pinned ? find_array(first_byte) : std::nullopt;
+  if (!entry) return;
+  const Address edge_end = entry->bytes.inner(os::page_size()).begin;
+  const bool leaves_array = bytes.end > entry->bytes.end;
+  const bool leaves_edge = !entry->linked && bytes.begin < edge_end && edge_end < bytes.end;
+  if (!leaves_array && !leaves_edge) return;
+  const LockedArray array = LockedArray::find(first_byte);
+  if (!array || !array->pinned_by || (array->pin && !leaves_array)) return;
+  unpin(*array);
+  array->was_overrun = true;
+}
+
+}  // namespace gpuvm

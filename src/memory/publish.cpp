@@ -1,0 +1,111 @@
+#include "memory/publish.h"
+
+#include "linked/replica_copies.h"
+#include "memory/pin.h"
+#include "memory/reserve.h"
+#include "os/settings.h"
+#include "os/thread.h"
+#include "os/world.h"
+
+namespace gpuvm {
+namespace {
+
+constexpr size_t max_stop_batch = 16 * MiB;
+constexpr unsigned most_attempts = 8;
+
+Range first_pages(Range pages, size_t bytes) { return pages.clip(Range::of(pages.data(), bytes)); }
+
+// Makes the pages writable, which is safe only because nobody runs.
+bool install_stopped(const Buffer& source, size_t offset, Range filled, Range pages,
+                     os::Protection protection) {
+  const os::StoppedWorld world;
+  if (!world.holds()) return false;
+  if (os::protect(pages, os::Protection::read_write)) {
+    source.deliver(offset, filled.data(), pages);
+    if (os::protect(pages, protection)) return true;
+  }
+  restore_protection(pages, os::Protection::none);
+  return false;
+}
+
+Range publish_by_stopping(Array& array, Replica& source, Range pages, os::Protection protection) {
+  pages = first_pages(pages, max_stop_batch);
+  void* memory = nullptr;
+  // Under a cap on the address space, smaller steps may still fit.
+  while (!(memory = os::map(pages.size())) && pages.size() > os::page_size())
+    pages = first_pages(pages, align_up(pages.size() / 2, os::page_size()));
+  if (!memory) return {};
+  const Range staging = Range::of(memory, pages.size());
+  os::prefer_huge_pages(staging);
+  leave_room_for_driver();
+  fetch(array, source, pages, staging);
+  const bool installed = install_stopped(source.buffer, array.offsets(pages).begin, staging, pages, protection);
+  os::unmap(staging);
+  return installed ? pages : Range{};
+}
+
+bool fill_and_move_back(Array& array, Replica& source, Range aside, Range pages, os::Protection protection) {
+  if (!os::protect(aside, os::Protection::read_write)) return false;
+  fetch(array, source, pages, aside);
+  return (protection == os::Protection::read_write || os::protect(aside, protection)) &&
+         os::move_back(aside, pages);
+}
+
+// Only the host's pages hold the bytes between an image's rows.
+bool has_gaps(const Buffer& buffer, Range offsets) {
+  return buffer.bytes_in(offsets) < offsets.clip({0, buffer.size}).size();
+}
+
+Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protection protection) {
+  os::Moved moved = os::move_aside(pages);
+  while (moved.error == os::MoveError::spans_mappings && pages.size() > os::page_size()) {
+    pages = first_pages(pages, align_up(pages.size() / 2, os::page_size()));
+    moved = os::move_aside(pages);
+  }
+  if (moved.error != os::MoveError::none) return {};
+  const Range aside = moved.pages;
+  for (unsigned attempt = 0;; os::pause_after(attempt++)) {
+    if (fill_and_move_back(array, source, aside, pages, protection)) return pages;
+    if (!has_gaps(source.buffer, array.offsets(pages))) break;
+    if (attempt == most_attempts)
+      os::die("cannot give the array at ", array.bytes,
+              " back to the host: the kernel refuses to move its pages");
+    spend_reserve();
+  }
+  os::unmap(aside);  // the pages were stale, and their place is still mapped
+  return {};
+}
+
+}  // namespace
+
+void fetch(Array& array, Replica& source, Range bytes, Range into) {
+  const SiteScope scope(Work::fetch, array.sites.that_forbade(Access::read));
+  const Range offsets = array.offsets(bytes);
+  const bool pinned = array.is_pinned_by(source.device()) && into == bytes;
+  // The driver may only be short of something for the moment.
+  for (unsigned attempt = 0; !download(array, source, offsets.begin, into, pinned);
+       os::pause_after(attempt++)) {
+    if (attempt == most_attempts)
+      os::die("the array at ", array.bytes, " is lost: its only copy was on a device, and ",
+              "the work that made it or the download failed");
+    spend_reserve();
+  }
+  array.note_moved(bytes.size());
+}
+
+Range publish(Array& array, Replica& source, Range pages, os::Protection protection) {
+  if (array.pinned_by == &source.device() && array.pin_proven) {
+    fetch(array, source, pages, pages);
+    if (os::protect(pages, protection)) return pages;
+    restore_protection(pages, os::Protection::none);
+    return {};
+  }
+  if (array.pin) unpin(array);  // pages that are moved aside may not come back
+  // Each stands in for the other: threads cannot even be listed when no descriptor is left.
+  const bool moves = settings.publisher == Publisher::remap;
+  const Range done = (moves ? publish_by_moving : publish_by_stopping)(array, source, pages, protection);
+  return done.empty() ? (moves ? publish_by_stopping : publish_by_moving)(array, source, pages, protection)
+                      : done;
+}
+
+}  // namespace gpuvm

@@ -1,0 +1,203 @@
+#include "signals/program_segv.h"
+
+#include <dlfcn.h>
+#include <ucontext.h>
+
+#include <array>
+#include <utility>
+
+#include "memory/lifecycle.h"
+#include "os/lock.h"
+#include "os/thread.h"
+#include "signals/segv_mask.h"
+
+namespace gpuvm::program_segv {
+namespace {
+
+using segv_mask::bits_of;
+
+constexpr unsigned long has_restorer = 0x0400'0000;  // SA_RESTORER
+
+// Where no guard hides it, a later handler of the program's learns of gpuvm's and may chain to it or put it
+// back. So each return to the front uses another entry point, which stands for the action that it displaced.
+constexpr size_t levels = 8;
+constinit std::array<Action, levels> displaced{};
+constinit size_t front_level = 0;
+constinit thread_local size_t entered_level = 0;
+
+constinit os::Mutex mutex(os::Rank::signals);
+constinit std::atomic<Handler> runtime_handler = nullptr;
+constinit std::atomic<long> front_process = 0;  // not the child of a vfork, which shares this memory
+constinit std::atomic<int (*)(int, const struct sigaction*, struct sigaction*)> libc_sigaction = nullptr;
+
+// SIGSEGV too is blocked, as its handler takes this lock.
+class ActionsLocked {
+ public:
+  ActionsLocked() : before_(os::change_mask(SIG_BLOCK, ~os::SignalSet{0})) { mutex.lock(); }
+  ActionsLocked(const ActionsLocked&) = delete;
+  ~ActionsLocked() {
+    mutex.unlock();
+    os::change_mask(SIG_SETMASK, before_);
+  }
+
+ private:
+  os::SignalSet before_;
+};
+
+template <size_t level>
+void enter(int signal, siginfo_t* info, void* context) {
+  entered_level = level;
+  if (const Handler ours = runtime_handler)
+    ours(signal, info, context);
+  else
+    deliver(info, context);
+}
+
+constexpr std::array<Handler, levels> entries = {enter<0>, enter<1>, enter<2>, enter<3>,
+                                                 enter<4>, enter<5>, enter<6>, enter<7>};
+
+template <class To, class From>
+To handler_cast(From handler) {
+  return reinterpret_cast<To>(reinterpret_cast<void*>(handler));
+}
+
+// `levels` if the action is not gpuvm's.
+size_t level_of(const Action& action) {
+  return std::ranges::find(entries, handler_cast<Handler>(action.handler)) - entries.begin();
+}
+
+// Through libc, whose return path debuggers and unwinders know.
+void install(int signal, Handler handler, int flags, os::SignalSet mask) {
+  const struct sigaction action =
+      to_sigaction({handler_cast<void (*)(int)>(handler),
+                    static_cast<unsigned>(flags | SA_SIGINFO | SA_RESTART), nullptr, mask});
+  libc_sigaction.load()(signal, &action, nullptr);
+}
+
+// The program's handler runs on the stack that ours was given, so it must be the one that it asked for.
+void install_entry() {
+  const Action& action = displaced[front_level];
+  const bool on_own_stack = action.is_function() && !(action.flags & SA_ONSTACK);
+  install(SIGSEGV, entries[front_level], on_own_stack ? 0 : SA_ONSTACK, ~os::signal_bit(os::libc_signal));
+}
+
+// Given a thread's id, rt_sigqueueinfo takes any record, and addresses its whole process.
+void resend(int signal, siginfo_t* info, bool to_process) {
+  info->si_signo = signal;
+  if (to_process)
+    os::sys(SYS_rt_sigqueueinfo, os::thread_id(), signal, info);
+  else
+    os::signal_this_thread(*info);
+}
+
+// The signal arrives when the handler returns, so a core dump shows the original registers and address.
+void die(siginfo_t* info) {
+  const Action fatal;
+  os::change_action(SIGSEGV, &fatal);
+  resend(SIGSEGV, info, false);
+}
+
+// Leaves the signal pending, as the stand-in, until the program unblocks it.
+[[gnu::noinline]] void postpone(siginfo_t* info) {
+  segv_mask::has_postponed = true;
+  install(
+      os::segv_stand_in, [](int, siginfo_t* due, void*) { resend(SIGSEGV, due, false); }, SA_NODEFER, 0);
+  resend(os::segv_stand_in, info, info->si_code != SI_TKILL);
+}
+
+Action take_action(size_t level) {
+  const ActionsLocked locked;
+  const Action action = displaced[level];
+  if (action.is_function() && (action.flags & SA_RESETHAND)) displaced[level].handler = SIG_DFL;
+  return action;
+}
+
+}  // namespace
+
+Action to_action(const struct sigaction& action) {
+  return {action.sa_handler, static_cast<unsigned>(action.sa_flags) | has_restorer, action.sa_restorer,
+          action.sa_mask.__val[0]};
+}
+
+struct sigaction to_sigaction(const Action& action) {
+  struct sigaction result {};
+  result.sa_handler = action.handler;
+  result.sa_flags = static_cast<int>(action.flags);
+  result.sa_restorer = action.restorer;
+  bits_of(result.sa_mask) = action.mask;
+  return result;
+}
+
+// A look-up by version passes over gpuvm's guards and any others.
+void prepare() {
+  if (!libc_sigaction)
+    libc_sigaction =
+        handler_cast<decltype(libc_sigaction.load())>(dlvsym(RTLD_DEFAULT, "__sigaction", "GLIBC_2.2.5"));
+}
+
+void stand_in_front(Handler ours) {
+  prepare();
+  runtime_handler = ours;
+  stay_in_front();
+}
+
+bool is_in_front() { return front_process != 0; }
+
+void stay_in_front() {
+  const ActionsLocked locked;
+  const Action current = os::change_action(SIGSEGV);
+  if (level_of(current) < levels) {
+    front_level = level_of(current);
+    return;
+  }
+  if (is_in_front()) front_level = std::min(front_level + 1, levels - 1);
+  displaced[front_level] = current;
+  install_entry();
+  front_process = os::sys(SYS_getpid);
+}
+
+Action exchange(const Action* wanted) {
+  const ActionsLocked locked;
+  const Action current = os::change_action(SIGSEGV);
+  const size_t level = level_of(current);
+  const Action before = level < levels ? displaced[level] : current;
+  if (!wanted) return before;
+  Action action = *wanted;
+  action.mask &= ~(os::signal_bit(SIGKILL) | os::signal_bit(SIGSTOP));
+  if (current.restorer) action.restorer = current.restorer;
+  if (front_process != os::sys(SYS_getpid)) {
+    os::change_action(SIGSEGV, &action);
+    return before;
+  }
+  if (level_of(action) < levels)
+    front_level = level_of(action);
+  else
+    displaced[front_level] = action;
+  install_entry();
+  return before;
+}
+
+void after_fork_in_child() {
+  mutex.reset();
+  if (is_in_front()) front_process = os::sys(SYS_getpid);
+}
+
+void deliver(siginfo_t* info, void* context) {
+  os::SignalSet& interrupted = bits_of(static_cast<ucontext_t*>(context)->uc_sigmask);
+  const bool was_sent = info->si_code <= 0;
+  if (segv_mask::in_use && (interrupted & segv_mask::stand_in_bit))
+    return was_sent ? postpone(info) : die(info);
+  const Action action = take_action(entered_level);
+  if (action.handler == SIG_IGN && was_sent) return;
+  if (!action.is_function()) return die(info);
+
+  const os::SignalSet own_bit = action.flags & SA_NODEFER ? 0 : segv_mask::segv_bit;
+  os::change_mask(SIG_SETMASK,
+                  segv_mask::without_segv(interrupted | action.mask | own_bit) & ~segv_mask::segv_bit);
+  handler_cast<Handler>(action.handler)(SIGSEGV, info, context);
+  interrupted = segv_mask::without_segv(interrupted);
+  // The handler may have put back one from before gpuvm's, as LLVM's does, with pages still protected.
+  if (!guards_are_live) stay_in_front();
+}
+
+}  // namespace gpuvm::program_segv

@@ -1,0 +1,40 @@
+// SIGSEGV must stay deliverable, yet a program that blocks it must find it blocked. So the guards block a
+// stand-in in its place: SIGSTKFLT, which Linux never raises. As the fact lies in Linux's own mask, it
+// follows threads, handlers, siglongjmp and contexts with no further help.
+#pragma once
+
+#include <atomic>
+#include <bit>
+
+#include "os/signals.h"
+
+namespace gpuvm::segv_mask {
+
+inline constexpr os::SignalSet segv_bit = os::signal_bit(SIGSEGV);
+inline constexpr os::SignalSet stand_in_bit = os::signal_bit(os::segv_stand_in);
+
+// Set while the guards are live, until the program wants the stand-in for itself.
+inline constinit std::atomic<bool> in_use = false;
+
+// Whether a SIGSEGV that was sent while it was blocked has ever been left pending as the stand-in.
+inline constinit std::atomic<bool> has_postponed = false;
+
+inline os::SignalSet& bits_of(sigset_t& set) { return set.__val[0]; }
+
+// Such a set comes from sigfillset, and holds SIGSTKFLT without meaning it.
+constexpr bool is_wholesale(os::SignalSet set) { return std::popcount(static_cast<uint32_t>(set)) > 20; }
+
+// For a set that may already be in Linux's form, such as a saved context's.
+inline os::SignalSet without_segv(os::SignalSet set) {
+  return in_use && (set & segv_bit) ? (set & ~segv_bit) | stand_in_bit : set;
+}
+
+inline os::SignalSet for_linux(os::SignalSet set) { return in_use ? without_segv(set & ~stand_in_bit) : set; }
+
+inline os::SignalSet for_program(os::SignalSet set) {
+  if (!in_use) return set;
+  const os::SignalSet others = set & ~stand_in_bit;
+  return others | (set & stand_in_bit ? segv_bit : 0) | (is_wholesale(others) ? stand_in_bit : 0);
+}
+
+}  // namespace gpuvm::segv_mask

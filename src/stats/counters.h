@@ -1,0 +1,82 @@
+// What gpuvm did, as counters. `gpuvm run` shares one Counters with every process that it starts, through the
+// file that GPUVM_COUNTERS names, so the figures survive a crash and children add to the same totals.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace gpuvm {
+
+enum class Counter : uint8_t {
+  upload_requested,    // bytes that the program asked to send to a device
+  download_requested,  // bytes that it asked to get back
+  uploaded,            // bytes that really went from host to device
+  downloaded,          // bytes that really went from device to host
+  device_copied,       // bytes that gpuvm copied between device buffers
+  pinned_moved,        // the part of uploaded and downloaded that used pages pinned in place
+  transfers,           // calls that asked for a transfer
+  deferred,            // those of them that left their pages protected
+  faults,
+  evictions,
+  device_copy_ns,  // by device events; this and the next two only while timing is on
+  host_copy_ns,
+  fault_ns,
+  count
+};
+
+// Why a transfer was not deferred.
+enum class Bypass : uint8_t {
+  policy_off,
+  small,
+  does_not_pay,
+  untracked_memory,
+  memory_in_use,
+  user_event,
+  no_device_memory,
+  too_many_mappings,
+  irregular_call,
+  stepped_down,
+  count
+};
+
+// A few plain words, to follow "passed through: ".
+const char* describe(Bypass reason);
+
+struct Counters {
+  static constexpr uint64_t current_format = 0x6770'7576'6d00'0001;
+  static constexpr const char* variable = "GPUVM_COUNTERS";
+
+  uint64_t format = 0;
+  std::atomic<uint64_t>
+      processes_entered{};  // that loaded the preload library, whether they used OpenCL or not
+  std::array<std::atomic<uint64_t>, static_cast<size_t>(Counter::count)> values{};
+  std::array<std::atomic<uint64_t>, static_cast<size_t>(Bypass::count)> bypassed_bytes{};
+  std::atomic<bool> stepped_down{};
+  std::array<char, 200> step_down_reason{};
+
+  uint64_t operator[](Counter counter) const { return values[static_cast<size_t>(counter)]; }
+  uint64_t operator[](Bypass reason) const { return bypassed_bytes[static_cast<size_t>(reason)]; }
+  uint64_t bytes_requested() const {
+    return (*this)[Counter::upload_requested] + (*this)[Counter::download_requested];
+  }
+  uint64_t bytes_moved() const { return (*this)[Counter::uploaded] + (*this)[Counter::downloaded]; }
+};
+
+// This process's own figures.
+const Counters& own_counters();
+
+// From now on, also adds to the Counters in this file. False if it holds none.
+bool share_counters(const char* path);
+
+void count(Counter counter, uint64_t amount = 1);
+void count(Bypass reason, uint64_t bytes);
+
+// Keeps the first reason, which follows "stopped protecting memory: ".
+void record_step_down(const char* reason);
+
+// The lines that end a run, on stderr.
+void print_summary(const Counters& counters);
+
+}  // namespace gpuvm

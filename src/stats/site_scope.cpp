@@ -1,0 +1,77 @@
+#include "stats/site_scope.h"
+
+#include <bit>
+#include <cstdlib>
+#include <utility>
+
+#include "os/pages.h"
+#include "os/syscall.h"
+#include "os/thread.h"
+
+namespace gpuvm {
+namespace {
+
+uint64_t since_start() { return os::now_ns() - recording->start; }
+
+Recording::Slice& present_slice() {
+  const uint64_t moment = since_start() >> Recording::first_slice_bits;
+  const auto level = std::bit_width(moment >> Recording::level_bits);
+  return recording->timeline[level][moment >> level];
+}
+
+}  // namespace
+
+void open_recording() {
+  const char* path = secure_getenv(Recording::variable);
+  auto* mapped = static_cast<Recording*>(path ? os::map_file(path, sizeof(Recording)) : nullptr);
+  if (!mapped) return;
+  if (mapped->format == Recording::current_format)
+    recording = mapped;
+  else
+    os::unmap(Range::of(mapped, sizeof(Recording)));
+}
+
+void SiteScope::begin(Work work, SiteId site) {
+  work_ = work;
+  outer_ = std::exchange(tally_, {site, 0, 0});
+  begin_ = since_start();
+}
+
+void SiteScope::end() const {
+  const Tally tally = std::exchange(tally_, outer_);
+  const uint64_t now = since_start();
+  recording->sites[tally.site].nanoseconds[static_cast<size_t>(work_)] += now - begin_;
+  if (!recording->wants_events) return;
+  const uint64_t index = recording->event_count++;
+  if (index >= recording->events.size()) return;
+  Recording::Event& event = recording->events[index];
+  event.site = tally.site;
+  event.process = os::sys(SYS_getpid);
+  event.thread = os::sys(SYS_gettid);
+  event.begin = begin_;
+  event.end = now;
+  event.requested = tally.requested;
+  event.moved = tally.moved;
+  event.work = work_;
+}
+
+void SiteScope::charge(Counter counter, uint64_t amount) {
+  recording->sites[tally_.site].counters[static_cast<size_t>(counter)] += amount;
+  if (counter == Counter::downloaded)
+    recording->sites[tally_.site].downloaded_for[static_cast<size_t>(need_)] += amount;
+  if (counter == Counter::upload_requested || counter == Counter::download_requested) {
+    tally_.requested += amount;
+    present_slice().requested += amount;
+  } else if (counter == Counter::uploaded || counter == Counter::downloaded) {
+    tally_.moved += amount;
+    present_slice().moved += amount;
+  } else if (counter == Counter::faults) {
+    present_slice().faults += amount;
+  }
+}
+
+void SiteScope::charge(Bypass reason, uint64_t bytes) {
+  recording->sites[tally_.site].bypassed_bytes[static_cast<size_t>(reason)] += bytes;
+}
+
+}  // namespace gpuvm

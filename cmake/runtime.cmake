@@ -6,20 +6,7 @@ function(gpuvm_layer name)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE cpp)
   list(TRANSFORM ARGN APPEND /*.S OUTPUT_VARIABLE assembler)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${cpp} ${assembler})
-  if(name STREQUAL gpuvm_core)
-    list(FILTER sources EXCLUDE REGEX "pending_io|device/(opencl|cuda)")
-    list(APPEND sources src/engine/policy.cpp)
-    foreach(file orphaned_fences edges replica_copies ordering parts post_copy queued_uses fast_path uses)
-      list(APPEND sources src/linked/${file}.cpp)
-    endforeach()
-  elseif(name STREQUAL gpuvm_linked)
-    list(FILTER sources EXCLUDE REGEX
-         "linked/(orphaned_fences|edges|replica_copies|ordering|parts|post_copy|queued_uses|fast_path|uses)")
-  else()
-    list(FILTER sources EXCLUDE REGEX "engine/policy")
-    list(APPEND sources src/memory/pending_io.cpp)
-  endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${cpp} ${assembler})
   add_library(${name} OBJECT ${sources})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON)
@@ -32,10 +19,11 @@ function(gpuvm_layer name)
   gpuvm_precompile(${name})
 endfunction()
 
-# gpuvm_core defines no libc name, so the tool and the unit tests can link it too.
-gpuvm_layer(gpuvm_core src/os src/stats src/signals src/device src/memory)
-gpuvm_layer(gpuvm_linked src/device/opencl src/device/cuda src/guard src/linked)
-gpuvm_layer(gpuvm_interposition preload src/engine src/hooks)
+# gpuvm_core defines no libc name and knows no device API, so the tool and the unit tests can link it too.
+gpuvm_layer(gpuvm_core src/os src/stats src/signals src/device src/memory src/engine)
+gpuvm_layer(gpuvm_linked src/device/opencl src/device/cuda src/guard src/guard/tables src/hooks src/hooks/opencl
+            src/linked)
+gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl)
 
 # A sanitizer calls dlsym, malloc and more of libc as it starts, before code that it has instrumented can run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
@@ -44,7 +32,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
             src/os/thread.cpp src/guard/heap.cpp src/guard/symbols.cpp src/guard/tables/system.cpp)
   if(CMAKE_MATCH_1 STREQUAL thread)
     file(GLOB_RECURSE guards src/guard/*.cpp)
-    list(APPEND early ${guards})
+    list(APPEND early ${guards} src/signals/postpone.cpp src/memory/provenance.cpp src/memory/heap_blocks.cpp
+                      src/memory/page_set.cpp src/memory/static_data.cpp)
     set_source_files_properties(src/os/pages.cpp PROPERTIES COMPILE_DEFINITIONS GPUVM_THREAD_SANITIZER)
   endif()
   set_source_files_properties(${early} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread

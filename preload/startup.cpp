@@ -1,9 +1,8 @@
 // All that the preload library does in a process that never opens OpenCL.
 #include <cstdlib>
 
-#include "memory/lifecycle.h"
-#include "memory/settle.h"
 #include "os/message.h"
+#include "os/process.h"
 #include "os/settings.h"
 #include "os/syscall.h"
 #include "stats/counters.h"

@@ -8,8 +8,8 @@
 #include <span>
 #include <utility>
 
-#include "guard/provenance.h"
-#include "memory/settle.h"
+#include "memory/lifecycle.h"
+#include "memory/release.h"
 #include "os/message.h"
 #include "os/symbols.h"
 
@@ -113,7 +113,7 @@ void survey_objects() {
 }  // namespace
 
 void notice_library(const char* path) {
-  if (guard::DriverScope::active()) return;
+  if (DriverScope::active()) return;
   if (is_one_of(path, mpi_libraries)) note_direct_access(path);
   // Programs also probe for these where there are none, so only the next survey can tell.
   if (is_one_of(path, direct_access_libraries) && runtime_in_use) release(Range::everything());
@@ -123,14 +123,14 @@ void notice_library(const char* path) {
 }
 
 void notice_unguarded_library(const char* path) {
-  if (guard::DriverScope::active()) return;
+  if (DriverScope::active()) return;
   note_reason(file_name(path), " was loaded so that its calls go straight to libc");
   act_on_reason();
 }
 
 // A look-up usually follows a dlopen, whose own end gpuvm does not see.
 void notice_symbol(const char* name) {
-  if (guard::DriverScope::active()) return;
+  if (DriverScope::active()) return;
   if (strcmp(name, "cuInit") == 0 || strncmp(name, "cuGetProcAddress", strlen("cuGetProcAddress")) == 0)
     note_reason("the program also uses CUDA, whose calls gpuvm does not see");
   if (runtime_in_use) look_for_unguarded_code();

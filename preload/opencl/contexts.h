@@ -6,14 +6,18 @@
 
 namespace gpuvm::preload {
 
-// Needs an DevicesInUse. Null if the program holds no handle to the context. Without `id`, the device that the
+// The program has one more reference to the context or one of its queues, or is about to give one up.
+void note_retained(cl_context handle);
+void note_released(cl_context handle);
+
+// Needs a DevicesInUse. Null if the program holds no handle to the context. Without `id`, the device that the
 // context last used, or its first.
 opencl::ClDevice* shadow_device(cl_context context, cl_device_id id = nullptr);
 
-// Among those of the contexts that the program has made.
-bool any_device_has_own_memory();
-
 // Counts a new memory object of the program's until it is destroyed, and makes room for it.
 void make_room_for(cl_mem memory, cl_context context);
+
+// Frees all shadows. Whether there were any.
+bool yield_device_memory();
 
 }  // namespace gpuvm::preload

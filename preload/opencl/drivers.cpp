@@ -3,10 +3,12 @@
 #include <span>
 #include <string_view>
 
-#include "guard/provenance.h"
+#include "guard/probes.h"
+#include "hooks/opencl/table.h"
 #include "memory/lifecycle.h"
-#include "memory/settle.h"
 #include "os/settings.h"
+#include "preload/opencl/command_stream.h"
+#include "preload/opencl/contexts.h"
 
 #include "os/slots.h"
 
@@ -22,14 +24,25 @@ void open_runtime() {
   if (const char* problem = guard::allocator_problem()) step_down(problem);
 }
 
+void* hook_extension(const char* name, void* function);
+
+class ClFrontEnd final : public hooks::FrontEnd {
+  engine::Outcome substitute(const hooks::Transfer& transfer) override { return preload::substitute(transfer); }
+  void on_retain(cl_context context) override { note_retained(context); }
+  void on_release(cl_context context) override { note_released(context); }
+  void on_new_queue(cl_device_id device) override {
+    opencl::retain_permanently_on_pocl(device);
+  }  // for markers
+  void on_new_memory(cl_mem memory, cl_context context) override { make_room_for(memory, context); }
+  bool yield_device_memory() override { return preload::yield_device_memory(); }
+  void* wrap_extension(const char* name, void* function) override { return hook_extension(name, function); }
+};
+
 bool hook_platform(cl_platform_id platform) {
+  static constinit ClFrontEnd front_end;
   const os::Locked locked(setup_mutex);
-  if (opencl::find_driver(platform)) return true;
-  const Driver* driver = opencl::adopt_driver(platform);
-  if (!driver) return false;
-  opencl::Api table = driver->original;
-  cover_entry_points(table, driver->index);
-  return driver->patch(table);
+  if (!hooks::front_end) hooks::front_end = &front_end;
+  return hooks::install(platform);
 }
 
 // A driver's clIcdGetPlatformIDsKHR, through which the loader gets its first objects.
@@ -41,7 +54,7 @@ using PlatformListers = os::Slots<PlatformLister, max_libraries>;
 
 cl_int list_platforms(void* real, cl_uint capacity, cl_platform_id* platforms, cl_uint* count) {
   open_runtime();
-  const guard::DriverScope in_driver;
+  const DriverScope in_driver;
   const auto list = reinterpret_cast<decltype(&PlatformLister<0>::call)>(real);
   cl_uint found = 0;
   const cl_int error = list(capacity, platforms, count);
@@ -116,6 +129,15 @@ constexpr std::string_view harmless_extensions[] = {"clGetPlatformInfo",
                                                     "clIcdGetFunctionAddressForPlatformKHR",
                                                     "clIcdSetPlatformDispatchDataKHR"};
 
+void* hook_extension(const char* name, void* function) {
+  if (!function || !name) return function;
+  if (std::ranges::count(harmless_extensions, std::string_view(name))) return function;
+  if (void* hook = hook_driver_symbol(name, function)) return hook;
+  if (void* hook = hook_unknown(name, function)) return hook;
+  step_down_for(name);
+  return function;
+}
+
 }  // namespace
 
 void* hook_driver_symbol(const char* name, void* symbol) {
@@ -125,15 +147,6 @@ void* hook_driver_symbol(const char* name, void* symbol) {
   void* hook = is_finder ? ExtensionFinders::wrap(symbol) : PlatformListers::wrap(symbol);
   if (!hook) step_down("there are too many OpenCL drivers to watch");
   return hook;
-}
-
-void* hook_extension(const char* name, void* function) {
-  if (!function || !name) return function;
-  if (std::ranges::count(harmless_extensions, std::string_view(name))) return function;
-  if (void* hook = hook_driver_symbol(name, function)) return hook;
-  if (void* hook = hook_unknown(name, function)) return hook;
-  step_down_for(name);
-  return function;
 }
 
 }  // namespace gpuvm::preload

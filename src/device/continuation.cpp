@@ -10,7 +10,7 @@ namespace {
 constexpr uint64_t shortest_pause_ns = 10'000;
 constexpr uint64_t longest_pause_ns = 1'000'000;
 
-constinit os::Mutex mutex(os::Rank::in_flight);
+constinit os::Mutex mutex(os::Rank::pending);
 constinit os::NeverDestroyed<os::Vector<Continuation*>> arrivals;
 constinit bool watching = false;
 constinit Job watcher;

@@ -8,8 +8,6 @@
 
 namespace gpuvm {
 
-using Fences = os::Vector<FenceRef>;
-
 // As a fence, it is the end of its own work, and has no native event.
 class Continuation : public Fence, private Job {
  public:

@@ -1,10 +1,12 @@
-// All that the core knows of a device. Back ends make these objects in the arena and end them in destroy().
+// All that the layers above know of a device. Back ends make these objects in the arena and end them in
+// destroy().
 #pragma once
 
 #include <atomic>
 #include <cstring>
 #include <utility>
 
+#include "os/access.h"
 #include "os/lock.h"
 #include "os/range.h"
 #include "os/vector.h"
@@ -14,8 +16,6 @@ namespace gpuvm {
 class Device;
 struct Array;
 struct Replica;
-
-enum class Direction : uint8_t { upload, download };
 
 // A point in a device's work.
 class Fence {
@@ -74,6 +74,8 @@ class FenceRef {
   Fence* fence_ = nullptr;
 };
 
+using Fences = os::Vector<FenceRef>;
+
 // A queue of gpuvm's own, used by one thread at a time, so that a copy waits for nothing but its data.
 class CopyQueue {
  public:
@@ -109,6 +111,8 @@ class Buffer {
   // Both return when the bytes have landed. The second also fails if the source is out of the device's reach.
   [[nodiscard]] virtual bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) = 0;
   [[nodiscard]] virtual bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) = 0;
+  // What a plain buffer asks of an image in the same context, to copy from it.
+  [[nodiscard]] virtual bool copy_to(CopyQueue&, Buffer&, Range) { return false; }
   virtual void destroy() = 0;
 
   // The first stretch of these offsets that it holds: it has no place for the gaps between an image's rows.
@@ -182,7 +186,7 @@ class Device {
   size_t memory_bytes = 0;
   bool serves_links = false;  // so the program expects the cache to use most of the memory
 
-  // The core's records of the device.
+  // What the copy queues and the cache of replicas keep for each device.
   os::Mutex making_room{os::Rank::eviction};
   os::Mutex mutex{os::Rank::device};
   os::Vector<CopyQueue*> idle_queues;

@@ -82,6 +82,11 @@ unsigned threads_waiting_for_devices() { return device_waits; }
 DeviceWait::DeviceWait() { ++device_waits; }
 DeviceWait::~DeviceWait() { --device_waits; }
 
+bool wait_for_all(const Fences& fences) {
+  const DeviceWait waiting;
+  return std::ranges::all_of(fences, &FenceRef::wait);
+}
+
 bool transfer(Buffer& buffer, Direction direction, size_t offset, Range host, bool pinned) {
   host = host.clip(Range::of(host.data(), Range{offset, buffer.size}.size()));
   if (host.empty()) return true;

@@ -38,6 +38,9 @@ struct DeviceWait {
   ~DeviceWait();
 };
 
+// False if some of the work failed.
+[[nodiscard]] bool wait_for_all(const Fences& fences);
+
 // Returns when the bytes have landed, and counts them. The host memory is accessible, or `pinned` by this
 // device.
 [[nodiscard]] bool transfer(Buffer& buffer, Direction direction, size_t offset, Range host, bool pinned);

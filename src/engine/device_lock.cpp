@@ -1,31 +1,31 @@
 #include "engine/device_lock.h"
 
-#include "memory/lifecycle.h"
+#include "os/process.h"
 #include "os/semaphore.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::engine {
 namespace {
 
-constinit os::Futex admitted = 0;
-constinit os::Futex ending_contexts = 0;
+constinit os::Futex users = 0;
+constinit os::Futex lockers = 0;
 constinit std::atomic<unsigned> unset_user_events = 0;
 
 void leave() {
-  if (--admitted == 0 && (ending_contexts || unset_user_events)) os::wake(admitted);
+  if (--users == 0 && (lockers || unset_user_events)) os::wake(users);
 }
 
 void wait_for_zero(os::Futex& word) {
-  while (const uint32_t seen = in_forked_child() ? 0 : word.load()) os::sleep_while(word, seen);
+  while (const uint32_t seen = in_forked_child ? 0 : word.load()) os::sleep_while(word, seen);
 }
 
 }  // namespace
 
 DevicesInUse::DevicesInUse(bool for_deferral) : holds_(false) {
-  const auto refused = [&] { return in_forked_child() || (for_deferral && unset_user_events); };
+  const auto refused = [&] { return in_forked_child || (for_deferral && unset_user_events); };
   while (!holds_ && !refused()) {
-    wait_for_zero(ending_contexts);
-    ++admitted;
-    holds_ = !ending_contexts && !refused();
+    wait_for_zero(lockers);
+    ++users;
+    holds_ = !lockers && !refused();
     if (!holds_) leave();
   }
 }
@@ -35,21 +35,21 @@ DevicesInUse::~DevicesInUse() {
 }
 
 DevicesLocked::DevicesLocked() {
-  ++ending_contexts;
-  wait_for_zero(admitted);
+  ++lockers;
+  wait_for_zero(users);
 }
 
 DevicesLocked::~DevicesLocked() {
-  if (--ending_contexts == 0) os::wake(ending_contexts);
+  if (--lockers == 0) os::wake(lockers);
 }
 
 void before_user_event() {
   ++unset_user_events;
-  wait_for_zero(admitted);
+  wait_for_zero(users);
 }
 
 void after_user_event() { --unset_user_events; }
 
 bool any_user_event_unset() { return unset_user_events; }
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::engine

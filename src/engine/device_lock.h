@@ -1,9 +1,9 @@
-// Who may use gpuvm's own objects on the devices just now.
+// A reader-writer lock over gpuvm's own objects on the devices, so that no context ends while they are used.
 #pragma once
 
 #include "os/cancellation.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::engine {
 
 // While one lives and holds, no context ends. With `for_deferral` no user event is unset either, so nothing
 // that is enqueued meanwhile can be waiting for the program.
@@ -20,7 +20,7 @@ class DevicesInUse {
   bool holds_;
 };
 
-// Waits until nobody is admitted, and admits nobody while it lives.
+// Waits for every DevicesInUse, and keeps new ones waiting while it lives.
 struct DevicesLocked {
   DevicesLocked();
   DevicesLocked(const DevicesLocked&) = delete;
@@ -32,4 +32,4 @@ void before_user_event();
 void after_user_event();
 bool any_user_event_unset();
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::engine

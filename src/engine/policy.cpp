@@ -1,19 +1,37 @@
 #include "engine/policy.h"
 
-namespace gpuvm {
+#include "os/settings.h"
+
+namespace gpuvm::engine {
 namespace {
 
-constexpr unsigned bets_before_review = 3;
+constexpr unsigned deferrals_before_review = 3;
 
 // How new arrays from one place have fared.
 struct Site {
   uint64_t key;
-  uint16_t rest;  // arrays to treat eagerly before the next trial
+  uint16_t back_off;  // arrays to treat directly before the next trial
   uint8_t failures;
 };
 
-constinit os::Mutex mutex(os::Rank::habits);
+constinit os::Mutex mutex(os::Rank::policy);
 constinit std::array<Site, 256> sites{};
+constinit std::atomic<bool> any_discrete_device = false;
+
+// The smallest copy that could gain from being deferred, on a device of this kind.
+constexpr size_t smallest_worthwhile(bool shares_host_memory) {
+  return shares_host_memory ? 4 * MiB : 512 * KiB;
+}
+
+// Threads, queues and staging take some milliseconds to set up, which a few middling copies never win back.
+bool repays_set_up(size_t payload, const Device& device) {
+  const size_t enough_bytes = device.shares_host_memory ? 64 * MiB : 128 * MiB;
+  constexpr size_t enough_copies = 6;
+  static constinit std::atomic<size_t> seen = 0;
+  if (seen >= enough_bytes) return true;
+  seen += std::max(payload, enough_bytes / enough_copies + 1);
+  return payload >= enough_bytes;
+}
 
 Site& site_for(uint64_t key) {
   Site& site = sites[(key * 0x9e37'79b9'7f4a'7c15) >> 56];
@@ -21,57 +39,93 @@ Site& site_for(uint64_t key) {
   return site;
 }
 
+bool site_defers(uint64_t key) {
+  const os::Locked locked(mutex);
+  Site& site = site_for(key);
+  if (site.back_off == 0) return true;
+  --site.back_off;
+  return false;
+}
+
 // 8, 32, 128, 512: trials cost ever less of the whole, yet a program that changes its ways is noticed.
-uint16_t back_off(uint8_t& failures) {
+uint16_t next_back_off(uint8_t& failures) {
   failures = std::min(failures + 1, 4);
   return 2 << (2 * failures);
 }
 
 bool pays(uint64_t earned, uint64_t spent) { return spent <= earned / 4 * 3; }
 
-bool site_bets(uint64_t key) {
-  const os::Locked locked(mutex);
-  Site& site = site_for(key);
-  if (site.rest == 0) return true;
-  --site.rest;
-  return false;
-}
-
 }  // namespace
 
-Range sample_of(Range pages) {
+void note_device(bool shares_host_memory) {
+  if (!shares_host_memory) any_discrete_device = true;
+}
+
+std::optional<Bypass> bypass_by_size(size_t payload) {
+  const Policy policy = settings.policy;
+  if (policy == Policy::off) return Bypass::policy_off;
+  if (payload < (policy == Policy::lazy ? 64 * KiB : smallest_worthwhile(!any_discrete_device)))
+    return Bypass::small;
+  return {};
+}
+
+std::optional<Bypass> bypass_by_device(const Copy& copy, const Device& device) {
+  if (settings.policy != Policy::automatic) return {};
+  const size_t payload = copy.host.payload();
+  if (payload < smallest_worthwhile(device.shares_host_memory)) return Bypass::small;
+  // Such a device gains only by copies that are dropped, as only those into a buffer that exists can be.
+  if (device.shares_host_memory && (!copy.linear || copy.creates_buffer)) return Bypass::does_not_pay;
+  return repays_set_up(payload, device) ? std::nullopt : std::optional(Bypass::small);
+}
+
+bool is_worth_staging(const Copy& copy, const Device& device, bool pinned) {
+  // From this size on, several threads copying through pinned memory beat the driver by more than the way
+  // through the shadow costs. The driver is slow to fill a new buffer of any size, even from pinned pages.
+  constexpr size_t smallest_staged = 8 * MiB;
+  return !device.shares_host_memory && copy.host.is_dense() && (copy.is_upload() || copy.blocking) &&
+         (copy.creates_buffer || (!pinned && copy.host.payload() >= smallest_staged));
+}
+
+Range pages_to_shadow(Treatment treatment, Range pages) {
   const size_t bytes = align_up(std::max(pages.size() / 16, 2 * MiB), 64 * KiB);
-  if (bytes >= pages.size()) return pages;
+  if (treatment != Treatment::sample || bytes >= pages.size()) return pages;
   const Address begin = align_down(pages.begin + (pages.size() - bytes) / 2, 64 * KiB);
   return Range{begin, begin + bytes}.clip(pages);
 }
 
-Treatment Habit::treat(const Device& device, uint64_t site, Direction direction) {
+Treatment AdaptivePolicy::choose(const Copy& copy, const Device& device, Costs& costs) {
+  if (settings.policy != Policy::automatic) return Treatment::lazy;
+  spend(costs);
   shares_host_memory_ = device.shares_host_memory;
   if (!site_) {
-    site_ = site | 1;
+    site_ = (address_of(copy.caller) * 31 + 2 * (2 * copy.host.span().size() + copy.is_upload())) | 1;
     // Where a copy on the device costs as much as a transfer, only an array that comes back can gain.
-    rest_ = shares_host_memory_ ? 1 : 2;
-    if (!shares_host_memory_ && site_bets(site_)) treatment_ = Treatment::lazy;
+    back_off_ = shares_host_memory_ ? 1 : 2;
+    if (!shares_host_memory_ && site_defers(site_)) treatment_ = Treatment::lazy;
   }
-  review(direction);
+  review(copy.direction);
   return treatment_;
 }
 
-void Habit::review(Direction next) {
-  if (treatment_ == Treatment::eager) {
-    if (rest_ > 0)
-      --rest_;
+void AdaptivePolicy::spend(Costs& costs) {
+  spent_ += costs.moved_bytes + costs.faults * (shares_host_memory_ ? 256 * KiB : 512 * KiB);
+  costs = {};
+}
+
+void AdaptivePolicy::review(Direction next) {
+  if (treatment_ == Treatment::direct) {
+    if (back_off_ > 0)
+      --back_off_;
     else if (!shares_host_memory_ || next == Direction::upload)  // only an upload's copy can be dropped
       restart(Treatment::sample);
     return;
   }
-  // An upload that followed another transfer has shown a gain already, if there is one.
-  const bool gain_shown = last_was_upload_ && bets_ > 1 && pays(earned_, spent_);
-  if (bets_ < bets_before_review && !gain_shown) return;
+  // An upload that followed another copy has shown a gain already, if there is one.
+  const bool gain_shown = last_was_upload_ && deferrals_ > 1 && pays(earned_, spent_);
+  if (deferrals_ < deferrals_before_review && !gain_shown) return;
   if (!pays(earned_, spent_)) {
-    rest_ = back_off(failures_);
-    restart(Treatment::eager);
+    back_off_ = next_back_off(failures_);
+    restart(Treatment::direct);
   } else if (treatment_ == Treatment::sample) {
     restart(Treatment::lazy);
   } else {
@@ -81,26 +135,35 @@ void Habit::review(Direction next) {
   }
 }
 
-void Habit::restart(Treatment treatment) {
-  end();
+void AdaptivePolicy::restart(Treatment treatment) {
+  tell_site();
   treatment_ = treatment;
-  earned_ = spent_ = bets_ = 0;
+  earned_ = spent_ = deferrals_ = 0;
 }
 
-void Habit::deferred(Direction direction, size_t bytes) {
-  // A first upload has to be made, whatever the habit.
-  if (bets_ == 0 && direction == Direction::upload)
+void AdaptivePolicy::note_device_copy(size_t bytes) {
+  if (shares_host_memory_) spent_ += bytes;
+}
+
+void AdaptivePolicy::note_deferred(Direction direction, size_t bytes, Costs& costs) {
+  spend(costs);
+  // A first upload has to be made under any treatment.
+  if (deferrals_ == 0 && direction == Direction::upload)
     spent_ = 0;
   else
     earned_ += bytes;
-  if (bets_ < bets_before_review) ++bets_;
+  if (deferrals_ < deferrals_before_review) ++deferrals_;
   last_was_upload_ = direction == Direction::upload;
 }
 
-void Habit::spend_fault() { spent_ += shares_host_memory_ ? 256 * KiB : 512 * KiB; }
+void AdaptivePolicy::end(Costs& costs) {
+  spend(costs);
+  tell_site();
+}
 
-void Habit::end() {
-  if (!std::exchange(first_impression_, false) || treatment_ != Treatment::lazy || bets_ == 0) return;
+// Only how the array started says anything about the next one from there.
+void AdaptivePolicy::tell_site() {
+  if (std::exchange(has_told_site_, true) || treatment_ != Treatment::lazy || deferrals_ == 0) return;
   const os::Locked locked(mutex);
   Site& site = site_for(site_);
   if (earned_ && pays(earned_, spent_))
@@ -108,7 +171,7 @@ void Habit::end() {
   else if (site.failures == 0)
     site.failures = 1;  // one loss may be a result that the program was sure to read
   else
-    site.rest = back_off(site.failures);
+    site.back_off = next_back_off(site.failures);
 }
 
-}  // namespace gpuvm
+}  // namespace gpuvm::engine

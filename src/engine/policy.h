@@ -1,53 +1,60 @@
-// The `auto` policy. Deferring a transfer is a bet that the host will not need all of it. Each array keeps the
-// score of its bets, in bytes of plain transfer, and a new array starts from the score of its call site.
+// Which copies are worth deferring. Under `auto`, deferring pays only if the host does not need all of the
+// bytes afterwards. So each array keeps a score, in bytes of plain transfer, and a new array starts from the
+// score of its call site.
 #pragma once
 
-#include "device/device.h"
+#include "engine/copy.h"
+#include "memory/array.h"
 
-namespace gpuvm {
+namespace gpuvm::engine {
 
 enum class Treatment : uint8_t {
-  eager,   // move everything now, and protect nothing
+  direct,  // move everything now, and protect nothing
   sample,  // defer a part, to learn cheaply
   lazy,
 };
 
-// The smallest transfer that could gain from being deferred, on a device of this kind.
-constexpr size_t smallest_worthwhile(bool shares_host_memory) {
-  return shares_host_memory ? 4 * MiB : 512 * KiB;
-}
+// For each device of the program's, before it copies there.
+void note_device(bool shares_host_memory);
 
-// The part of these pages that Treatment::sample defers.
-Range sample_of(Range pages);
+// Why a copy is left to the driver, if it is: first at a glance, then before its array is looked at.
+std::optional<Bypass> bypass_by_size(size_t payload);
+std::optional<Bypass> bypass_by_device(const Copy& copy, const Device& device);
 
-class Habit {
+// Whether the way through a shadow beats the driver's own, for a copy that is not deferred.
+bool is_worth_staging(const Copy& copy, const Device& device, bool pinned);
+
+// The part of a copy's whole pages that goes through the shadow.
+Range pages_to_shadow(Treatment treatment, Range pages);
+
+// One array's score. Each function takes over the costs that the array has run up since the last.
+class AdaptivePolicy {
  public:
-  // `site` tells apart the places in the program where arrays first meet a device.
-  Treatment treat(const Device& device, uint64_t site, Direction direction);
+  Treatment choose(const Copy& copy, const Device& device, Costs& costs);
 
-  // After the moves that a deferred transfer itself needed.
-  void deferred(Direction direction, size_t bytes);
-
-  void spend(size_t bytes) { spent_ += bytes; }
-  void spend_fault();
+  void note_device_copy(size_t bytes);
+  // After the moves that a deferred copy itself needed.
+  void note_deferred(Direction direction, size_t bytes, Costs& costs);
 
   // The array is gone: its call site learns how it went.
-  void end();
+  void end(Costs& costs);
 
  private:
+  void spend(Costs& costs);
   void review(Direction next);
   void restart(Treatment treatment);
+  void tell_site();
 
   uint64_t site_ = 0;
   uint64_t earned_ = 0;
   uint64_t spent_ = 0;
-  uint16_t bets_ = 0;  // since the treatment changed, up to a few
-  uint16_t rest_ = 0;  // eager transfers before the next trial
+  uint16_t deferrals_ = 0;  // since the treatment changed, up to a few
+  uint16_t back_off_ = 0;   // direct copies before the next trial
   uint8_t failures_ = 0;
-  Treatment treatment_ = Treatment::eager;
+  Treatment treatment_ = Treatment::direct;
   bool shares_host_memory_ = false;
-  bool first_impression_ = true;
+  bool has_told_site_ = false;
   bool last_was_upload_ = false;
 };
 
-}  // namespace gpuvm
+}  // namespace gpuvm::engine

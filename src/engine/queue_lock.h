@@ -2,17 +2,17 @@
 // other thread's may come between them.
 #pragma once
 
-#include "device/opencl/driver.h"
 #include "os/semaphore.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::engine {
 
 struct QueueTraffic;
 
-// Lives around each enqueue. It is made with no lock held, since it waits while another thread has a turn.
+// Lives around each enqueue. It is made with no lock held, since it waits while another thread holds the
+// QueueLock.
 class Enqueuing {
  public:
-  explicit Enqueuing(cl_command_queue queue);
+  explicit Enqueuing(const void* queue);
   Enqueuing(const Enqueuing&) = delete;
   ~Enqueuing();
 
@@ -36,4 +36,4 @@ class QueueLock {
   QueueTraffic* traffic_;
 };
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::engine

@@ -1,56 +1,22 @@
 #include "engine/tracking.h"
 
-#include "device/opencl/event.h"
-#include "guard/provenance.h"
-#include "hooks/opencl/host_ptr.h"
+#include "memory/audit.h"
 #include "memory/device_cache.h"
-#include "memory/settle.h"
-#include "os/settings.h"
-#include "preload/opencl/contexts.h"
+#include "memory/provenance.h"
+#include "memory/release.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::engine {
 namespace {
 
-using opencl::api;
-using opencl::info;
+constinit os::Mutex mutex(os::Rank::handles);
+constinit os::NeverDestroyed<os::Vector<Range>> shared_ranges;  // some may be equal
 
-constexpr size_t smallest_deferred = 64 * KiB;
-
-// The commands that the transfer waits for must get going even if the program is yet to flush them: a fault may
-// come first.
-bool waits_are_sound(const Transfer& transfer, cl_context context) {
-  if (!transfer.waits != !transfer.wait_count) return false;
-  for (cl_event event : std::span(transfer.waits, transfer.wait_count)) {
-    if (!event || opencl::table_of(event) != opencl::table_of(context) ||
-        info<cl_context>(event, CL_EVENT_CONTEXT) != context || opencl::status_of(event) < CL_COMPLETE)
-      return false;
-    if (opencl::status_of(event) == CL_QUEUED)
-      if (auto* queue = info<cl_command_queue>(event, CL_EVENT_COMMAND_QUEUE)) api(queue).clFlush(queue);
-  }
-  return true;
+bool is_shared(Range bytes) {
+  const os::Locked locked(mutex);
+  return shared_ranges->find_if([&](Range range) { return range.overlaps(bytes); });
 }
 
-bool fits_object(const Transfer& transfer) {
-  const bool is_buffer = info<cl_mem_object_type>(transfer.memory, CL_MEM_TYPE) == CL_MEM_OBJECT_BUFFER;
-  if (is_buffer != (transfer.shape != Transfer::Shape::image)) return false;
-  // PoCL 3 crashes in the copies that would stand in, if the object lies in another.
-  if (transfer.shape != Transfer::Shape::linear)
-    return transfer.origin && !info<cl_mem>(transfer.memory, CL_MEM_ASSOCIATED_MEMOBJECT);
-  const auto size = info<size_t>(transfer.memory, CL_MEM_SIZE);
-  return transfer.offset <= size && transfer.host.payload() <= size - transfer.offset;
-}
-
-bool may_track(Range bytes) { return !wrapped::overlaps(bytes) && guard::is_trackable(bytes); }
-
-// Threads, queues and staging take some milliseconds to set up, which a few middling transfers never win back.
-bool repays_set_up(size_t payload, const Device& device) {
-  const size_t enough_bytes = device.shares_host_memory ? 64 * MiB : 128 * MiB;
-  constexpr size_t enough_transfers = 6;
-  static constinit std::atomic<size_t> seen = 0;
-  if (seen >= enough_bytes) return true;
-  seen += std::max(payload, enough_bytes / enough_transfers + 1);
-  return payload >= enough_bytes;
-}
+bool may_track(Range bytes) { return !is_shared(bytes) && is_trackable(bytes); }
 
 // Windows that overlap become one array, so that a program which alternates between them keeps one shadow. A
 // window that slides along leaves the old ones behind instead.
@@ -63,39 +29,10 @@ Range merged_with_overlaps(Range bytes) {
 
 }  // namespace
 
-std::optional<Bypass> bypass_by_size(size_t payload) {
-  const Policy policy = settings.policy;
-  if (policy == Policy::off) return Bypass::policy_off;
-  if (payload <
-      (policy == Policy::lazy ? smallest_deferred : smallest_worthwhile(!any_device_has_own_memory())))
-    return Bypass::small;
-  return {};
-}
-
-cl_context context_if_regular(const Transfer& transfer) {
-  const opencl::HostLayout& host = transfer.host;
-  // A narrow rectangle would have its gaps moved as well.
-  if (transfer.irregular || !transfer.memory || !host.rows_are_apart() ||
-      host.payload() < host.span().size() / 2)
-    return nullptr;
-  if (transfer.queue && opencl::table_of(transfer.memory) != opencl::table_of(transfer.queue)) return nullptr;
-  auto* const context = info<cl_context>(transfer.memory, CL_MEM_CONTEXT);
-  if (!context || !fits_object(transfer)) return nullptr;
-  if (!transfer.queue) return context;
-  const bool regular = !transfer.is_closed_to_host() &&
-                       info<cl_context>(transfer.queue, CL_QUEUE_CONTEXT) == context &&
-                       waits_are_sound(transfer, context);
-  return regular ? context : nullptr;
-}
-
-std::optional<Bypass> bypass_by_policy(const Transfer& transfer, const Device& device) {
-  if (settings.policy != Policy::automatic) return {};
-  const size_t payload = transfer.host.payload();
-  if (payload < smallest_worthwhile(device.shares_host_memory)) return Bypass::small;
-  // Such a device gains only by copies that are dropped, as only those into a buffer that exists can be.
-  if (device.shares_host_memory && (transfer.shape != Transfer::Shape::linear || !transfer.queue))
-    return Bypass::does_not_pay;
-  return repays_set_up(payload, device) ? std::nullopt : std::optional(Bypass::small);
+void ShadowedArray::on_unlock() {
+  if (os::checks_enabled && audits_are_wanted && !clean.buffer)
+    os::check(runs.hull_where(pages(), [](Run run) { return run.copies & clean_copy; }).empty(),
+              "no page counts on a clean buffer that is gone");
 }
 
 bool track(Range bytes) {
@@ -104,9 +41,9 @@ bool track(Range bytes) {
   if (any_linked_array(bytes) || !may_track(bytes)) return false;
   bytes = merged_with_overlaps(bytes);
   for_each_array(bytes, [](LockedArray& array) {
-    if (!array->linked) untrack(array, OnlyCopy::fetch);
+    if (!array->linked) untrack(array);
   });
-  if (!LockedArray::add(bytes, false))
+  if (!LockedArray::add<ShadowedArray>(bytes))
     return find_array(bytes).has_value();  // another thread may have been first
   // Whoever excluded the memory meanwhile found no array to release.
   if (may_track(bytes)) return true;
@@ -114,4 +51,20 @@ bool track(Range bytes) {
   return false;
 }
 
-}  // namespace gpuvm::preload
+void begin_sharing(Range bytes) {
+  if (bytes.empty() || in_forked_child) return;
+  {
+    const os::Locked locked(mutex);
+    shared_ranges->push_back(bytes);
+  }
+  release(bytes.outer(os::page_size()));  // a pin of the array beside it would overlap the driver's
+}
+
+void end_sharing(Range bytes) {
+  if (bytes.empty() || in_forked_child) return;
+  const os::Locked locked(mutex);
+  if (Range* found = shared_ranges->find_if([&](Range range) { return range == bytes; }))
+    shared_ranges->erase(found);
+}
+
+}  // namespace gpuvm::engine

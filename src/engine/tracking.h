@@ -1,22 +1,38 @@
-// Whether a transfer can go through a shadow at all.
+// The arrays that the engine keeps shadows of, and which memory may become one.
 #pragma once
 
-#include "hooks/opencl/transfer.h"
-#include "memory/registry.h"
+#include "engine/policy.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::engine {
 
-// Why a transfer of this size is not even looked at, if it is not.
-std::optional<Bypass> bypass_by_size(size_t payload);
+// One of the program's own buffers, known to hold the array's bytes wherever a run has clean_copy.
+struct CleanBuffer {
+  const void* buffer = nullptr;
+  Address origin = 0;  // the host address that matches the buffer's first byte
+  BufferVersion version{};
+  FenceRef ready;
+};
 
-// The context of a transfer that the driver would accept; null if it may not, and must give its own answer.
-// Copies on the device do not make all the checks that transfers do.
-cl_context context_if_regular(const Transfer& transfer);
+class ShadowedArray final : public Array {
+ public:
+  static constexpr bool is_linked = false;
+  ShadowedArray() : Array(is_linked) {}
 
-// Why the `auto` policy leaves the transfer alone without looking at its array, if it does.
-std::optional<Bypass> bypass_by_policy(const Transfer& transfer, const Device& device);
+  CleanBuffer clean;
+  AdaptivePolicy policy;
+
+ private:
+  void on_unlock() override;
+  void on_detach(Replica&) override { clean = {}; }
+  void on_remove() override { std::exchange(policy, {}).end(costs); }
+};
 
 // Makes sure that one array holds all of the bytes, if they may be tracked. It can be gone again at any time.
 bool track(Range bytes);
 
-}  // namespace gpuvm::preload
+// While the program shares memory with a driver, which may then use it at any moment, it is not tracked.
+// Sharing releases it first. Each end matches one beginning.
+void begin_sharing(Range bytes);
+void end_sharing(Range bytes);
+
+}  // namespace gpuvm::engine

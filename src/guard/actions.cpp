@@ -1,9 +1,8 @@
 // Signal actions under all their names: SIGSEGV's is kept behind gpuvm's handler, most others behind a relay,
 // and no handler's mask may really block SIGSEGV.
 #include "guard/buffers.h"
-#include "guard/masks.h"
-#include "guard/relays.h"
-#include "guard/routine_signals.h"
+#include "guard/real_mask.h"
+#include "signals/postpone.h"
 #include "signals/program_segv.h"
 
 namespace gpuvm::guard {
@@ -13,6 +12,13 @@ using os::Action;
 
 Word as_word(sighandler_t handler) { return reinterpret_cast<Word>(handler); }
 sighandler_t as_handler(Word word) { return reinterpret_cast<sighandler_t>(word); }
+
+Word relayed(Word signal, Word handler) {
+  // SIG_DFL, SIG_IGN and SIG_HOLD are small numbers, and SIG_ERR is -1.
+  const bool is_function = handler > as_word(SIG_HOLD) && handler != failure;
+  return is_function && is_live() ? address_of(relay_for(as_int(signal), as_pointer(handler))) : handler;
+}
+Word unrelayed(Word relay) { return address_of(handler_behind(as_pointer(relay))); }
 
 bool is_ours_to_keep(Word signal) { return as_int(signal) == SIGSEGV && program_segv::is_in_front(); }
 
@@ -26,8 +32,8 @@ Word forward_action(const Call& call) {
 
 // For the calls that take a handler and return the one before.
 Word forward_handler(Call& call) {
-  call.b = relay_for(as_int(call.a), call.b);
-  return handler_behind(forward_action(call));
+  call.b = relayed(call.a, call.b);
+  return unrelayed(forward_action(call));
 }
 
 // libc's struct sigaction and Linux's.
@@ -52,7 +58,7 @@ Word change_action(Call& call) {
   if (given) {
     wanted = *given;
     mask_of(wanted) = mask_for_linux(mask_of(wanted));
-    handler_of(wanted) = as_handler(relay_for(as_int(call.a), as_word(handler_of(wanted))));
+    handler_of(wanted) = as_handler(relayed(call.a, as_word(handler_of(wanted))));
     held.b = address_of(&wanted);
   }
   Word result = 0;
@@ -64,7 +70,7 @@ Word change_action(Call& call) {
   }
   if (before && as_int(result) == 0) {
     mask_of(*before) = segv_mask::for_program(mask_of(*before));
-    handler_of(*before) = as_handler(handler_behind(as_word(handler_of(*before))));
+    handler_of(*before) = as_handler(unrelayed(as_word(handler_of(*before))));
   }
   return result;
 }

@@ -7,9 +7,10 @@
 #include <cstring>
 #include <span>
 
-#include "guard/masks.h"
-#include "guard/page_set.h"
-#include "guard/provenance.h"
+#include "guard/real_mask.h"
+#include "memory/page_set.h"
+#include "memory/provenance.h"
+#include "memory/registry.h"
 
 extern "C" void* __libc_stack_end;
 

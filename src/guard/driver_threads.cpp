@@ -1,8 +1,8 @@
 // Threads that a driver starts. A fetch may need them, so nothing on them must wait for one.
 #include "guard/call.h"
-#include "guard/provenance.h"
-#include "guard/routine_signals.h"
+#include "os/process.h"
 #include "os/slots.h"
+#include "signals/postpone.h"
 
 namespace gpuvm::guard {
 namespace {

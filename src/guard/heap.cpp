@@ -2,11 +2,10 @@
 #include <utility>
 
 #include "guard/call.h"
-#include "guard/heap_blocks.h"
 #include "guard/probes.h"
-#include "guard/provenance.h"
-#include "guard/records.h"
-#include "memory/settle.h"
+#include "memory/heap_blocks.h"
+#include "memory/provenance.h"
+#include "memory/release.h"
 #include "signals/postpone.h"
 
 namespace gpuvm::guard {

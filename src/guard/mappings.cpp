@@ -5,12 +5,13 @@
 #include <unistd.h>
 
 #include "guard/call.h"
-#include "guard/page_set.h"
 #include "guard/probes.h"
-#include "guard/provenance.h"
-#include "guard/records.h"
+#include "memory/lifecycle.h"
+#include "memory/page_set.h"
+#include "memory/provenance.h"
 #include "memory/registry.h"
-#include "memory/settle.h"
+#include "memory/release.h"
+#include "memory/static_data.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -174,6 +175,17 @@ Word detach_segment(Call& call) {
   return call.forward();
 }
 
+// Only the loader knows which libraries will go with this one. But a driver that closes a kernel
+// must not wait for the fetch of others' data.
+Word close_library(Call& call) {
+  ++libraries_closing;
+  if (runtime_in_use && !is_own_call())
+    release_library_data(DriverScope::active() ? as_pointer<link_map>(call.a) : nullptr);
+  const Word result = call.forward();
+  --libraries_closing;
+  return result;
+}
+
 }  // namespace
 
 GUARD_BOTH(mmap, map);
@@ -195,5 +207,6 @@ GUARD_FUNCTION(sbrk, move_break);
 GUARD_FUNCTION(__sbrk, move_break);
 GUARD_BOTH(shmat, attach_segment);
 GUARD_BOTH(shmdt, detach_segment);
+GUARD_FUNCTION(dlclose, close_library);
 
 }  // namespace gpuvm::guard

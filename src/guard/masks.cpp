@@ -1,11 +1,9 @@
 // Signal masks under all their names. signals/segv_mask.h has the idea.
-#include "guard/masks.h"
-
 #include <cerrno>
 
 #include "guard/buffers.h"
 #include "guard/forks.h"
-#include "guard/provenance.h"
+#include "guard/real_mask.h"
 #include "signals/program_segv.h"
 
 namespace gpuvm::guard {
@@ -119,25 +117,6 @@ Word wait_for_info(Call& call) {
 }
 
 }  // namespace
-
-SignalSet mask_for_linux(SignalSet wanted) {
-  if (is_live() && segv_mask::in_use && (wanted & (segv_bit | stand_in_bit)) == stand_in_bit &&
-      !segv_mask::is_wholesale(wanted)) {
-    step_down("the program uses SIGSTKFLT");
-    segv_mask::in_use = false;
-  }
-  return segv_mask::for_linux(wanted);
-}
-
-void repair_mask() {
-  const SignalSet mask = os::change_mask(SIG_BLOCK, 0);
-  if (mask & segv_bit) os::change_mask(SIG_SETMASK, segv_mask::without_segv(mask));
-}
-
-TrueMask::TrueMask() : before_(os::change_mask(SIG_BLOCK, 0)) {
-  os::change_mask(SIG_SETMASK, segv_mask::for_program(before_));
-}
-TrueMask::~TrueMask() { os::change_mask(SIG_SETMASK, before_); }
 
 GUARD_FUNCTION(sigprocmask, change_mask);
 GUARD_FUNCTION(pthread_sigmask, change_mask);

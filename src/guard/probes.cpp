@@ -7,8 +7,8 @@
 #include <cerrno>
 
 #include "guard/call.h"
-#include "guard/heap_blocks.h"
-#include "guard/provenance.h"
+#include "memory/heap_blocks.h"
+#include "os/process.h"
 #include "os/semaphore.h"
 #include "os/symbols.h"
 #include "os/thread.h"

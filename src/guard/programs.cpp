@@ -7,9 +7,9 @@
 
 #include "guard/buffers.h"
 #include "guard/forks.h"
-#include "guard/masks.h"
+#include "guard/real_mask.h"
 #include "memory/lifecycle.h"
-#include "memory/settle.h"
+#include "memory/release.h"
 #include "os/world.h"
 
 namespace gpuvm::guard {
@@ -35,8 +35,7 @@ Word start(Call& call) {
 
 template <Word Call::*path, Word Call::*arguments, Word Call::*environment>
 Word replace(Call& call) {
-  if (!runtime_in_use || is_vfork_child() || in_forked_child())
-    return start<path, arguments, environment>(call);
+  if (!runtime_in_use || is_vfork_child() || in_forked_child) return start<path, arguments, environment>(call);
   // Only a linked array can lie in memory that outlasts the program. The others are left alone, since the
   // caller may be a handler that has interrupted the driver.
   if (linked_array_count != 0) release(Range::everything());

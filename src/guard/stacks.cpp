@@ -5,9 +5,9 @@
 #include <ucontext.h>
 
 #include "guard/buffers.h"
-#include "guard/heap_blocks.h"
-#include "guard/masks.h"
-#include "guard/provenance.h"
+#include "guard/real_mask.h"
+#include "memory/heap_blocks.h"
+#include "memory/provenance.h"
 
 namespace gpuvm::guard {
 namespace {

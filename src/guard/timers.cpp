@@ -3,9 +3,10 @@
 #include <utility>
 
 #include "guard/buffers.h"
-#include "guard/masks.h"
-#include "guard/provenance.h"
+#include "guard/probes.h"
+#include "memory/lifecycle.h"
 #include "os/slots.h"
+#include "signals/segv_mask.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -21,7 +22,7 @@ using Entries = os::Slots<Entry, 32>;
 
 template <size_t slot>
 void Entry<slot>::call(sigval value) {
-  repair_mask();
+  segv_mask::repair();
   reinterpret_cast<Notify>(Entries::targets[slot].load())(value);
 }
 

@@ -1,14 +1,13 @@
 #include "hooks/callback_thread.h"
 
 #include "device/transfer.h"
-#include "hooks/opencl/call.h"
 #include "memory/faults.h"
 #include "memory/lifecycle.h"
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
 namespace {
 
 constinit os::Mutex mutex(os::Rank::scheduler);
@@ -55,7 +54,7 @@ Callback* take_next() {
 }
 
 void serve(os::Thread&) {
-  const guard::DriverScope runs_the_program(false);
+  const DriverScope runs_the_program(false);
   on_callback_thread = true;
   callback_thread = os::thread_id();
   for (;; posted.wait()) {
@@ -71,7 +70,7 @@ void serve(os::Thread&) {
 }  // namespace
 
 bool start_callback_thread() {
-  if (settings.policy == Policy::off || in_forked_child()) return false;
+  if (settings.policy == Policy::off || in_forked_child) return false;
   if (started) return true;
   static constinit os::Thread thread{"gpuvm callbacks", serve};
   const os::Locked locked(setup_mutex);
@@ -80,12 +79,12 @@ bool start_callback_thread() {
 }
 
 void relay(Callback& callback) {
-  if (in_program_call || in_forked_child()) {
-    const guard::DriverScope back_in_program(false);
+  if (in_program_call || in_forked_child) {
+    const DriverScope back_in_program(false);
     in_program_call = false;
     callback.run(callback);
     callback.destroy(callback);
-    in_program_call = !in_forked_child();
+    in_program_call = !in_forked_child;
     return;
   }
   // A callback that sleeps, or spins for very long, may need a lock that the driver holds around it.
@@ -117,8 +116,8 @@ void relay(Callback& callback) {
 
 // Not for ever: with another driver, a callback may rightly wait for the thread that comes here.
 void catch_up_on_callbacks() {
-  if (!on_callback_thread && !in_forked_child())
+  if (!on_callback_thread && !in_forked_child)
     wait_for_callback(last_left_behind, [] { return os::now_ns() < catch_up_until; });
 }
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::hooks

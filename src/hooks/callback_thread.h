@@ -4,7 +4,10 @@
 
 #include <atomic>
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
+
+// Set while the thread is in the driver on the program's behalf, holding nothing of gpuvm's.
+inline constinit thread_local bool in_program_call = false;
 
 struct Callback {
   void (*run)(Callback&) = nullptr;
@@ -23,4 +26,4 @@ void relay(Callback& callback);
 // without, as some drivers would have finished them by then.
 void catch_up_on_callbacks();
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::hooks

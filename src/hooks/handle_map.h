@@ -3,7 +3,7 @@
 #include "os/lock.h"
 #include "os/range_map.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
 
 // A record for some of the driver's objects. Asking about any other takes no lock.
 template <class Record>
@@ -42,4 +42,4 @@ class HandleMap {
   os::RangeMap map_;
 };
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::hooks

@@ -2,10 +2,10 @@
 // program's, even on a thread of the driver's.
 #pragma once
 
-#include "guard/provenance.h"
+#include "os/process.h"
 #include "os/slots.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
 
 template <class... Arguments>
 struct ProgramCode {
@@ -16,7 +16,7 @@ struct ProgramCode {
   template <size_t slot>
   struct Thunk {
     static void call(Arguments... arguments) {
-      const guard::DriverScope back_in_program(false);
+      const DriverScope back_in_program(false);
       reinterpret_cast<decltype(&call)>(Stock::targets[slot].load())(arguments...);
     }
   };
@@ -34,4 +34,4 @@ auto as_program_code(void (*function)(Arguments...)) {
   return thunk ? reinterpret_cast<decltype(function)>(thunk) : function;
 }
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::hooks

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "linked/lookup.h"
-#include "memory/settle.h"
+#include "memory/release.h"
 #include "os/range_map.h"
 
 namespace gpuvm::linked {
@@ -87,12 +87,14 @@ int gpuvm_free(void* ptr) {
   const Range bytes = allocation_at(ptr);
   const Range pages = bytes.outer(os::page_size());
   bool in_use = false;
-  for_each_array(pages, [&](LockedArray& array) { in_use |= array->in_use(); });
+  for_each_array(pages, [&](LockedArray& array) { in_use |= array->linked && as_linked(*array).in_use(); });
   if (in_use) return fail(GPUVM_ESTATE, "a kernel's use of the array is still open");
   if (bytes.empty() || !forget(bytes))
     return fail(GPUVM_EHOSTPTR, "the address is not from gpuvm_alloc, or is freed already");
   drop(pages);
-  for_each_array(pages, [](LockedArray& array) { remove_links(array, GPUVM_ALL_DEVICES, OnlyCopy::discard); });
+  for_each_array(pages, [](LockedArray& array) {
+    if (array->linked) remove_links(array, GPUVM_ALL_DEVICES, OnlyCopy::discard);
+  });
   os::unmap(pages);
   return 0;
 }

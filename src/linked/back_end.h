@@ -1,4 +1,4 @@
-// What the linked API needs of a device API, beyond the core's Device.
+// What the linked API needs of a device API, beyond a Device.
 #pragma once
 
 #include <span>

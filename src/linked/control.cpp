@@ -1,15 +1,14 @@
 // The parameters of gpuvm_ctl.
 #include <dlfcn.h>
 
-#include "guard/provenance.h"
+#include "guard/probes.h"
 #include "linked/runtime.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
-#include "memory/pin.h"
-#include "memory/settle.h"
+#include "memory/release.h"
 #include "os/settings.h"
 #include "os/symbols.h"
-#include "signals/collector_relay.h"
+#include "signals/postpone.h"
 
 using namespace gpuvm;
 using namespace gpuvm::linked;
@@ -33,8 +32,8 @@ os::SignalSet signals_of_mono() {
 
 void apply_collector() {
   os::SignalsBlocked::let_through = collector_blocked ? 0 : os::signal_bit(collector_signal);
-  os::kept_from_drivers = collector_blocked ? os::signal_bit(collector_signal) | signals_of_mono() : 0;
-  if (!guard::is_live()) keep_collector_out_of_libc(os::kept_from_drivers);
+  collector_signals = collector_blocked ? os::signal_bit(collector_signal) | signals_of_mono() : 0;
+  if (!guard::is_live()) keep_collector_out_of_libc();
 }
 
 void apply_device_budget() {
@@ -43,7 +42,7 @@ void apply_device_budget() {
 
 // Those that still fit and pay are pinned again.
 void apply_pin_budget() {
-  for_each_array(Range::everything(), [](LockedArray& array) { unpin(*array); });
+  for_each_array(Range::everything(), [](LockedArray& array) { array->unpin(); });
 }
 
 void apply_policy() {

@@ -6,12 +6,12 @@
 #include "linked/parts.h"
 #include "linked/replica_copies.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 namespace {
 
 // Replicas of one buffer must agree on what it holds.
-void tell_aliases(const Array& array, const Replica& replica) {
-  for (Replica* other : array.replicas) {
+void tell_aliases(const LinkedArray& array, const LinkedReplica& replica) {
+  for (LinkedReplica* other : array.links()) {
     if (!other->is_alias_of(replica)) continue;
     other->edges.resize(replica.edges.size());
     std::ranges::copy(replica.edges, other->edges.data());
@@ -21,7 +21,7 @@ void tell_aliases(const Array& array, const Replica& replica) {
 // Calls `visit` with each edge and its place in the replica's snapshot, until it returns false. The snapshot
 // is kept only if that leaves it `complete`.
 template <class Visit>
-bool for_each_edge(Array& array, Replica& replica, bool complete, Visit visit) {
+bool for_each_edge(LinkedArray& array, LinkedReplica& replica, bool complete, Visit visit) {
   replica.edges.resize(array.bytes.size() - array.pages().size());
   char* snapshot = replica.edges.data();
   bool succeeded = true;
@@ -50,7 +50,7 @@ Range all_changes(const char* now, const char* before, size_t from, size_t size)
 
 }  // namespace
 
-bool upload_edges(Array& array, Replica& replica) {
+bool upload_edges(LinkedArray& array, LinkedReplica& replica) {
   const bool known = !replica.edges.empty();
   // Between two changes a kernel that is still at work may have left results.
   const auto find_change = array.writing || writer_of(array, replica, array.bytes) ? next_change : all_changes;
@@ -61,18 +61,18 @@ bool upload_edges(Array& array, Replica& replica) {
       const Range offsets = array.offsets({edge.begin + change.begin, edge.begin + change.end});
       const Range copy = Range::of(snapshot + change.begin, change.size());
       memcpy(copy.data(), edge.data() + change.begin, copy.size());
-      if (!upload(array, replica, offsets.begin, copy, false)) return false;
+      if (!array.upload(replica, offsets.begin, copy, false)) return false;
     }
     return true;
   });
 }
 
-void assume_edges_sent(Array& array, Replica& replica) {
+void assume_edges_sent(LinkedArray& array, LinkedReplica& replica) {
   for_each_edge(array, replica, true,
                 [](Range edge, char* snapshot) { return memcpy(snapshot, edge.data(), edge.size()); });
 }
 
-void forget_edges_beside_changes(Array& array, Replica& replica, Range bytes) {
+void forget_edges_beside_changes(LinkedArray& array, LinkedReplica& replica, Range bytes) {
   if (replica.edges.empty() || array.pages().empty()) return;
   for_each_edge(array, replica, true, [&](Range edge, char* snapshot) {
     if (lacks(array, replica, bytes.clip({edge.begin - 1, edge.end + 1})) && !is_being_written(array, edge))
@@ -81,17 +81,17 @@ void forget_edges_beside_changes(Array& array, Replica& replica, Range bytes) {
   });
 }
 
-bool download_edges(Array& array, Replica& replica, Range bytes) {
+bool download_edges(LinkedArray& array, LinkedReplica& replica, Range bytes) {
   const bool complete = bytes == array.bytes || !replica.edges.empty();
   return for_each_edge(array, replica, complete, [&](Range edge, char* snapshot) {
     const Range wanted = edge.clip(bytes);
     if (wanted.empty()) return true;
     const Range offsets = array.offsets(wanted);
     const Range copy = Range::of(snapshot + (wanted.begin - edge.begin), wanted.size());
-    if (!download(array, replica, offsets.begin, copy, false)) return false;
+    if (!array.download(replica, offsets.begin, copy, false)) return false;
     replica.buffer.deliver(offsets.begin, copy.data(), wanted);
     return true;
   });
 }
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

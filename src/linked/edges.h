@@ -2,23 +2,23 @@
 // eagerly. Each function needs the array's lock.
 #pragma once
 
-#include "memory/array.h"
+#include "linked/linked_array.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 
-inline bool has_edges(const Array& array) { return array.pages().size() != array.bytes.size(); }
+inline bool has_edges(const LinkedArray& array) { return array.pages().size() != array.bytes.size(); }
 
 // Sends only what the host changed since the last exchange, so that a running kernel keeps its results.
-[[nodiscard]] bool upload_edges(Array& array, Replica& replica);
+[[nodiscard]] bool upload_edges(LinkedArray& array, LinkedReplica& replica);
 
 // As upload_edges, with no copy.
-void assume_edges_sent(Array& array, Replica& replica);
+void assume_edges_sent(LinkedArray& array, LinkedReplica& replica);
 
 // Has an edge sent again if the replica lacks the page beside it, among these bytes. A write that leaves an
 // edge as it was cannot be seen, and yet must undo what a kernel wrote.
-void forget_edges_beside_changes(Array& array, Replica& replica, Range bytes);
+void forget_edges_beside_changes(LinkedArray& array, LinkedReplica& replica, Range bytes);
 
 // Brings those among these bytes to the host, which waits for the kernels that wrote the replica.
-[[nodiscard]] bool download_edges(Array& array, Replica& replica, Range bytes);
+[[nodiscard]] bool download_edges(LinkedArray& array, LinkedReplica& replica, Range bytes);
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -1,6 +1,6 @@
 #include "linked/errors.h"
 
-#include "linked/runtime.h"
+#include "os/message.h"
 
 namespace gpuvm::linked {
 namespace {

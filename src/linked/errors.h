@@ -3,6 +3,13 @@
 
 #include <atomic>
 
+// The functions of gpuvm.h are the library's exports.
+#pragma GCC visibility push(default)
+#include "gpuvm.h"
+#pragma GCC visibility pop
+
+#include <span>
+
 namespace gpuvm::linked {
 
 inline constinit std::atomic<bool> print_errors = false;

@@ -22,7 +22,7 @@ enum class Lookup : uint8_t { share, release };
 // Returns an error code.
 int look_up(gpuvm_event event, Lookup lookup, FenceRef& fence) {
   if (!event) return fail(GPUVM_ENULL, "the event is null");
-  if (in_forked_child()) return fail(GPUVM_ESTATE, "the child of a fork cannot use its parent's events");
+  if (in_forked_child) return fail(GPUVM_ESTATE, "the child of a fork cannot use its parent's events");
   const os::Locked locked(mutex);
   Slot* slot = index_of(event) < slots->size() ? &(*slots)[index_of(event)] : nullptr;
   if (!slot || !slot->fence || slot->serial != address_of(event) >> 32)

@@ -1,8 +1,6 @@
 #include "linked/fast_path.h"
 
-#include "memory/array.h"
-
-namespace gpuvm {
+namespace gpuvm::linked {
 namespace {
 
 uint8_t level(Access access) { return 1 + static_cast<uint8_t>(access); }
@@ -39,32 +37,22 @@ void* FastPath::handle(unsigned device_number) const {
   return handle >> address_bits ? nullptr : reinterpret_cast<void*>(handle);
 }
 
-void FastPath::remember(const Replica& replica) {
-  const Address handle = address_of(replica.buffer.handle);
-  named_buffer_ = handle >> address_bits ? 0 : handle | uint64_t{replica.number} << address_bits;
+void FastPath::remember(unsigned device_number, const void* buffer) {
+  const Address handle = address_of(buffer);
+  named_buffer_ = handle >> address_bits ? 0 : handle | uint64_t{device_number} << address_bits;
 }
 
-void FastPath::open(const Array& array, const Replica& replica, Access most) {
-  const auto in_the_way = [&](const Replica* one) {
-    return !one->parts.empty() || !one->queued_uses.empty() || !one->pending.empty() ||
-           one->open_uses > (one == &replica ? UINT16_MAX : 0);
-  };
-  if (array.replicas.find_if(in_the_way) || (array.writing && most != Access::write)) return;
-  last_write_ = replica.last_write;
-  last_use_ = replica.last_use;
-  state_ = {static_cast<uint16_t>(replica.open_uses), ++openings_, static_cast<uint16_t>(replica.number),
-            level(most), array.writing};
+void FastPath::open(const Uses& uses, Access most) {
+  last_write_ = uses.last_write;
+  last_use_ = uses.last_use;
+  state_ = {static_cast<uint16_t>(uses.open), ++openings_, static_cast<uint16_t>(uses.device_number),
+            level(most), uses.writing};
 }
 
-void FastPath::close(Array& array) {
-  if (!state_.load().allowed) return;
+std::optional<FastPath::Uses> FastPath::close() {
+  if (!state_.load().allowed) return {};
   const State last = state_.exchange({});
-  Replica& replica =
-      **array.replicas.find_if([&](const Replica* one) { return one->number == last.device_number; });
-  replica.open_uses = last.uses;
-  replica.last_write = last_write_;
-  replica.last_use = last_use_;
-  array.writing = last.writing;
+  return Uses{last.device_number, last.uses, last.writing, last_write_, last_use_};
 }
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

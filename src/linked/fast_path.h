@@ -6,9 +6,8 @@
 #include <optional>
 
 #include "device/device.h"
-#include "memory/ranges_in_use.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 
 class FastPath {
  public:
@@ -17,12 +16,19 @@ class FastPath {
   std::optional<Access> end(unsigned device_number, Device& device);
   void* handle(unsigned device_number) const;
 
-  // Both need the array's lock. `most` is what a use may do without changing any page's state.
-  void open(const Array& array, const Replica& replica, Access most);
-  void close(Array& array);
+  // What the fast path keeps in the place of the array and of one of its replicas.
+  struct Uses {
+    unsigned device_number, open;
+    bool writing;
+    QueuePosition last_write, last_use;
+  };
 
-  // With the lock too: which replica's buffer `handle` knows.
-  void remember(const Replica& replica);
+  // Both need the array's lock. `most` is what a use may do without changing any page's state.
+  void open(const Uses& uses, Access most);
+  std::optional<Uses> close();
+
+  // With the lock too: which buffer `handle` knows.
+  void remember(unsigned device_number, const void* buffer);
   void forget() { named_buffer_ = 0; }
 
  private:
@@ -43,4 +49,4 @@ class FastPath {
   std::atomic<QueuePosition> last_use_ = 0;
 };
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -1,9 +1,9 @@
 // Copies to the host that the program asks for without waiting, and its hook on all such copies.
+#include "device/continuation.h"
 #include "linked/events.h"
 #include "linked/lookup.h"
 #include "linked/ordering.h"
 #include "linked/parts.h"
-#include "memory/pin.h"
 
 using namespace gpuvm;
 using namespace gpuvm::linked;
@@ -14,8 +14,10 @@ namespace {
 // the first or last page in common with them.
 bool fetch_unless_overtaken(Range bytes) {
   // The holder's work may be in a queue that waits for this fetch.
-  const LockedArray array = LockedArray::find_unless_waiting(bytes);
-  if (!is_linked(array)) return true;
+  const LockedLinkedArray array(bytes.data(), [](const Array& held) {
+    return held.linked && static_cast<const LinkedArray&>(held).holder_waits;
+  });
+  if (!array) return true;
   for (Range pages : {bytes.outer(os::page_size()), bytes.inner(os::page_size())}) {
     pages = pages.clip(array->pages());
     if (pages.empty() || is_being_written(*array, pages)) continue;
@@ -27,8 +29,8 @@ bool fetch_unless_overtaken(Range bytes) {
 }
 
 int start_fetch(void* ptr, size_t nbytes, FenceRef& fetched) {
-  const LockedArray array = LockedArray::find(byte_at(ptr));
-  if (!is_linked(array)) return fail_unknown_address();
+  const LockedLinkedArray array(ptr);
+  if (!array) return fail_unknown_address();
   if (const int error = check_extent(*array, ptr, nbytes)) return error;
   const Range bytes = Range::of(ptr, nbytes);
   if (is_being_written(*array, bytes)) return fail(GPUVM_ESTATE, "a use that writes these bytes is still open");
@@ -54,14 +56,14 @@ int gpuvm_fetch_async(void* ptr, size_t nbytes, gpuvm_event* event) {
 int gpuvm_set_post_copy(void* hostptr, gpuvm_post_copy hook, void* context) {
   if (!hostptr) return fail_null_address();
   if (!hook) return fail(GPUVM_ENULL, "the hook is null");
-  const LockedArray array = LockedArray::find(byte_at(hostptr));
-  if (!is_linked(array)) return fail_unknown_address();
+  const LockedLinkedArray array(hostptr);
+  if (!array) return fail_unknown_address();
   if (array->in_use()) return fail(GPUVM_ESTATE, "a kernel's use of the array is still open");
-  // A copy of which the host has seen a part cannot be patched any more.
+  // Once the host has seen a part of a result, it is too late for the hook to run on it.
   if (!array->pages().empty() && array->runs.at(array->pages().begin).pages != array->bytes)
     to_host(*array, array->pages(), Access::read);
   array->pinnable = false;  // pinned pages would be filled before the hook has run
-  unpin(*array);
-  array->post_copy.set(hook, context);
+  array->unpin();
+  array->post_copy.set(hook, context, array->given_size);
   return 0;
 }

@@ -1,5 +1,6 @@
 // The brackets around a kernel. Each counts as asking for the copy that a program without gpuvm would make
 // there.
+#include "device/transfer.h"
 #include "linked/managed.h"
 #include "linked/named_queue.h"
 #include "linked/ordering.h"
@@ -28,12 +29,12 @@ struct Target {
     return size == 0 ? fail(GPUVM_EARG, "the size is zero") : check_devices(number);
   }
 
-  int check_in(const LockedArray& array) const {
+  int check_in(const LockedLinkedArray& array) const {
     if (const int error = check_link(array, number)) return error;
     return check_extent(*array, pointer, size.value_or(0));
   }
 
-  Range bytes_of(const Array& array) const {
+  Range bytes_of(const LinkedArray& array) const {
     if (!size) return array.bytes;
     const Range bytes = Range::of(pointer, *size);
     return {bytes.begin, bytes.end == array.bytes.begin + array.given_size ? array.bytes.end : bytes.end};
@@ -49,25 +50,25 @@ std::optional<Usage> usage_of(int flags) {
   }
 }
 
-void ask_for(Direction direction, Array& array, size_t bytes) {
+void ask_for(Direction direction, LinkedArray& array, size_t bytes) {
   count(direction == Direction::upload ? Counter::upload_requested : Counter::download_requested, bytes);
   if (!recording) return;
   count(Counter::transfers);  // only reports show it, and a resident array's brackets must stay cheap
   array.sites.note(direction, std::min(bytes, array.bytes.inner(os::page_size()).size()));
 }
 
-void count_upload(Array& array, const Target& target, Usage usage) {
+void count_upload(LinkedArray& array, const Target& target, Usage usage) {
   if (usage != Usage::overwrite && array.flow != Flow::to_host)
     ask_for(Direction::upload, array, target.size.value_or(array.given_size));
 }
 
-size_t download_size(const Array& array, const Target& target) {
+size_t download_size(const LinkedArray& array, const Target& target) {
   return array.flow == Flow::to_device ? 0 : target.size.value_or(array.given_size);
 }
 
 int fail_copy() { return fail(GPUVM_EAPI, "a copy, or a kernel that it waited for, failed on the device"); }
 
-int check_use(const Array& array, const Target& target, Use use) {
+int check_use(const LinkedArray& array, const Target& target, Use use) {
   if (array.post_copy && use.bytes != array.bytes)
     return fail(GPUVM_ESTATE, "an array with a post-copy hook can only be used whole");
   unsigned links = 0;
@@ -77,7 +78,7 @@ int check_use(const Array& array, const Target& target, Use use) {
       return fail(GPUVM_ESTATE, "only one device at a time can write the same bytes");
     if (conflicts(array, device, use))
       return fail(GPUVM_ESTATE, "a use of these bytes is open on another device, and one of the two writes");
-    const Replica* replica = array.replica_on(*device_numbered(device));
+    const LinkedReplica* replica = array.link_on(*device_numbered(device));
     if (replica && target.queue && races(*replica, *target.queue, use))
       return fail(GPUVM_ESTATE, "a use of these bytes is open in another queue, and one of the two writes");
     if (array.flow == Flow::to_host && use.usage != Usage::overwrite &&
@@ -88,10 +89,10 @@ int check_use(const Array& array, const Target& target, Use use) {
 }
 
 // A kernel whose queue is not named cannot be made to wait for the work in other queues.
-Fences work_for_host_to_await(const Array& array, const Target& target, Use use) {
+Fences work_for_host_to_await(const LinkedArray& array, const Target& target, Use use) {
   Fences all;
   if (target.queue) return all;
-  for (const Replica* replica : replicas_named(array, target.number))
+  for (const LinkedReplica* replica : replicas_named(array, target.number))
     for (const FenceRef& fence :
          queued_work_before(array, *replica, array.offsets(use.bytes), access_of(use.usage)))
       all.push_back(fence);
@@ -101,26 +102,26 @@ Fences work_for_host_to_await(const Array& array, const Target& target, Use use)
 enum class Purpose : uint8_t { kernel, prefetch };
 
 // Every replica that the target names has a buffer.
-int make_ready(Array& array, const Target& target, Use use, Purpose purpose) {
+int make_ready(LinkedArray& array, const Target& target, Use use, Purpose purpose) {
   const OrderedBy ordered(array, target.queue);
-  const os::Vector<Replica*> replicas = replicas_named(array, target.number);
-  for (Replica* replica : replicas)
+  const os::Vector<LinkedReplica*> replicas = replicas_named(array, target.number);
+  for (LinkedReplica* replica : replicas)
     if (!make_current(array, *replica, use)) return fail_copy();
   if (target.queue && !begin_in(*target.queue, array, *replicas[0], use)) return fail_copy();
   if (purpose == Purpose::kernel) {
     // The program may have made the memory writable since it was linked.
     if (array.read_only && use.usage != Usage::read)
       array.read_only = os::least_protection(array.bytes) != os::Protection::read_write;
-    for (Replica* replica : replicas) {
+    for (LinkedReplica* replica : replicas) {
       begin_use(array, *replica, use);
       count_upload(array, target, use.usage);
     }
   }
   // Finished work would keep the fast path closed.
   if (!target.queue)
-    for (Replica* replica : array.replicas)
-      replica->pending.erase_if([](const Replica::Pending& work) { return work.fence.is_done(); });
-  array.fast_path.remember(*replicas[0]);
+    for (LinkedReplica* replica : array.links())
+      replica->pending.erase_if([](const LinkedReplica::Pending& work) { return work.fence.is_done(); });
+  array.fast_path.remember(replicas[0]->number, replicas[0]->buffer.handle);
   open_fast_path(array, *replicas[0]);
   return 0;
 }
@@ -131,14 +132,14 @@ int bring_to_devices(const Target& target, Usage usage, Purpose purpose) {
   for (BufferRequest request;;) {
     Fences awaited;
     {
-      const LockedArray array = LockedArray::find(byte_at(target.pointer));
+      const LockedLinkedArray array(target.pointer);
       if (const int error = target.check_in(array)) return error;
       const Use use{target.bytes_of(*array), usage};
       if (const int error = check_use(*array, target, use)) return error;
       const int provided = request.provide(*array, target.number);
       if (provided < 0) return provided;
       if (provided != BufferRequest::wants_room) {
-        for (Replica* replica : array->replicas) adopt_orphaned_fences(*replica);
+        for (LinkedReplica* replica : array->links()) adopt_orphaned_fences(*replica);
         if (purpose == Purpose::kernel) awaited = work_for_host_to_await(*array, target, use);
         if (awaited.empty()) return make_ready(*array, target, use, purpose);
       }
@@ -153,11 +154,10 @@ int begin(const Target& target, int flags) {
   if (const int error = target.check()) return error;
   const std::optional<Usage> usage = usage_of(flags);
   if (!usage) return fail_usage();
-  const std::optional<ArrayEntry> entry =
-      target.is_plain() ? find_array(byte_at(target.pointer)) : std::nullopt;
-  if (entry && entry->array->fast_path.begin(target.number, access_of(*usage))) {
-    if (entry->array->last_used.load(std::memory_order_relaxed)) mark_used(*entry->array);
-    count_upload(*entry->array, target, *usage);
+  LinkedArray* array = target.is_plain() ? find_unlocked(target.pointer) : nullptr;
+  if (array && array->fast_path.begin(target.number, access_of(*usage))) {
+    if (array->last_used.load(std::memory_order_relaxed)) mark_used(*array);
+    count_upload(*array, target, *usage);
     return 0;
   }
   return bring_to_devices(target, *usage, Purpose::kernel);
@@ -165,13 +165,12 @@ int begin(const Target& target, int flags) {
 
 bool end_by_fast_path(const Target& target) {
   if (!target.is_plain() || is_all_devices(target.number)) return false;
-  const std::optional<ArrayEntry> entry = find_array(byte_at(target.pointer));
-  if (!entry) return false;
-  const size_t result_bytes = download_size(*entry->array, target);
-  const std::optional<Access> ended =
-      entry->array->fast_path.end(target.number, *device_numbered(target.number));
+  LinkedArray* array = find_unlocked(target.pointer);
+  if (!array) return false;
+  const size_t result_bytes = download_size(*array, target);
+  const std::optional<Access> ended = array->fast_path.end(target.number, *device_numbered(target.number));
   if (ended == Access::write && result_bytes) {
-    ask_for(Direction::download, *entry->array, result_bytes);
+    ask_for(Direction::download, *array, result_bytes);
     count(Counter::deferred);
   }
   return ended.has_value();
@@ -181,11 +180,12 @@ int end(const Target& target) {
   const CallScope scope("gpuvm_kernel_end");
   if (const int error = target.check()) return error;
   if (end_by_fast_path(target)) return 0;
-  const LockedArray array = LockedArray::find(byte_at(target.pointer));
+  const LockedLinkedArray array(target.pointer);
   if (const int error = target.check_in(array)) return error;
   const Range bytes = target.bytes_of(*array);
-  os::Vector<Replica*> replicas = replicas_named(*array, target.number);
-  replicas.erase_if([&](const Replica* replica) { return !is_open_in(target.queue, *array, *replica, bytes); });
+  os::Vector<LinkedReplica*> replicas = replicas_named(*array, target.number);
+  replicas.erase_if(
+      [&](const LinkedReplica* replica) { return !is_open_in(target.queue, *array, *replica, bytes); });
   if (replicas.empty())
     return fail(GPUVM_ERROR, "no use of exactly these bytes is open on that device and queue");
   if (target.queue && !end_in(*target.queue, *array, *replicas[0], bytes))
@@ -194,7 +194,7 @@ int end(const Target& target) {
   if (open_access(*array, *replicas[0], bytes) == Access::write)
     ask_for(Direction::download, *array, download_size(*array, target));
   bool landed = true;
-  for (Replica* replica : replicas) landed &= end_use(*array, *replica, bytes);
+  for (LinkedReplica* replica : replicas) landed &= end_use(*array, *replica, bytes);
   open_fast_path(*array, *replicas[0]);
   return landed ? 0 : fail_copy();
 }

@@ -2,10 +2,9 @@
 #include "linked/allocator.h"
 #include "linked/lookup.h"
 #include "linked/orphaned_fences.h"
-#include "linked/uses.h"
+#include "linked/record.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
-#include "memory/pin.h"
 #include "os/mappings.h"
 
 using namespace gpuvm;
@@ -46,45 +45,46 @@ int check_flags(const Request& request) {
 // Unless somebody reports that the pages are freed, a pin could outlive them. And a driver may use the
 // processor for a tiny copy, such as that of a last page which is nearly all padding. A transfer of the
 // program's own that gpuvm does not see would reach pinned pages without a fault.
-bool may_pin(const Array& array, Range host) {
+bool may_pin(const LinkedArray& array, Range host) {
   if (!runtime()->back_end->sees_transfers && !pin_for_cuda) return false;
   constexpr size_t least_direct_copy = 64;
   const bool tiny_tail = host != array.bytes && host.end % os::page_size() < least_direct_copy;
   return !array.read_only && !tiny_tail && (guards_are_live || is_allocated(host));
 }
 
-int add_link(Array& array, unsigned number, const Request& request) {
+int add_link(LinkedArray& array, unsigned number, const Request& request) {
   if (request.has(GPUVM_MANAGED)) {
     array.managed.push_back(number);
     return 0;
   }
   Buffer* buffer = runtime()->back_end->share(*device_numbered(number), request.storage);
   if (!buffer) return GPUVM_EARG;
-  auto* replica = os::create<Replica>(*buffer, false);
+  auto* replica = os::create<LinkedReplica>(*buffer, false);
   replica->number = number;
   replica->missed_results.add(array.results);
   if (request.has(GPUVM_ON_HOST)) replica->linked_at = replica->device().position();
   adopt_orphaned_fences(*replica);
   if (!attach(array, *replica)) {
-    os::destroy(replica);
+    replica->destroy();
     return fail_too_many_buffers();
   }
   if (buffer->is_image) {  // whose pixels the driver may convert with the processor
     array.pinnable = false;
-    unpin(array);
+    array.unpin();
   }
-  array.fast_path.remember(*replica);
+  array.fast_path.remember(replica->number, replica->buffer.handle);
   return 0;
 }
 
 // All of them or none. The array has none yet on the devices that the request names.
-int add_links(LockedArray& array, const Request& request) {
+int add_links(LockedArray& locked, const Request& request) {
+  LinkedArray& array = as_linked(*locked);
   int error = 0;
   for (unsigned number = 0; !error && number < runtime()->devices.size(); ++number)
-    if (names(request.number, number)) error = add_link(*array, number, request);
-  if (!error && request.has(GPUVM_ON_DEVICE) && !prefer_replica(*array, *array->replicas[0]))
+    if (names(request.number, number)) error = add_link(array, number, request);
+  if (!error && request.has(GPUVM_ON_DEVICE) && !prefer_replica(array, **array.links().begin()))
     error = fail(GPUVM_EAPI, "the array's edges could not be read from the device");
-  if (error) remove_links(array, request.number, OnlyCopy::discard);
+  if (error) remove_links(locked, request.number, OnlyCopy::discard);
   return error;
 }
 
@@ -97,32 +97,33 @@ int link_new_array(Range bytes, const Request& request) {
     return fail(GPUVM_EPROT, "some of the array is not mapped, or not readable");
   if (protection == Protection::read && request.has(GPUVM_ON_DEVICE | GPUVM_DEVICE_TO_HOST))
     return fail(GPUVM_EPROT, "the array is read-only, so it cannot receive the device's data");
-  LockedArray array = LockedArray::add(bytes, true);
-  if (!array)
+  LockedArray locked = LockedArray::add<Record>(bytes);
+  if (!locked)
     return find_array(bytes) ? try_again : fail(GPUVM_ESALLOC, "there is no memory for one more array");
-  array->given_size = host.size();
-  array->flow = request.flow();
-  array->read_only = protection == Protection::read;
-  array->pinnable = may_pin(*array, host);
-  array->last_used = 0;
-  return add_links(array, request);
+  LinkedArray& array = as_linked(*locked);
+  array.given_size = host.size();
+  array.flow = request.flow();
+  array.read_only = protection == Protection::read;
+  array.pinnable = may_pin(array, host);
+  array.last_used = 0;
+  return add_links(locked, request);
 }
 
 int link_known_array(Range bytes, const Request& request) {
-  LockedArray array = LockedArray::find(bytes);
-  if (!array) return try_again;
-  if (!array->linked) {
-    untrack(array, OnlyCopy::fetch);  // the preload library gives way
+  LockedArray locked(bytes);
+  if (!locked) return try_again;
+  if (!locked->linked) {
+    untrack(locked);  // the engine gives way
     return try_again;
   }
-  if (array->bytes != bytes || array->given_size != request.storage.host.size())
+  const LinkedArray& array = as_linked(*locked);
+  if (array.bytes != bytes || array.given_size != request.storage.host.size())
     return fail(GPUVM_ERANGE, "the bytes overlap a linked array that begins or ends elsewhere");
-  if (is_linked_on(*array, request.number)) return fail(GPUVM_ELINK, "the array has a link on that device");
+  if (is_linked_on(array, request.number)) return fail(GPUVM_ELINK, "the array has a link on that device");
   if (request.has(GPUVM_ON_DEVICE))
     return fail(GPUVM_ETWICE, "only an array's first link can be GPUVM_ON_DEVICE");
-  if (request.flow() != array->flow)
-    return fail(GPUVM_EARG, "the array's other links have other one-way flags");
-  return add_links(array, request);
+  if (request.flow() != array.flow) return fail(GPUVM_EARG, "the array's other links have other one-way flags");
+  return add_links(locked, request);
 }
 
 int link(void* hostptr, size_t nbytes, Request request) {
@@ -130,7 +131,7 @@ int link(void* hostptr, size_t nbytes, Request request) {
   if (nbytes == 0) return fail(GPUVM_EARG, "the size is zero");
   if (const int error = check_devices(request.number)) return error;
   if (const int error = check_flags(request)) return error;
-  if (in_forked_child()) return fail(GPUVM_ESTATE, "the child of a fork cannot use devices");
+  if (in_forked_child) return fail(GPUVM_ESTATE, "the child of a fork cannot use devices");
   request.storage.host = Range::of(hostptr, nbytes);
   if (request.storage.host.size() != nbytes) return fail_endless_range();
   const Range bytes = with_padding(request.storage.host);
@@ -152,15 +153,15 @@ int gpuvm_link_image(void* hostptr, size_t nbytes, size_t row_pitch, size_t slic
 
 void* gpuvm_xlate(void* hostptr, unsigned idev) {
   const Device* device = device_numbered(idev);
-  const std::optional<ArrayEntry> entry = device ? find_array(byte_at(hostptr)) : std::nullopt;
-  if (void* handle = entry && entry->linked ? entry->array->fast_path.handle(idev) : nullptr) return handle;
-  const LockedArray array = LockedArray::find(byte_at(hostptr));
-  const Replica* replica = device && is_linked(array) ? array->replica_on(*device) : nullptr;
+  const LinkedArray* seen = device ? find_unlocked(hostptr) : nullptr;
+  if (void* handle = seen ? seen->fast_path.handle(idev) : nullptr) return handle;
+  const LockedLinkedArray array(hostptr);
+  const LinkedReplica* replica = device && array ? array->link_on(*device) : nullptr;
   if (!replica) {
     fail_silently("no array at that address has a buffer on a device of that number");
     return nullptr;
   }
-  array->fast_path.remember(*replica);
+  array->fast_path.remember(replica->number, replica->buffer.handle);
   open_fast_path(*array, *replica);
   return replica->buffer.handle;
 }

@@ -15,15 +15,15 @@ class BufferRequest {
   ~BufferRequest() { give_back(); }
 
   // 0 when every link that the number names has a buffer, which it keeps while the lock is held; or an error.
-  int provide(Array& array, unsigned number);
+  int provide(LinkedArray& array, unsigned number);
   int make_room(bool idle);  // or else the buffers may come with other arrays' unfinished work
 
  private:
   void give_back();
 
-  const Array* provided_for_ = nullptr;
+  const LinkedArray* provided_for_ = nullptr;
   unsigned received_before_ = 0;
-  os::Vector<Replica*> obtained_;  // out of eviction's reach until all are there
+  os::Vector<LinkedReplica*> obtained_;  // out of eviction's reach until all are there
   unsigned wanted_device_ = 0;
   size_t wanted_bytes_ = 0;
 };

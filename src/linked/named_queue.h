@@ -14,7 +14,7 @@ class NamedQueue {
     Device* device = device_numbered(number);
     if (!device)
       error = fail(GPUVM_EARG, "a queue needs the number of one device that gpuvm_init was given");
-    else if (in_forked_child())
+    else if (in_forked_child)
       error = fail(GPUVM_ESTATE, "the child of a fork cannot use its parent's devices");
     else
       error = runtime()->back_end->name_queue(*device, handle, queue_);

@@ -1,6 +1,6 @@
 #include "device/opencl/image.h"
 #include "device/opencl/queue.h"
-#include "device/opencl/watch.h"
+#include "hooks/opencl/table.h"
 #include "linked/runtime.h"
 
 namespace gpuvm::linked {
@@ -21,7 +21,8 @@ int open(void** handles, std::span<Device*> devices) {
     opencl::api(queue).clRetainCommandQueue(queue);
     auto* device = os::create<ClDevice>(info<cl_context>(queue, CL_QUEUE_CONTEXT),
                                         info<cl_device_id>(queue, CL_QUEUE_DEVICE), queue);
-    opencl::watch(device->timeline, info<cl_platform_id>(device->id, CL_DEVICE_PLATFORM));
+    // Where the driver cannot be hooked, a wait for a position may include later commands.
+    std::ignore = hooks::install(info<cl_platform_id>(device->id, CL_DEVICE_PLATFORM));
     devices[number] = device;
   }
   return 0;
@@ -33,8 +34,8 @@ Buffer* refuse(const char* cause) {
 }
 
 Buffer* share_image(ClDevice& device, cl_mem image, const Storage& storage) {
-  const auto layout = opencl::HostLayout::of_image(
-      storage.host.data(), image, opencl::whole_region(image).data(), storage.row_pitch, storage.slice_pitch);
+  const auto layout = opencl::layout_of(image, storage.host.data(), opencl::whole_region(image).data(),
+                                        storage.row_pitch, storage.slice_pitch);
   if (!layout.first || !layout.rows_are_apart())
     return refuse("a pitch is less than the image needs, or absurd");
   if (storage.host.size() > layout.slice_pitch * layout.slices)

@@ -1,9 +1,8 @@
 #include "linked/ordering.h"
 
-#include "device/transfer.h"
 #include "memory/coherence.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 namespace {
 
 // Forgets a position that is done. False if the queue refuses to give its fence.
@@ -17,12 +16,12 @@ bool add_position(Device& device, QueuePosition& position, Fences& fences) {
   return true;
 }
 
-Fences pending_before(const Array& array, const Replica& replica, Range offsets, Access access,
+Fences pending_before(const LinkedArray& array, const Replica& replica, Range offsets, Access access,
                       bool in_own_queue_too) {
   Fences fences;
-  for (const Replica* sharer : array.replicas) {
+  for (const LinkedReplica* sharer : array.links()) {
     if (!sharer->shares_buffer(replica)) continue;
-    sharer->for_each_conflict(offsets, access, [&](const Replica::Pending& work) {
+    sharer->for_each_conflict(offsets, access, [&](const LinkedReplica::Pending& work) {
       if ((in_own_queue_too || work.in_queue_of != &replica.device()) && !work.fence.is_done())
         fences.push_back(work.fence);
     });
@@ -32,13 +31,14 @@ Fences pending_before(const Array& array, const Replica& replica, Range offsets,
 
 }  // namespace
 
-Fences queued_work_before(const Array& array, const Replica& replica, Range offsets, Access access) {
+Fences queued_work_before(const LinkedArray& array, const Replica& replica, Range offsets, Access access) {
   return pending_before(array, replica, offsets, access, false);
 }
 
-std::optional<Fences> work_before(const Array& array, Replica& replica, Range offsets, Access access) {
+std::optional<Fences> work_before(const LinkedArray& array, const Replica& replica, Range offsets,
+                                  Access access) {
   Fences fences = pending_before(array, replica, offsets, access, true);
-  for (Replica* sharer : array.replicas) {
+  for (LinkedReplica* sharer : array.links()) {
     QueuePosition& position = access == Access::write ? sharer->last_use : sharer->last_write;
     if (sharer->shares_buffer(replica) && !add_position(sharer->device(), position, fences)) return {};
   }
@@ -46,7 +46,7 @@ std::optional<Fences> work_before(const Array& array, Replica& replica, Range of
   return fences;
 }
 
-std::optional<Fences> producers_of(const Array& array, Range pages) {
+std::optional<Fences> producers_of(const LinkedArray& array, Range pages) {
   Fences all;
   for (const Run run : array.runs.in(pages)) {
     if (run.copies & host_copy) continue;
@@ -57,14 +57,4 @@ std::optional<Fences> producers_of(const Array& array, Range pages) {
   return all;
 }
 
-bool is_in_the_making(const Array& array, Range pages) {
-  const std::optional<Fences> producers = producers_of(array, pages);
-  return producers && !producers->empty();
-}
-
-bool wait_for_all(const Fences& fences) {
-  const DeviceWait waiting;
-  return std::ranges::all_of(fences, &FenceRef::wait);
-}
-
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -4,36 +4,29 @@
 
 #include <optional>
 
-#include "device/continuation.h"
-#include "device/queue.h"
-#include "memory/array.h"
+#include "linked/linked_array.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 
 // The unfinished work that such an access to the replica's buffer must follow. Nothing if some of it failed.
-std::optional<Fences> work_before(const Array& array, Replica& replica, Range offsets, Access access);
+std::optional<Fences> work_before(const LinkedArray& array, const Replica& replica, Range offsets,
+                                  Access access);
 
 // The part of that which is not in the queue given to gpuvm_init.
-Fences queued_work_before(const Array& array, const Replica& replica, Range offsets, Access access);
+Fences queued_work_before(const LinkedArray& array, const Replica& replica, Range offsets, Access access);
 
 // The unfinished work that a fetch of these pages would wait for.
-std::optional<Fences> producers_of(const Array& array, Range pages);
-
-// Whether that is some work that has not failed.
-bool is_in_the_making(const Array& array, Range pages);
-
-// To be called with no lock. False if some of the work failed.
-[[nodiscard]] bool wait_for_all(const Fences& fences);
+std::optional<Fences> producers_of(const LinkedArray& array, Range pages);
 
 // While it lives, whatever the array's copies must wait for is this queue's to wait for. Null changes nothing.
 class OrderedBy {
  public:
-  OrderedBy(Array& array, Queue* queue) : array_(array) { array.queue = queue; }
+  OrderedBy(LinkedArray& array, Queue* queue) : array_(array) { array.queue = queue; }
   OrderedBy(const OrderedBy&) = delete;
   ~OrderedBy() { array_.queue = nullptr; }
 
  private:
-  Array& array_;
+  LinkedArray& array_;
 };
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-namespace gpuvm {
+namespace gpuvm::linked {
 namespace {
 
 // Work that failed is over too, and was no use of the array that inherits it.
@@ -27,7 +27,7 @@ class Ending final : public Fence {
 struct Orphan {
   uint64_t serial;
   Footprint footprint;
-  Replica::Pending work;
+  LinkedReplica::Pending work;
 };
 
 constexpr size_t few = 16;
@@ -37,7 +37,7 @@ constinit os::NeverDestroyed<os::Vector<Orphan>> orphans;
 constinit std::atomic<uint64_t> latest_serial = 0;
 constinit size_t prune_at = few;
 
-void keep(Footprint footprint, Replica::Pending work) {
+void keep(Footprint footprint, LinkedReplica::Pending work) {
   if (work.fence.is_done()) return;
   work.fence = FenceRef(os::create<Ending>(std::move(work.fence)));
   const os::Locked locked(mutex);
@@ -50,23 +50,23 @@ void keep(Footprint footprint, Replica::Pending work) {
 
 }  // namespace
 
-void orphan_fences(Replica& replica) {
+void orphan_fences(LinkedReplica& replica) {
   const Footprint footprint = replica.buffer.footprint;
-  for (const Replica::Pending& work : replica.pending)
-    if (!work.is_inherited) keep(footprint, work);
+  for (const LinkedReplica::Pending& work : replica.pending)
+    if (!work.is_adopted) keep(footprint, work);
   for (const auto& [position, access] :
        {std::pair(replica.last_use, Access::read), {replica.last_write, Access::write}})
     if (FenceRef fence; position && replica.device().fence_at(position, fence))
       keep(footprint, {{}, access, std::move(fence), &replica.device()});
 }
 
-void adopt_orphaned_fences(Replica& replica) {
-  if (replica.owned || replica.inherited == latest_serial) return;
+void adopt_orphaned_fences(LinkedReplica& replica) {
+  if (replica.owned || replica.adopted == latest_serial) return;
   const os::Locked locked(mutex);
   for (const auto& [serial, footprint, work] : *orphans)
-    if (serial > replica.inherited && footprint.overlaps(replica.buffer.footprint) && !work.fence.is_done())
+    if (serial > replica.adopted && footprint.overlaps(replica.buffer.footprint) && !work.fence.is_done())
       replica.pending.push_back({{0, replica.buffer.size}, work.access, work.fence, work.in_queue_of, true});
-  replica.inherited = latest_serial;
+  replica.adopted = latest_serial;
 }
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

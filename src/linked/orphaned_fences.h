@@ -2,14 +2,14 @@
 // must follow those kernels. Both functions need the lock of the replica's array.
 #pragma once
 
-#include "memory/replica.h"
+#include "linked/linked_array.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 
 // Before a replica is destroyed.
-void orphan_fences(Replica& replica);
+void orphan_fences(LinkedReplica& replica);
 
 // Makes the unfinished work that was left on the replica's memory since the last call its own.
-void adopt_orphaned_fences(Replica& replica);
+void adopt_orphaned_fences(LinkedReplica& replica);
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -5,19 +5,19 @@
 #include "memory/publish.h"
 #include "os/settings.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 namespace {
 
 using os::page_at;
 
 // Sending the whole page would undo the work of the kernel that shares it.
-bool send_piece(Array& array, Replica& replica, Range piece) {
+bool send_piece(LinkedArray& array, LinkedReplica& replica, Range piece) {
   if (!lacks(array, replica, piece)) return true;
   to_host(array, page_at(piece.begin), Access::read);
-  return upload(array, replica, array.offsets(piece).begin, piece, false);
+  return array.upload(replica, array.offsets(piece).begin, piece, false);
 }
 
-void take_pages(Array& array, Replica& replica, Range pages) {
+void take_pages(LinkedArray& array, LinkedReplica& replica, Range pages) {
   // Pages that are Device already need no protecting, which keeps a resident array clear of system calls.
   if (array.runs.hull_where(pages, [](Run run) { return run.copies & host_copy; }).empty()) {
     array.runs.assign(pages, replica.bit);
@@ -31,7 +31,7 @@ void take_pages(Array& array, Replica& replica, Range pages) {
 }
 
 // If the rest of the page has changed since the replica got it, the two are put together on the host.
-void take_piece(Array& array, Replica& replica, Range piece) {
+void take_piece(LinkedArray& array, LinkedReplica& replica, Range piece) {
   const Range page = page_at(piece.begin);
   if (!lacks(array, replica, page) && linked_protectable(array, page, Access::read) == page &&
       leave_on(array, replica, page))
@@ -42,32 +42,37 @@ void take_piece(Array& array, Replica& replica, Range piece) {
 
 }  // namespace
 
-bool lacks(const Array& array, const Replica& replica, Range bytes) {
+bool lacks(const LinkedArray& array, const LinkedReplica& replica, Range bytes) {
   return !array.runs.hull_where(bytes, [&](Run run) { return !(run.copies & replica.bit); }).empty();
 }
 
-bool is_being_written(const Array& array, Range bytes) {
-  const auto writes = [&](const Replica::Part& part) { return part.writing && part.bytes.overlaps(bytes); };
+bool is_being_written(const LinkedArray& array, Range bytes) {
+  const auto writes = [&](const LinkedReplica::Part& part) {
+    return part.writing && part.bytes.overlaps(bytes);
+  };
   return array.writing ||
-         array.replicas.find_if([&](const Replica* one) { return one->parts.find_if(writes); });
+         array.links().find_if([&](const LinkedReplica* one) { return one->parts.find_if(writes); });
 }
 
-const Replica::Part* writer_of(const Array& array, const Replica& replica, Range bytes) {
-  const auto writes = [&](const Replica::Part& part) { return part.writing && part.bytes.overlaps(bytes); };
-  for (const Replica* sharer : array.replicas)
-    if (const Replica::Part* part = sharer->shares_buffer(replica) ? sharer->parts.find_if(writes) : nullptr)
+const LinkedReplica::Part* writer_of(const LinkedArray& array, const LinkedReplica& replica, Range bytes) {
+  const auto writes = [&](const LinkedReplica::Part& part) {
+    return part.writing && part.bytes.overlaps(bytes);
+  };
+  for (const LinkedReplica* sharer : array.links())
+    if (const LinkedReplica::Part* part =
+            sharer->shares_buffer(replica) ? sharer->parts.find_if(writes) : nullptr)
       return part;
   return nullptr;
 }
 
-Range linked_protectable(Array& array, Range pages, Access lost) {
+Range linked_protectable(LinkedArray& array, Range pages, Access lost) {
   return settings.policy == Policy::off ? Range{} : protectable(array, pages, lost).pages;
 }
 
-bool send_bytes(Array& array, Replica& replica, Range bytes) {
+bool send_bytes(LinkedArray& array, LinkedReplica& replica, Range bytes) {
   bytes = bytes.clip(array.pages());
   if (!lacks(array, replica, bytes)) return true;
-  if (const Replica::Part* writer = writer_of(array, replica, bytes)) {
+  if (const LinkedReplica::Part* writer = writer_of(array, replica, bytes)) {
     const auto [below, above] = bytes.around(writer->bytes);
     return send_bytes(array, replica, below) && send_bytes(array, replica, above);
   }
@@ -80,7 +85,7 @@ bool send_bytes(Array& array, Replica& replica, Range bytes) {
   return to_device(array, replica, pages, linked_protectable(array, pages, Access::write));
 }
 
-void take_bytes(Array& array, Replica& replica, Range bytes) {
+void take_bytes(LinkedArray& array, LinkedReplica& replica, Range bytes) {
   for (bytes = bytes.clip(array.pages()); !bytes.empty();) {
     const Range page = page_at(bytes.begin);
     const bool whole = bytes.contains(page);
@@ -90,4 +95,4 @@ void take_bytes(Array& array, Replica& replica, Range bytes) {
   }
 }
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -3,26 +3,27 @@
 // edges.
 #pragma once
 
+#include "linked/linked_array.h"
 #include "memory/coherence.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 
-bool lacks(const Array& array, const Replica& replica, Range bytes);
+bool lacks(const LinkedArray& array, const LinkedReplica& replica, Range bytes);
 
 // By an open use, on any device.
-bool is_being_written(const Array& array, Range bytes);
+bool is_being_written(const LinkedArray& array, Range bytes);
 
 // An open part that writes some of these bytes in the replica's buffer, or null.
-const Replica::Part* writer_of(const Array& array, const Replica& replica, Range bytes);
+const LinkedReplica::Part* writer_of(const LinkedArray& array, const LinkedReplica& replica, Range bytes);
 
 // The pages that protectable() and the policy allow.
-Range linked_protectable(Array& array, Range pages, Access lost);
+Range linked_protectable(LinkedArray& array, Range pages, Access lost);
 
 // Makes the replica right for these bytes, except those of its open parts that write. False if the device
 // failed.
-[[nodiscard]] bool send_bytes(Array& array, Replica& replica, Range bytes);
+[[nodiscard]] bool send_bytes(LinkedArray& array, LinkedReplica& replica, Range bytes);
 
 // The replica has, or after its pending work will have, the only right copy of these bytes.
-void take_bytes(Array& array, Replica& replica, Range bytes);
+void take_bytes(LinkedArray& array, LinkedReplica& replica, Range bytes);
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -2,8 +2,9 @@
 
 #include "device/transfer.h"
 #include "memory/coherence.h"
+#include "memory/registry.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 namespace {
 
 // The part of `bytes` from `at` to the end of its aligned word.
@@ -36,9 +37,10 @@ bool PostCopy::land(Array& array, Replica& source) {
     return false;
   char* const copy = landed.bytes().data() + lead;
   memcpy(copy, original.bytes().data(), size);
-  in_hook_ = true;
-  hook_(copy, array.bytes.data(), array.given_size, context_);
-  in_hook_ = false;
+  LockedArray::forbidden_because =
+      "a post-copy hook must not call gpuvm or touch a linked array, only its copy";
+  hook_(copy, array.bytes.data(), bytes_, context_);
+  LockedArray::forbidden_because = nullptr;
 
   // Words in an image's gaps stay on the host as an earlier copy left them.
   const auto has_landed = [&](Address at) {
@@ -80,15 +82,12 @@ void PostCopy::copy_unpatched(Range words, Range into) const {
   }
 }
 
-FetchBatch::FetchBatch(Array& array) : array_(array) { ++array.post_copy.open_batches_; }
-
-FetchBatch::~FetchBatch() {
-  PostCopy& post_copy = array_.post_copy;
-  if (post_copy.open_batches_ == 1 && post_copy.landed_) {
-    to_host(array_, array_.pages(), Access::read);
-    post_copy.landed_ = {};
+void PostCopy::end_batch(Array& array) {
+  if (open_batches_ == 1 && landed_) {
+    to_host(array, array.pages(), Access::read);
+    landed_ = {};
   }
-  --post_copy.open_batches_;
+  --open_batches_;
 }
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -3,16 +3,16 @@
 // is remembered, so that uploads can undo it. Guarded by the array's lock.
 #pragma once
 
-#include "device/device.h"
+#include "memory/array.h"
 #include "os/scratch.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 
 class PostCopy {
  public:
   using Hook = void (*)(void* copy, const void* home, size_t bytes, void* context);
 
-  void set(Hook hook, void* context) { hook_ = hook, context_ = context; }
+  void set(Hook hook, void* context, size_t bytes) { hook_ = hook, context_ = context, bytes_ = bytes; }
   explicit operator bool() const { return hook_; }
 
   // Gives a part of the patched copy, which it first makes if need be. Only while a FetchBatch lives.
@@ -23,14 +23,12 @@ class PostCopy {
   // Copies some of the array's words, with the device's bytes where the host still has the hook's.
   void copy_unpatched(Range words, Range into) const;
 
-  // For whatever would wait for a lock that this thread may hold on a hook's behalf.
-  static void forbid_in_hook() {
-    if (in_hook_) os::die("a post-copy hook must not call gpuvm or touch a linked array, only its copy");
-  }
+  // All downloads in a FetchBatch are from one copy. If there were any, its end syncs the rest of that to the
+  // host.
+  void begin_batch() { ++open_batches_; }
+  void end_batch(Array& array);
 
  private:
-  friend class FetchBatch;
-
   // One aligned word, or as much of it as is the array's.
   struct Patch {
     Address at;
@@ -39,24 +37,12 @@ class PostCopy {
 
   bool land(Array& array, Replica& source);
 
-  static inline constinit thread_local bool in_hook_ = false;
   Hook hook_ = nullptr;
   void* context_ = nullptr;
+  size_t bytes_ = 0;           // that the hook is told of
   os::Vector<Patch> patches_;  // by address
   os::Scratch landed_;
   unsigned open_batches_ = 0;
 };
 
-// All downloads while it lives are from one copy. If there were any, its end brings the rest of that to the
-// host. Nests, and does nothing for an array with no hook.
-class FetchBatch {
- public:
-  explicit FetchBatch(Array& array);
-  FetchBatch(const FetchBatch&) = delete;
-  ~FetchBatch();
-
- private:
-  Array& array_;
-};
-
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

@@ -1,15 +1,16 @@
 #include "linked/replica_copies.h"
 
+#include "device/continuation.h"
 #include "device/transfer.h"
 #include "linked/ordering.h"
 #include "stats/counters.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 namespace {
 
 constinit std::atomic<size_t> bytes_set_aside = 0;
 
-void note_copy(Replica& replica, Range offsets, Access access, const FenceRef& copied) {
+void note_copy(LinkedReplica& replica, Range offsets, Access access, const FenceRef& copied) {
   replica.note(offsets, access, copied);
   replica.copies.erase_if([](const FenceRef& fence) { return fence.is_done(); });
   replica.copies.push_back(copied);
@@ -54,7 +55,7 @@ FenceRef upload_later(Queue& queue, Fences& earlier, Buffer& to, Range offsets, 
   return copied;
 }
 
-bool upload_as_is(Array& array, Replica& replica, size_t offset, Range host, bool pinned) {
+bool upload_as_is(LinkedArray& array, LinkedReplica& replica, size_t offset, Range host, bool pinned) {
   const Range offsets = Range{offset, offset + host.size()}.clip({0, replica.buffer.size});
   if (array.queue) {
     std::optional<Fences> earlier = work_before(array, replica, offsets, Access::write);
@@ -68,8 +69,7 @@ bool upload_as_is(Array& array, Replica& replica, size_t offset, Range host, boo
     }
     if (!wait_for_all(*earlier)) return false;
   }
-  return replica.await(offsets, Access::write) &&
-         transfer(replica.buffer, Direction::upload, offset, host, pinned);
+  return array.Array::upload(replica, offset, host, pinned);
 }
 
 // Through the host's memory, if the devices cannot reach each other.
@@ -86,7 +86,7 @@ bool relay(Buffer& from, Buffer& to, Range offsets) {
 
 }  // namespace
 
-bool upload(Array& array, Replica& replica, size_t offset, Range host, bool pinned) {
+bool upload_in_order(LinkedArray& array, LinkedReplica& replica, size_t offset, Range host, bool pinned) {
   if (!array.post_copy.has_patches()) return upload_as_is(array, replica, offset, host, pinned);
   const Address begin = array.bytes.begin + offset;
   const Range words = Range{begin, begin + host.size()}.outer(sizeof(uint64_t)).clip(array.bytes);
@@ -96,13 +96,7 @@ bool upload(Array& array, Replica& replica, size_t offset, Range host, bool pinn
   return upload_as_is(array, replica, array.offsets(words).begin, unpatched.bytes(), false);
 }
 
-bool download(Array& array, Replica& source, size_t offset, Range into, bool pinned) {
-  if (array.post_copy) return array.post_copy.download(array, source, offset, into);
-  return source.await({offset, offset + into.size()}, Access::read) &&
-         transfer(source.buffer, Direction::download, offset, into, pinned);
-}
-
-bool copy_later(Array& array, Replica& source, Replica& target, Range offsets) {
+bool copy_in_order(LinkedArray& array, LinkedReplica& source, LinkedReplica& target, Range offsets) {
   if (!array.queue) return false;
   std::optional<Fences> earlier = work_before(array, source, offsets, Access::read);
   const std::optional<Fences> on_target = work_before(array, target, offsets, Access::write);
@@ -124,4 +118,4 @@ bool copy_later(Array& array, Replica& source, Replica& target, Range offsets) {
   return true;
 }
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

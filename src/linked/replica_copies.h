@@ -1,20 +1,19 @@
-// Copies to, from and between an array's replicas, in their place among the work that uses them. They change
+// Copies to and between an array's replicas, in their place among the work that uses them. They change
 // no page's state. Each needs the array's lock, and returns false if the device failed.
 #pragma once
 
-#include "memory/array.h"
+#include "linked/linked_array.h"
 
-namespace gpuvm {
+namespace gpuvm::linked {
 
 // Has read the host's memory when it returns. It waits for earlier work on those offsets, unless the array is
 // OrderedBy a queue: then the bytes are set aside, and the copy is one more piece of the replica's work.
-[[nodiscard]] bool upload(Array& array, Replica& replica, size_t offset, Range host, bool pinned);
-
-// Returns when the bytes have landed.
-[[nodiscard]] bool download(Array& array, Replica& source, size_t offset, Range into, bool pinned);
+[[nodiscard]] bool upload_in_order(LinkedArray& array, LinkedReplica& replica, size_t offset, Range host,
+                                   bool pinned);
 
 // Makes the copy a piece of the work of both replicas. False, with nothing done, also if the array is not
 // OrderedBy a queue, or if the bytes can go through the host at once.
-[[nodiscard]] bool copy_later(Array& array, Replica& source, Replica& target, Range offsets);
+[[nodiscard]] bool copy_in_order(LinkedArray& array, LinkedReplica& source, LinkedReplica& target,
+                                 Range offsets);
 
-}  // namespace gpuvm
+}  // namespace gpuvm::linked

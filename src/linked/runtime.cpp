@@ -1,9 +1,8 @@
 #include "linked/runtime.h"
 
 #include "device/transfer.h"
-#include "guard/provenance.h"
+#include "guard/probes.h"
 #include "memory/lifecycle.h"
-#include "memory/settle.h"
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/world.h"
@@ -18,7 +17,7 @@ constinit os::NeverDestroyed<os::Vector<pid_t>> threads_before_driver;
 
 int open_runtime(const BackEnd& back_end, unsigned count, void** handles, int flags) {
   if (const int error = read_environment_once()) return error;
-  if (in_forked_child()) return fail(GPUVM_ESTATE, "the child of a fork cannot use devices");
+  if (in_forked_child) return fail(GPUVM_ESTATE, "the child of a fork cannot use devices");
   const size_t bytes = count * sizeof(Device*);
   auto* list = static_cast<Device**>(os::allocate(bytes));
   if (!list) return fail(GPUVM_ESALLOC, "there is no memory for the list of devices");
@@ -58,7 +57,7 @@ int read_environment_once() {
 Runtime* runtime() { return the_runtime; }
 
 std::span<Device*> usable_devices() {
-  return runtime() && !in_forked_child() ? runtime()->devices : std::span<Device*>{};
+  return runtime() && !in_forked_child ? runtime()->devices : std::span<Device*>{};
 }
 
 Device* device_numbered(unsigned number) {

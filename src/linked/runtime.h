@@ -1,11 +1,5 @@
-// What gpuvm_init set up. The functions of gpuvm.h are the library's exports.
+// What gpuvm_init set up.
 #pragma once
-
-#pragma GCC visibility push(default)
-#include "gpuvm.h"
-#pragma GCC visibility pop
-
-#include <span>
 
 #include "linked/back_end.h"
 #include "linked/errors.h"

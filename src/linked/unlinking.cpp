@@ -6,7 +6,6 @@
 #include "linked/uses.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
-#include "memory/pin.h"
 
 using namespace gpuvm;
 using namespace gpuvm::linked;
@@ -14,12 +13,12 @@ using namespace gpuvm::linked;
 namespace {
 
 // So that the results of a kernel whose end was forgotten are not lost.
-void end_all_uses(Array& array, Replica& replica) {
+void end_all_uses(LinkedArray& array, LinkedReplica& replica) {
   while (replica.in_use())
     std::ignore = end_use(array, replica, replica.open_uses ? array.bytes : replica.parts.back().bytes);
 }
 
-void remove_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
+void remove_replica(LinkedArray& array, LinkedReplica& replica, OnlyCopy only_copy) {
   if (only_copy == OnlyCopy::fetch && replica.in_use() && !forget_vanished_pages(array))
     end_all_uses(array, replica);
   if (replica.open_uses) array.writing = array.unwatched = false;
@@ -28,12 +27,12 @@ void remove_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
   if (replica.owned) return give_up_replica(array, replica, only_copy);
   detach(array, replica, only_copy);
   orphan_fences(replica);
-  for (Replica* other : array.replicas)
+  for (LinkedReplica* other : array.links())
     if (other->shares_buffer(replica)) adopt_orphaned_fences(*other);
-  os::destroy(&replica);
+  replica.destroy();
 }
 
-int prefer_device(Array& array, const os::Vector<Replica*>& replicas) {
+int prefer_device(LinkedArray& array, const os::Vector<LinkedReplica*>& replicas) {
   if (replicas.empty()) return fail(GPUVM_ESTATE, "the managed array has no buffer on that device now");
   if (replicas.size() > 1) return fail(GPUVM_EARG, "only one device's bytes can be the truth");
   if (conflicts(array, replicas[0]->number, {array.bytes, Usage::overwrite}))
@@ -44,20 +43,21 @@ int prefer_device(Array& array, const os::Vector<Replica*>& replicas) {
 
 }  // namespace
 
-void linked::remove_links(LockedArray& array, unsigned number, OnlyCopy only_copy) {
-  ++array->generation;
-  for (Replica* replica : replicas_named(*array, number)) remove_replica(*array, *replica, only_copy);
-  array->managed.erase_if([&](unsigned managed) { return names(number, managed); });
-  if (is_all_devices(number) || array->pinned_by == device_numbered(number)) unpin(*array);
-  if (!is_linked_on(*array, GPUVM_ALL_DEVICES)) array.remove();
+void linked::remove_links(LockedArray& locked, unsigned number, OnlyCopy only_copy) {
+  LinkedArray& array = as_linked(*locked);
+  ++array.generation;
+  for (LinkedReplica* replica : replicas_named(array, number)) remove_replica(array, *replica, only_copy);
+  array.managed.erase_if([&](unsigned managed) { return names(number, managed); });
+  if (is_all_devices(number) || array.pin.device == device_numbered(number)) array.unpin();
+  if (!is_linked_on(array, GPUVM_ALL_DEVICES)) locked.remove();
 }
 
 int gpuvm_unlink(void* hostptr, unsigned idev) {
   if (const int error = check_devices(idev)) return error;
-  if (!hostptr || in_forked_child()) return 0;
-  LockedArray array = LockedArray::find(byte_at(hostptr));
-  if (!is_linked(array)) return fail_unknown_address();
-  if (replicas_named(*array, idev).find_if([](const Replica* one) { return !one->queued_uses.empty(); }))
+  if (!hostptr || in_forked_child) return 0;
+  LockedLinkedArray array(hostptr);
+  if (!array) return fail_unknown_address();
+  if (replicas_named(*array, idev).find_if([](const LinkedReplica* one) { return !one->queued_uses.empty(); }))
     return fail(GPUVM_ESTATE, "a use that named its queue is still open");
   remove_links(array, idev, sync_at_unlink ? OnlyCopy::fetch : OnlyCopy::discard);
   return 0;
@@ -69,12 +69,12 @@ int gpuvm_discard(void* ptr, int flags, unsigned dev) {
   const int place = flags & ~GPUVM_API;
   if (place != GPUVM_ON_HOST && place != GPUVM_ON_DEVICE)
     return fail(GPUVM_EARG, "the flags are not exactly one of GPUVM_ON_HOST and GPUVM_ON_DEVICE");
-  const LockedArray array = LockedArray::find(byte_at(ptr));
+  const LockedLinkedArray array(ptr);
   if (const int error = check_link(array, dev)) return error;
-  const os::Vector<Replica*> replicas = replicas_named(*array, dev);
+  const os::Vector<LinkedReplica*> replicas = replicas_named(*array, dev);
   if (place == GPUVM_ON_HOST) return prefer_device(*array, replicas);
   ++array->generation;
-  for (Replica* replica : replicas) {
+  for (LinkedReplica* replica : replicas) {
     remove_copies(*array, replica->bit, OnlyCopy::discard);
     replica->edges.clear();
   }

@@ -28,11 +28,11 @@ void audit_protection(Range pages, os::Protection expected) {
 
 void audit(const Array& array) {
   if (array.bytes.empty()) return;
-  Copies possible = host_copy | (array.mirror.buffer ? clean_copy : 0);
+  Copies possible = host_copy | clean_copy;
   for (const Replica* replica : array.replicas) possible |= replica->bit;
   for (const Run run : array.runs.in(array.pages())) {
     if (run.copies & ~possible) os::die("audit: ", run.pages, " counts on a copy that is gone");
-    audit_protection(run.pages, array.read_only ? os::Protection::read : run.protection());
+    audit_protection(run.pages, array.is_read_only() ? os::Protection::read : run.protection());
   }
 }
 

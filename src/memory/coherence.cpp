@@ -1,13 +1,14 @@
 #include "memory/coherence.h"
 
 #include "device/transfer.h"
-#include "linked/replica_copies.h"
-#include "memory/lifecycle.h"
 #include "memory/mapping_budget.h"
 #include "memory/publish.h"
+#include "memory/ranges_in_use.h"
 #include "memory/reserve.h"
 #include "os/mappings.h"
+#include "os/process.h"
 #include "os/thread.h"
+#include "signals/program_segv.h"
 
 namespace gpuvm {
 namespace {
@@ -71,7 +72,7 @@ bool copy_from_other_device(Array& array, Replica& replica, Run run) {
   // Between different gaps, some bytes must come from the host or go there.
   if (!source.buffer.covers(replica.buffer, offsets) || !replica.buffer.covers(source.buffer, offsets))
     return false;
-  if (copy_later(array, source, replica, offsets)) return true;
+  if (array.copy_later(source, replica, offsets)) return true;
   const BorrowedQueue queue(replica.device());
   const DeviceWait waiting;
   if (!queue || !replica.await(offsets, Access::write) || !source.await(offsets, Access::read) ||
@@ -94,7 +95,7 @@ bool send(Array& array, Replica& replica, Run run, bool protect) {
   // Protect first and read second, so that no write falls between.
   const bool watched = run.copies != host_copy || (protect && close_pages(array, run.pages, Protection::read));
   if (watched) array.runs.assign(run.pages, run.copies | replica.bit);
-  if (upload(array, replica, array.offsets(run.pages).begin, run.pages, array.is_pinned_by(replica.device()))) {
+  if (array.upload(replica, array.offsets(run.pages).begin, run.pages, array.is_pinned_by(replica.device()))) {
     array.note_moved(run.pages.size());
     return true;
   }
@@ -112,7 +113,7 @@ void download_now(Array& array, Replica& replica, Range pages) {
 }  // namespace
 
 Replica& source_of(const Array& array, Copies copies) {
-  if (Replica* pinning = array.pinned_by ? array.replica_on(*array.pinned_by) : nullptr)
+  if (Replica* pinning = array.pin.device ? array.replica_on(*array.pin.device) : nullptr)
     if (pinning->bit & copies) return *pinning;
   return **array.replicas.find_if([&](const Replica* replica) { return replica->bit & copies; });
 }
@@ -121,22 +122,28 @@ void to_host(Array& array, Range pages, Access access) { open_surely(array, page
 
 void discard_copies(Array& array, Range pages) { open_surely(array, pages, Access::write, OnlyCopy::discard); }
 
+bool may_protect() {
+  if (protection_bars) return false;
+  if (!guards_are_live) program_segv::stay_in_front();
+  return true;
+}
+
 Protectable protectable(Array& array, Range pages, Access lost) {
   ++array.generation;
   array.faults = {};
-  if (array.read_only) return {{}, Bypass::untracked_memory};
+  if (array.is_read_only()) return {{}, Bypass::untracked_memory};
   if (!may_protect()) return {{}, Bypass::stepped_down};
   pages = pages.clip(array.pages());
   const bool whole_again = pages == array.pages() && !array.runs.all_host();
   if ((!whole_again && mappings_are_short(array.bytes.size())) || !keep_reserve())
     return {{}, Bypass::too_many_mappings};
 
-  // From here on, whoever claims these pages takes the lock to settle them.
+  // From here on, whoever lists these pages as in use takes the lock to settle them.
   array.open_pages[static_cast<size_t>(Access::write)] = 0;
   if (lost == Access::read) array.open_pages[static_cast<size_t>(Access::read)] = 0;
-  const Range claimed = part_in_use(pages, lost);
-  if (claimed.empty()) return {pages, Bypass::small};
-  return {pages.larger_side_of(claimed), Bypass::memory_in_use};
+  const Range in_use = part_in_use(pages, lost);
+  if (in_use.empty()) return {pages, Bypass::small};
+  return {pages.larger_side_of(in_use), Bypass::memory_in_use};
 }
 
 bool to_device(Array& array, Replica& replica, Range pages, Range to_protect) {
@@ -209,8 +216,7 @@ bool attach(Array& array, Replica& replica) {
 
 void detach(Array& array, Replica& replica, OnlyCopy only_copy) {
   remove_copies(array, replica.bit | clean_copy, only_copy);
-  array.mirror = {};
-  array.fast_path.forget();
+  array.on_detach(replica);
   array.replicas.erase(std::find(array.replicas.begin(), array.replicas.end(), &replica));
 }
 

@@ -16,6 +16,12 @@ void to_host(Array& array, Range pages, Access access);
 // Makes the host's bytes, as they stand, the truth.
 void discard_copies(Array& array, Range pages);
 
+// No page is protected while there are any. The start of the runtime lifts the first.
+inline constinit std::atomic<unsigned> protection_bars = 1;
+
+// Called with the array locked, so that whoever bars protection can wait for it by taking that lock.
+bool may_protect();
+
 struct Protectable {
   Range pages;
   Bypass why_none;

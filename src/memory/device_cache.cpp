@@ -3,21 +3,17 @@
 #include <tuple>
 
 #include "device/transfer.h"
-#include "memory/pin.h"
 #include "os/settings.h"
 
 namespace gpuvm {
 namespace {
 
 constexpr size_t max_spares = 8;
-constexpr unsigned max_searches = 64;
-
-constinit std::atomic<uint64_t> use_clock = 0;
 
 void free_replica(Replica& replica) {
   Device& device = replica.device();
   const size_t size = replica.buffer.size;
-  os::destroy(&replica);
+  replica.destroy();
   const os::Locked locked(device.mutex);
   device.cached_bytes -= size;
 }
@@ -59,28 +55,16 @@ bool evict_one(Device& device) {
   return false;
 }
 
-Replica* allocate_within(Device& device, size_t bytes, size_t budget) {
+Replica* allocate_within(Device& device, const ReplicaRequest& request, size_t budget) {
+  const size_t bytes = request.bytes;
   {
     const os::Locked locked(device.mutex);
     if (device.cached_bytes + bytes > budget) return nullptr;
     device.cached_bytes += bytes;
   }
-  if (Buffer* buffer = device.allocate(bytes)) return os::create<Replica>(*buffer, true);
+  if (Buffer* buffer = device.allocate(bytes)) return request.make(*buffer);
   const os::Locked locked(device.mutex);
   device.cached_bytes -= bytes;
-  return nullptr;
-}
-
-Replica* obtain(Device& device, size_t bytes, size_t at_most, bool may_evict) {
-  const size_t budget = cache_budget(device);
-  if (bytes > budget) return nullptr;
-  const auto fits = [&](const Replica* spare) {
-    return spare->buffer.size >= bytes && spare->buffer.size <= at_most;
-  };
-  do {
-    if (Replica* spare = cache_holds_at_most(device, budget) ? take_spare(device, fits) : nullptr) return spare;
-    if (Replica* fresh = allocate_within(device, bytes, budget)) return fresh;
-  } while (free_a_spare(device) || (may_evict && evict_one(device)));
   return nullptr;
 }
 
@@ -98,31 +82,17 @@ size_t cache_budget(Device& device) {
   return device.room() / (device.shares_host_memory ? 4 : 2);
 }
 
-Replica* obtain_replica(Device& device, size_t bytes, bool may_evict) {
-  return obtain(device, bytes, bytes + bytes / 4, may_evict);
-}
-
-Obtained obtain_linked_replica(Device& device, size_t bytes, bool idle) {
-  Replica* replica = nullptr;
-  {
-    // Side by side, two threads could take each other's room, or one could look while the other frees it.
-    const os::Locked locked(device.making_room);
-    const bool contested = device.unplaced_replicas;
-    // Uses that end and begin during a search can make every array seem open, though they never all were.
-    for (unsigned search = 0; search < max_searches; ++search) {
-      const uint64_t before = use_clock;
-      if ((replica = obtain(device, bytes, bytes, true)) || use_clock == before) break;
-    }
-    if (!replica) return {nullptr, contested};
-    ++device.unplaced_replicas;
-  }
-  // Work that failed is over too, and was another array's.
-  replica->pending.erase_if([](const Replica::Pending& work) { return work.fence.has_failed(); });
-  if (!idle) return {replica};
-  std::ignore = replica->await({0, replica->buffer.size}, Access::write);
-  replica->pending.clear();
-  replica->last_write = replica->last_use = 0;
-  return {replica};
+Replica* obtain_replica(Device& device, const ReplicaRequest& request) {
+  const size_t budget = cache_budget(device);
+  if (request.bytes > budget) return nullptr;
+  const auto fits = [&](const Replica* spare) {
+    return spare->buffer.size >= request.bytes && spare->buffer.size <= request.at_most;
+  };
+  do {
+    if (Replica* spare = cache_holds_at_most(device, budget) ? take_spare(device, fits) : nullptr) return spare;
+    if (Replica* fresh = allocate_within(device, request, budget)) return fresh;
+  } while (free_a_spare(device) || (request.may_evict && evict_one(device)));
+  return nullptr;
 }
 
 void recycle(Replica& replica) {
@@ -148,16 +118,12 @@ bool adopt_replica(Array& array, Replica& replica) {
 
 void give_up_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
   detach(array, replica, only_copy);
-  replica.edges = {};
-  replica.missed_results = {};
   {
     const os::Locked locked(replica.device().mutex);
     replica.device().cached_arrays.erase_if([&](const Array* other) { return other == &array; });
   }
   recycle(replica);
 }
-
-void mark_used(Array& array) { array.last_used.store(++use_clock, std::memory_order_relaxed); }
 
 bool shrink_cache(Device& device, size_t bytes) {
   while (!cache_holds_at_most(device, bytes))
@@ -169,16 +135,15 @@ void leave_device(Device& device) {
   for_each_array(Range::everything(), [&](LockedArray& array) {
     if (array->linked) return;
     if (Replica* replica = array->replica_on(device)) give_up_replica(*array, *replica, OnlyCopy::fetch);
-    if (array->pinned_by == &device) unpin(*array);
+    if (array->pin.device == &device) array->unpin();
   });
   shrink_cache(device, 0);
   destroy_copy_queues(device);
 }
 
-void untrack(LockedArray& array, OnlyCopy only_copy) {
-  while (!array->replicas.empty()) give_up_replica(*array, *array->replicas.back(), only_copy);
-  unpin(*array);
-  array->habit.end();
+void untrack(LockedArray& array) {
+  while (!array->replicas.empty()) give_up_replica(*array, *array->replicas.back(), OnlyCopy::fetch);
+  array->unpin();
   array.remove();
 }
 

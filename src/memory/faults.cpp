@@ -5,12 +5,11 @@
 #include <tuple>
 
 #include "device/transfer.h"
-#include "linked/ordering.h"
 #include "memory/coherence.h"
 #include "memory/mapping_budget.h"
 #include "memory/registry.h"
+#include "memory/release.h"
 #include "memory/reserve.h"
-#include "memory/settle.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/workers.h"
@@ -51,36 +50,33 @@ Range affordable(const Array& array, Range pages) {
   return array.runs.at(pages.begin).pages.hull(array.runs.at(pages.end - 1).pages);
 }
 
-// Given a place for them, it leaves a linked array's unfinished producers there instead of waiting.
-Stream try_to_open(const Request& request, Fences* producers) {
+// Given a place for them, it leaves the array's unfinished writers there instead of waiting.
+Stream try_to_open(const Request& request, Fences* writers) {
   const Range bytes = request.bytes;
   const Access access = request.access;
-  const LockedArray array = LockedArray::find(bytes);
+  const LockedArray array(bytes);
   if (!array) return {};
   const auto is_closed = [&](Run run) { return run.protection() < protection_for(access); };
   const Range needed = array->runs.hull_where(bytes.outer(os::page_size()), is_closed);
   if (needed.empty()) return {};
-  if (producers && array->linked) {
-    *producers = producers_of(*array, needed).value_or(Fences{});
-    if (!producers->empty()) return {};
-  }
+  if (writers && !(*writers = array->unfinished_writers(needed)).empty()) return {};
   FaultPlan plan = request.reach == Reach::exact ? FaultPlan{needed.outer(block_bytes), {}}
                                                  : plan_fault(array->runs, array->faults, needed, access);
-  if (array->linked && is_in_the_making(*array, plan.now)) plan.now = needed;
-  array->habit.spend_fault();
+  if (!array->unfinished_writers(plan.now).empty()) plan.now = needed;
+  ++array->costs.faults;
   to_host(*array, affordable(*array, plan.now), access);
   return {&*array, array->generation, plan.later};
 }
 
-// Waits with the array unlocked, since a producer may be waiting for a thread that is about to use the array.
-// But a thread that keeps adding producers must not starve the fault.
+// Waits with the array unlocked, since a writer may be waiting for a thread that is about to use the array.
+// But a thread that keeps adding writers must not starve the fault.
 Stream open_needed(const Request& request) {
   constexpr unsigned patience = 8;
   for (unsigned round = 0;; ++round) {
-    Fences producers;
-    const Stream stream = try_to_open(request, round < patience ? &producers : nullptr);
-    if (producers.empty()) return stream;
-    std::ignore = wait_for_all(producers);  // the fetch reports a failure
+    Fences writers;
+    const Stream stream = try_to_open(request, round < patience ? &writers : nullptr);
+    if (writers.empty()) return stream;
+    std::ignore = wait_for_all(writers);  // the fetch reports a failure
   }
 }
 
@@ -89,7 +85,7 @@ void read_ahead(Stream stream, Access access) {
   for (Range piece; !(piece = stream.plan.next()).empty();) {
     while (stream.array->waiters) os::yield();
     const LockedArray array(stream.array);
-    if (array->generation != stream.generation || (array->linked && is_in_the_making(*array, piece))) return;
+    if (array->generation != stream.generation || !array->unfinished_writers(piece).empty()) return;
     to_host(*array, affordable(*array, piece), access);
   }
 }
@@ -164,7 +160,7 @@ void on_segv(int, siginfo_t* info, void* context) {
 void catch_faults() { program_segv::stand_in_front(on_segv); }
 
 bool open_by_worker(Range bytes, Access access, Reach reach) {
-  PostCopy::forbid_in_hook();
+  if (LockedArray::forbidden_because) os::die(LockedArray::forbidden_because);
   const os::SignalsBlocked no_jump_out_of_the_request;
   Request request;
   request.run = serve;

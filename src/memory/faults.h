@@ -1,7 +1,8 @@
 // The SIGSEGV path: the faulting thread posts a request and sleeps, and a worker opens the pages.
 #pragma once
 
-#include "memory/ranges_in_use.h"
+#include "os/access.h"
+#include "os/range.h"
 
 namespace gpuvm {
 

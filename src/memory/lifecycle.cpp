@@ -4,10 +4,12 @@
 
 #include <cstdlib>
 
+#include "memory/coherence.h"
 #include "memory/faults.h"
 #include "memory/mapping_budget.h"
+#include "memory/ranges_in_use.h"
 #include "memory/registry.h"
-#include "memory/settle.h"
+#include "memory/release.h"
 #include "os/workers.h"
 #include "stats/counters.h"
 
@@ -16,11 +18,9 @@ namespace {
 
 constinit os::Mutex mutex(os::Rank::start);
 constinit std::atomic<bool> started = false;
-constinit std::atomic<bool> forked = false;
-constinit std::atomic<unsigned> bars = 0;
 
 void bar_protection() {
-  ++bars;
+  ++protection_bars;
   release(Range::everything());
 }
 
@@ -32,7 +32,7 @@ void bar_for_exit() {
 }  // namespace
 
 bool start_runtime() {
-  if (forked) return false;
+  if (in_forked_child) return false;
   if (started) return true;
   const os::Locked locked(mutex);
   if (started) return true;
@@ -40,23 +40,16 @@ bool start_runtime() {
   set_up_mapping_budget();
   catch_faults();
   // Registered after the driver's handlers, these run before them.
-  if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) ++bars;
+  if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) ++protection_bars;
   settle_at_exit();
   started = true;
+  --protection_bars;
   return true;
 }
 
 void settle_at_exit() {
-  if (atexit(bar_for_exit) != 0) ++bars;
+  if (atexit(bar_for_exit) != 0) ++protection_bars;
 }
-
-bool may_protect() {
-  if (!started || bars) return false;
-  if (!guards_are_live) catch_faults();
-  return true;
-}
-
-bool in_forked_child() { return forked; }
 
 void step_down(const char* reason) {
   record_step_down(reason);
@@ -65,15 +58,15 @@ void step_down(const char* reason) {
 
 void before_fork() { bar_protection(); }
 
-void after_fork_in_parent() { --bars; }
+void after_fork_in_parent() { --protection_bars; }
 
 void after_fork_in_child() {
   ThreadRanges::keep_only_mine();
   if (!started) {
-    --bars;
+    --protection_bars;
     return;
   }
-  forked = true;
+  in_forked_child = true;
   os::reset_arena();
   forget_all_arrays();
 }

@@ -1,40 +1,57 @@
-// Host memory that unfinished commands will read or write. Its pages must keep their access, and bytes that a
-// command is yet to write cannot be sent anywhere early.
+// Pending host I/O: commands in a driver's queues that have yet to read or write host memory. Those pages must
+// keep their access, and bytes that a command is yet to write cannot be sent anywhere early.
 #pragma once
 
+#include <optional>
+
 #include "device/device.h"
-#include "device/opencl/driver.h"
-#include "memory/ranges_in_use.h"
 
-namespace gpuvm::preload::in_flight {
+namespace gpuvm::pending_io {
 
-// The caller's claim on the bytes lasts until this returns. Small commands come without a fence, as an event
-// would slow them: they get a marker's if anybody ever asks.
-void add(cl_command_queue queue, Range bytes, Access access, FenceRef fence = {});
+enum class Kind : uint8_t {
+  ordinary,
+  edge,    // of a transfer that the engine made, so it waits for nothing but the device
+  linked,  // it named a linked array, whose uses wait for it
+};
 
-// The same for an edge of a transfer that gpuvm made itself, and that therefore waits for nothing but the
-// device.
-void add_edge(cl_command_queue queue, Range bytes, Access access, FenceRef fence);
+struct Command {
+  void* queue;
+  Range bytes;
+  Access access;
+  Kind kind;
+  // An event would slow a small command. It comes without, and gets a marker's fence if anybody ever asks.
+  FenceRef fence;
+  FenceRef (*enqueue_marker)(void* queue) = nullptr;
+  uint64_t number = 0;
+};
 
-// A driver may read a small upload's bytes as it is enqueued, where it would read a large one's in its turn. So
-// the edges of an earlier download have to be on the host first.
-void wait_for_downloaded_edges(Range bytes);
+// The commands that need at least this access to some of these bytes.
+struct Filter {
+  Range bytes = Range::everything();
+  Access at_least = Access::read;
+  std::optional<Kind> kind = {};
+  const void* queue = nullptr;  // null: any
+  bool has_fence = false;       // already
+};
 
-// The hull of those pages among these that commands need with at least this access; empty if there is none.
-Range busy_part(Range pages, Access at_least);
+// The caller keeps the bytes in use until this returns.
+void add(Command command);
 
-// Waits for those of these commands that are in the queue.
-void wait_in(cl_command_queue queue, Range pages, Access at_least);
+// The hull of the pages, among the filter's, that those commands need; empty if there is none.
+Range busy_part(const Filter& filter);
 
-// Waits for all that is in the queue, as clFinish, and forgets it.
-cl_int finish(cl_command_queue queue);
+// Their fences. Each command has one afterwards, which it keeps when its queue is released.
+Fences fences_of(const Filter& filter);
 
-// Before a user event is made: a marker behind that could fail while the commands that it stands for go on.
-void fence_all();
+// One that fails is over too.
+void wait_for(const Fences& fences);
+inline void wait_for(const Filter& filter) { wait_for(fences_of(filter)); }
 
-void before_release(cl_command_queue queue);
+// For a caller that waits for a whole queue: it asks for the latest number first, and forgets afterwards.
+uint64_t latest_number();
+void forget_up_to(const void* queue, uint64_t number);
 
-// Lets go of the events, which would keep the context alive.
-void end_context(cl_context context, bool may_wait);
+// Lets go of the fences of finished commands.
+void forget_finished();
 
-}  // namespace gpuvm::preload::in_flight
+}  // namespace gpuvm::pending_io

@@ -3,7 +3,6 @@
 #include "device/transfer.h"
 #include "memory/coherence.h"
 #include "memory/faults.h"
-#include "memory/lifecycle.h"
 #include "memory/registry.h"
 #include "os/settings.h"
 
@@ -12,10 +11,9 @@ namespace {
 
 constexpr size_t min_pinned_array = 256 * KiB;
 
-constinit std::atomic<size_t> pinned_bytes = 0;
 constinit std::atomic<bool> ever_pinned = false;
 
-// That a driver fills pinned pages without the processor is a habit, not a promise, so every pin is tried: a
+// That a driver fills pinned pages without the processor is not promised, so every pin is tried: a
 // page goes to the device, and must come back while it has no access.
 bool fills_protected_page(Device& device, Range page) {
   Buffer* scratch = device.allocate(page.size());
@@ -47,20 +45,21 @@ bool make_writable(Array& array, Range overwritten) {
 }
 
 void give_up(Array& array) {
-  --array.pinned_by->pin_credit;
-  unpin(array);
+  --array.pin.device->pin_credit;
+  array.unpin();
 }
 
 void pin(Array& array, Device& device) {
   array.moved_unpinned = 0;
-  if (pinned_bytes + array.bytes.size() > settings.pin_budget) return;
-  unpin(array);
+  if (Pin::total_bytes + array.bytes.size() > settings.pin_budget) return;
+  array.unpin();
   ever_pinned = true;
-  array.pinned_by = &device;
+  array.pin.device = &device;
   const DeviceWait waiting;
-  if (const BorrowedQueue queue(device); queue) array.pin = device.pin(*queue, array.bytes);
-  if (!array.pin) return give_up(array);
-  if ((pinned_bytes += array.bytes.size()) > settings.pin_budget) unpin(array);  // another thread was quicker
+  if (const BorrowedQueue queue(device); queue) array.pin.whole = device.pin(*queue, array.bytes);
+  if (!array.pin.whole) return give_up(array);
+  if ((Pin::total_bytes += array.bytes.size()) > settings.pin_budget)
+    array.unpin();  // another thread was quicker
 }
 
 // The trial rewrites a page, and so could undo another thread's write: it uses one that is being overwritten.
@@ -69,9 +68,9 @@ void prove(Array& array, Range overwritten) {
   if (page.empty() || !(array.runs.at(page.begin).copies & host_copy)) return;
   if (protectable(array, page, Access::read).pages != page) return;
   to_host(array, page, Access::write);
-  array.pin_proven = fills_protected_page(*array.pinned_by, page);
-  if (array.pin_proven)
-    array.pinned_by->pin_credit = 8;
+  array.pin.proven = fills_protected_page(*array.pin.device, page);
+  if (array.pin.proven)
+    array.pin.device->pin_credit = 8;
   else
     give_up(array);
 }
@@ -79,33 +78,22 @@ void prove(Array& array, Range overwritten) {
 }  // namespace
 
 void pin_if_hot(Array& array, Device& device, Range overwritten) {
-  if (!array.pin && is_hot(array, device) && may_protect() && make_writable(array, overwritten))
+  if (!array.pin.whole && is_hot(array, device) && may_protect() && make_writable(array, overwritten))
     pin(array, device);
-  if (array.is_pinned_by(device) && !array.pin_proven) prove(array, overwritten);
+  if (array.is_pinned_by(device) && !array.pin.proven) prove(array, overwritten);
 }
 
 void pin_edges_if_hot(Array& array, Device& device) {
   constexpr unsigned often = 4;
-  if (array.pinned_by || array.was_overrun || device.shares_host_memory || !settings.pin_budget ||
+  if (array.pin.device || array.was_overrun || device.shares_host_memory || !settings.pin_budget ||
       ++array.edge_downloads < often)
     return;
   const BorrowedQueue queue(device);
   const DeviceWait waiting;
   ever_pinned = true;
-  array.pinned_by = &device;
+  array.pin.device = &device;
   for (const Range edge : array.bytes.around(array.pages()))
-    if (void* pin = queue && !edge.empty() ? device.pin(*queue, edge) : nullptr) array.edge_pins.push_back(pin);
-}
-
-void unpin(Array& array) {
-  while (!array.edge_pins.empty()) array.pinned_by->unpin(array.edge_pins.pop_back());
-  if (array.pin) {
-    array.pinned_by->unpin(array.pin);
-    pinned_bytes -= array.bytes.size();
-  }
-  array.pin = nullptr;
-  array.pin_proven = false;
-  array.pinned_by = nullptr;
+    if (void* pin = queue && !edge.empty() ? device.pin(*queue, edge) : nullptr) array.pin.edges.push_back(pin);
 }
 
 void unpin_if_overrun(Range bytes) {
@@ -116,9 +104,9 @@ void unpin_if_overrun(Range bytes) {
   const bool leaves_array = bytes.end > entry->bytes.end;
   const bool leaves_edge = !entry->linked && bytes.begin < edge_end && edge_end < bytes.end;
   if (!leaves_array && !leaves_edge) return;
-  const LockedArray array = LockedArray::find(first_byte);
-  if (!array || !array->pinned_by || (array->pin && !leaves_array)) return;
-  unpin(*array);
+  const LockedArray array(first_byte);
+  if (!array || !array->pin.device || (array->pin.whole && !leaves_array)) return;
+  array->unpin();
   array->was_overrun = true;
 }
 

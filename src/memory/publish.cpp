@@ -1,11 +1,10 @@
 #include "memory/publish.h"
 
-#include "linked/replica_copies.h"
-#include "memory/pin.h"
 #include "memory/reserve.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/world.h"
+#include "stats/counters.h"
 
 namespace gpuvm {
 namespace {
@@ -83,8 +82,7 @@ void fetch(Array& array, Replica& source, Range bytes, Range into) {
   const Range offsets = array.offsets(bytes);
   const bool pinned = array.is_pinned_by(source.device()) && into == bytes;
   // The driver may only be short of something for the moment.
-  for (unsigned attempt = 0; !download(array, source, offsets.begin, into, pinned);
-       os::pause_after(attempt++)) {
+  for (unsigned attempt = 0; !array.download(source, offsets.begin, into, pinned); os::pause_after(attempt++)) {
     if (attempt == most_attempts)
       os::die("the array at ", array.bytes, " is lost: its only copy was on a device, and ",
               "the work that made it or the download failed");
@@ -94,13 +92,13 @@ void fetch(Array& array, Replica& source, Range bytes, Range into) {
 }
 
 Range publish(Array& array, Replica& source, Range pages, os::Protection protection) {
-  if (array.pinned_by == &source.device() && array.pin_proven) {
+  if (array.pin.device == &source.device() && array.pin.proven) {
     fetch(array, source, pages, pages);
     if (os::protect(pages, protection)) return pages;
     restore_protection(pages, os::Protection::none);
     return {};
   }
-  if (array.pin) unpin(array);  // pages that are moved aside may not come back
+  if (array.pin.whole) array.unpin();  // pages that are moved aside may not come back
   // Each stands in for the other: threads cannot even be listed when no descriptor is left.
   const bool moves = settings.publisher == Publisher::remap;
   const Range done = (moves ? publish_by_moving : publish_by_stopping)(array, source, pages, protection);

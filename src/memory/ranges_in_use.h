@@ -1,24 +1,16 @@
-// The ranges that threads have handed to the kernel or a driver just now. Such pages must not lose access.
+// The ranges that threads have handed to Linux or a driver just now. Such pages must not lose access.
 //
-// A thread claims a range and then settles it; whoever protects pages announces it in the array and then reads
-// the claims. With a fence on each side, at least one of them sees the other.
+// A thread lists a range and then settles it; whoever protects pages announces it in the array and then reads
+// the lists. With a fence on each side, at least one of them sees the other.
 #pragma once
 
 #include <array>
 #include <atomic>
-#include <type_traits>
 
+#include "os/access.h"
 #include "os/range.h"
 
 namespace gpuvm {
-
-enum class Access : uint8_t { read, write };
-
-// What a function may do through a parameter of this type.
-template <class Target>
-constexpr Access access_through(Target*) {
-  return std::is_const_v<Target> ? Access::read : Access::write;
-}
 
 struct ThreadRanges {
   struct Slot {
@@ -53,7 +45,7 @@ struct ThreadRanges {
   static inline constinit thread_local ThreadRanges* own_ = nullptr;
 };
 
-// The claims of one call. A call that never returns leaves them in place, which only costs laziness.
+// The ranges of one call. A call that never returns leaves them in place, which only costs laziness.
 class RangesInUse {
  public:
   RangesInUse() : thread_(ThreadRanges::mine()), size_before_(thread_.size.load(std::memory_order_relaxed)) {}
@@ -77,7 +69,7 @@ class RangesInUse {
   unsigned size_before_;
 };
 
-// The hull of the claims on these pages that need at least this access, as whole pages; empty if there is none.
+// The hull of the ranges on these pages that need at least this access, as whole pages; empty if there is none.
 Range part_in_use(Range pages, Access at_least);
 
 }  // namespace gpuvm

@@ -1,7 +1,6 @@
 #include "memory/registry.h"
 
 #include "memory/audit.h"
-#include "memory/settle.h"
 #include "os/range_map.h"
 #include "os/thread.h"
 
@@ -12,18 +11,9 @@ constexpr uintptr_t linked_tag = 1;  // in the low bit of an entry's pointer
 
 constinit os::Mutex mutex(os::Rank::registry);
 constinit os::RangeMap arrays;
-constinit Array* unused_records = nullptr;
-
-Array* take_record() {
-  const os::Locked locked(mutex);
-  if (unused_records) return std::exchange(unused_records, unused_records->next_unused);
-  void* block = os::allocate(sizeof(Array));
-  return block ? new (block) Array : nullptr;
-}
+constinit std::array<Array*, 2> unused_records{};  // of each kind
 
 }  // namespace
-
-bool any_arrays() { return !arrays.empty(); }
 
 std::optional<ArrayEntry> find_array(Range bytes) {
   const auto entry = arrays.first_in(bytes);
@@ -39,37 +29,39 @@ bool any_linked_array(Range bytes) {
   return false;
 }
 
-LockedArray LockedArray::find(Range bytes) { return {Patience::full, bytes}; }
-LockedArray LockedArray::find_unless_waiting(Range bytes) { return {Patience::not_with_kernels, bytes}; }
-LockedArray LockedArray::add(Range bytes, bool linked) { return {bytes, linked}; }
-
-LockedArray::LockedArray(Array* array) { lock(array); }
-
-LockedArray::LockedArray(Patience patience, Range bytes) {
+LockedArray::LockedArray(Range bytes, bool (*gives_up)(const Array&)) {
   while (const std::optional<ArrayEntry> entry = find_array(bytes)) {
-    lock(entry->array, patience);
+    lock(entry->array, gives_up);
     if (!array_ || array_->bytes == entry->bytes) return;
     unlock();
   }
 }
 
-LockedArray::LockedArray(Range bytes, bool linked) {
-  lock(take_record());
+LockedArray::LockedArray(Range bytes, bool linked, size_t record_size, Array* (*construct)(void*)) {
+  lock([&]() -> Array* {
+    const os::Locked locked(mutex);
+    if (Array*& unused = unused_records[linked]) return std::exchange(unused, unused->next_unused);
+    void* block = os::allocate(record_size);
+    return block ? construct(block) : nullptr;
+  }());
   if (!array_) return;
   array_->runs.reset(bytes.inner(os::page_size()));
   const os::Locked locked(mutex);
   if (arrays.first_in(bytes) || !arrays.insert({bytes, address_of(array_) | (linked ? linked_tag : 0)})) {
-    array_->next_unused = std::exchange(unused_records, array_);
+    array_->next_unused = std::exchange(unused_records[array_->linked], array_);
     unlock();
     return;
   }
   array_->bytes = bytes;
-  array_->linked = linked;
+  ++array_count;
   if (linked) ++linked_array_count;
 }
 
 void LockedArray::remove() {
-  os::check(array_->runs.all_host() && array_->replicas.empty() && !array_->pin, "a removed array is bare");
+  os::check(array_->runs.all_host() && array_->replicas.empty() && !array_->pin.whole,
+            "a removed array is bare");
+  array_->on_remove();
+  --array_count;
   if (array_->linked) --linked_array_count;
   const Range bytes = array_->bytes;
   static_cast<ArrayState&>(*array_) = {};
@@ -78,36 +70,33 @@ void LockedArray::remove() {
   for (auto& hint : array_->open_pages) hint = 0;
   const os::Locked locked(mutex);
   arrays.erase(bytes);
-  array_->next_unused = std::exchange(unused_records, array_);
+  array_->next_unused = std::exchange(unused_records[array_->linked], array_);
   unlock();
 }
 
-void LockedArray::lock(Array* array, Patience patience) {
+void LockedArray::lock(Array* array, bool (*gives_up)(const Array&)) {
   if (!array) return;
-  PostCopy::forbid_in_hook();
+  if (forbidden_because) os::die(forbidden_because);
   ++array->waiters;
-  bool locked = patience == Patience::full;
+  bool locked = !gives_up;
   if (locked) array->mutex.lock();
-  while (!locked && !(locked = array->mutex.try_lock()) && !array->holder_waits) os::pause_after(0);
+  while (!locked && !(locked = array->mutex.try_lock()) && !gives_up(*array)) os::pause_after(0);
   --array->waiters;
-  if (!locked) return;
-  array_ = array;
-  FenceRef::shows_waits = &array->holder_waits;
-  array->fast_path.close(*array);
+  if (locked) (array_ = array)->on_lock();
 }
 
 void LockedArray::unlock() {
   if (!array_) return;
   if (os::checks_enabled && audits_are_wanted) audit(*array_);
-  FenceRef::shows_waits = nullptr;
+  array_->on_unlock();
   std::exchange(array_, nullptr)->mutex.unlock();
 }
 
 void forget_all_arrays() {
   mutex.reset();
   new (&arrays) os::RangeMap;
-  unused_records = nullptr;
-  linked_array_count = 0;
+  unused_records = {};
+  array_count = linked_array_count = 0;
 }
 
 }  // namespace gpuvm

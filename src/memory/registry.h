@@ -5,6 +5,7 @@
 
 #include "memory/array.h"
 #include "os/cancellation.h"
+#include "os/process.h"
 
 namespace gpuvm {
 
@@ -15,27 +16,27 @@ struct ArrayEntry {
   bool linked;
 };
 
-bool any_arrays();
-
 // The lowest array that overlaps the bytes.
 std::optional<ArrayEntry> find_array(Range bytes);
 
+inline bool is_tracked(Range bytes) { return any_arrays() && find_array(bytes); }
 bool any_linked_array(Range bytes);
 
 // Holds an array's lock, or nothing.
 class LockedArray {
  public:
-  // The lowest array that overlaps the bytes.
-  static LockedArray find(Range bytes);
-
-  // The same, but nothing as soon as its holder waits for a kernel.
-  static LockedArray find_unless_waiting(Range bytes);
+  // The lowest array that overlaps the bytes. With `gives_up`, nothing if that holds while another thread has
+  // it.
+  explicit LockedArray(Range bytes, bool (*gives_up)(const Array&) = nullptr);
 
   // A new array in the Host state; nothing if another overlaps it or memory is short.
-  static LockedArray add(Range bytes, bool linked);
+  template <class Kind>
+  static LockedArray add(Range bytes) {
+    return {bytes, Kind::is_linked, sizeof(Kind), [](void* block) -> Array* { return new (block) Kind; }};
+  }
 
   // The record may have become unused, or another array's.
-  explicit LockedArray(Array* array);
+  explicit LockedArray(Array* array) { lock(array); }
   LockedArray(const LockedArray&) = delete;
   ~LockedArray() { unlock(); }
 
@@ -46,11 +47,12 @@ class LockedArray {
   // The array has no protection, replica or pin left.
   void remove();
 
+  // While set, a thread that would wait for an array's lock aborts with these words, as it may hold that lock.
+  static inline constinit thread_local const char* forbidden_because = nullptr;
+
  private:
-  enum class Patience : uint8_t { full, not_with_kernels };
-  LockedArray(Patience patience, Range bytes);
-  LockedArray(Range bytes, bool linked);
-  void lock(Array* array, Patience patience = Patience::full);
+  LockedArray(Range bytes, bool linked, size_t record_size, Array* (*construct)(void*));
+  void lock(Array* array, bool (*gives_up)(const Array&) = nullptr);
   void unlock();
 
   os::CancellationDeferred uncancelled_;
@@ -62,7 +64,7 @@ class LockedArray {
 template <class Visit>
 void for_each_array(Range bytes, Visit visit) {
   while (find_array(bytes)) {
-    LockedArray array = LockedArray::find(bytes);
+    LockedArray array(bytes);
     if (!array) return;
     bytes.begin = array->bytes.end;
     visit(array);

@@ -9,7 +9,6 @@ namespace gpuvm {
 
 // Work that failed is over too.
 Replica::~Replica() {
-  for (const FenceRef& copy : copies) std::ignore = copy.wait();
   if (owned && device().frees_at_once) std::ignore = await({0, buffer.size}, Access::write);
   buffer.destroy();
 }

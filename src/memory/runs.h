@@ -5,7 +5,7 @@
 #include <atomic>
 #include <iterator>
 
-#include "memory/ranges_in_use.h"
+#include "os/access.h"
 #include "os/pages.h"
 #include "os/vector.h"
 
@@ -14,7 +14,7 @@ namespace gpuvm {
 // Who holds the right bytes: a bit for each replica, and these two.
 using Copies = uint64_t;
 inline constexpr Copies host_copy = Copies{1} << 63;
-inline constexpr Copies clean_copy = Copies{1} << 62;  // see CleanBuffer; never a source
+inline constexpr Copies clean_copy = Copies{1} << 62;  // a buffer of the program's; never a source
 inline constexpr Copies replica_copies = clean_copy - 1;
 
 // Host: read-write. Shared: read-only. Device: no access.

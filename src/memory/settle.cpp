@@ -2,9 +2,8 @@
 
 #include <cerrno>
 
-#include "memory/device_cache.h"
 #include "memory/faults.h"
-#include "memory/pin.h"
+#include "memory/registry.h"
 
 namespace gpuvm {
 namespace {
@@ -23,7 +22,7 @@ Range unpack(uint64_t hint, Address first_page) {
 
 // Leaves a hint if it is.
 bool is_open(Range bytes, Access access) {
-  const LockedArray array = LockedArray::find(bytes);
+  const LockedArray array(bytes);
   if (!array) return true;
   const auto is_closed = [&](Run run) { return run.protection() < protection_for(access); };
   if (!array->runs.hull_where(bytes, is_closed).empty()) return false;
@@ -32,23 +31,9 @@ bool is_open(Range bytes, Access access) {
   return true;
 }
 
-void stop_protecting(Range bytes, Range dying_pages) {
-  if (!any_arrays()) return;
-  const int saved_errno = errno;
-  for_each_array(bytes, [&](LockedArray& array) {
-    ++array->generation;
-    forget_vanished_pages(*array);
-    discard_copies(*array, dying_pages);
-    if (!array->linked) return untrack(array, OnlyCopy::fetch);
-    to_host(*array, array->pages(), Access::write);
-    unpin(*array);
-    array->unwatched = array->writing;
-  });
-  errno = saved_errno;
-}
-
 void open_bytes(Range bytes, Access access, Reach reach) {
-  std::atomic_thread_fence(std::memory_order_seq_cst);  // between the caller's claim and the look at the hints
+  std::atomic_thread_fence(
+      std::memory_order_seq_cst);  // between the caller's RangesInUse and the look at the hints
   if (!any_arrays()) return;
   while (const std::optional<ArrayEntry> entry = find_array(bytes)) {
     const Range pages = entry->bytes.inner(os::page_size());
@@ -65,13 +50,5 @@ void open_bytes(Range bytes, Access access, Reach reach) {
 void settle(Range bytes, Access access) { open_bytes(bytes, access, Reach::ahead); }
 
 void settle_exactly(Range bytes, Access access) { open_bytes(bytes, access, Reach::exact); }
-
-bool is_tracked(Range bytes) { return any_arrays() && find_array(bytes); }
-
-void release(Range bytes) { stop_protecting(bytes, {}); }
-
-void drop(Range bytes) {
-  if (is_tracked(bytes)) stop_protecting(bytes, bytes.inner(os::page_size()));
-}
 
 }  // namespace gpuvm

@@ -14,12 +14,12 @@ enum class Rank : uint8_t {
   array,      // one array; the last lock that is held while waiting for the program's kernels
   pixel,      // changing some bytes of an image's pixel
   registry,   // adding and removing arrays
-  habits,     // what the policy knows of call sites
-  contexts,   // the preload's table of contexts
+  policy,     // the scores of call sites
+  contexts,   // the front end's table of contexts
   device,     // one device's copy queues and spare buffers
   timeline,   // one queue's markers
-  in_flight,  // transfers that the driver has not finished
-  handles,    // the preload's tables of events, buffers and callbacks
+  pending,    // pending host I/O; continuations
+  handles,    // the tables of events, buffers and callbacks
   world,      // stopping threads
   signals,    // the program's signal actions
   scheduler,  // idle threads and waiting jobs

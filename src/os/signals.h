@@ -22,9 +22,6 @@ inline constexpr int segv_stand_in = SIGSTKFLT;
 // libc changes the user of every thread by this signal, holding a lock that starting a thread needs.
 inline constexpr int libc_signal = 33;
 
-// A collector's signal, once the program has asked for it to be blocked.
-inline constinit std::atomic<SignalSet> kept_from_drivers = 0;
-
 // Returns the mask as it was.
 inline SignalSet change_mask(int how, SignalSet signals) {
   SignalSet before = 0;

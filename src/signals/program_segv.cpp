@@ -6,8 +6,8 @@
 #include <array>
 #include <utility>
 
-#include "memory/lifecycle.h"
 #include "os/lock.h"
+#include "os/process.h"
 #include "os/thread.h"
 #include "signals/segv_mask.h"
 

@@ -37,4 +37,10 @@ inline os::SignalSet for_program(os::SignalSet set) {
   return others | (set & stand_in_bit ? segv_bit : 0) | (is_wholesale(others) ? stand_in_bit : 0);
 }
 
+// Unblocks SIGSEGV in this thread, and blocks the stand-in for it, if that was done where no guard could see.
+inline void repair() {
+  const os::SignalSet mask = os::change_mask(SIG_BLOCK, 0);
+  if (mask & segv_bit) os::change_mask(SIG_SETMASK, without_segv(mask));
+}
+
 }  // namespace gpuvm::segv_mask

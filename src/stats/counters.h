@@ -7,39 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "stats/counter_ids.h"
+
 namespace gpuvm {
-
-enum class Counter : uint8_t {
-  upload_requested,    // bytes that the program asked to send to a device
-  download_requested,  // bytes that it asked to get back
-  uploaded,            // bytes that really went from host to device
-  downloaded,          // bytes that really went from device to host
-  device_copied,       // bytes that gpuvm copied between device buffers
-  pinned_moved,        // the part of uploaded and downloaded that used pages pinned in place
-  transfers,           // calls that asked for a transfer
-  deferred,            // those of them that left their pages protected
-  faults,
-  evictions,
-  device_copy_ns,  // by device events; this and the next two only while timing is on
-  host_copy_ns,
-  fault_ns,
-  count
-};
-
-// Why a transfer was not deferred.
-enum class Bypass : uint8_t {
-  policy_off,
-  small,
-  does_not_pay,
-  untracked_memory,
-  memory_in_use,
-  user_event,
-  no_device_memory,
-  too_many_mappings,
-  irregular_call,
-  stepped_down,
-  count
-};
 
 // A few plain words, to follow "passed through: ".
 const char* describe(Bypass reason);

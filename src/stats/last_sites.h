@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.h"
+#include "os/access.h"
 #include "stats/site_scope.h"
 
 namespace gpuvm {

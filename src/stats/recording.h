@@ -3,7 +3,11 @@
 // so it is bounded and survives crashes. The tool must trust none of it: a program can write there too.
 #pragma once
 
-#include "stats/counters.h"
+#include <array>
+#include <atomic>
+#include <cstddef>
+
+#include "stats/counter_ids.h"
 
 namespace gpuvm {
 

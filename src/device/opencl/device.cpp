@@ -3,7 +3,6 @@
 #include <array>
 #include <string_view>
 
-#include "device/opencl/image.h"
 #include "device/transfer.h"
 #include "os/pages.h"
 #include "stats/counters.h"
@@ -66,7 +65,7 @@ class ClBuffer final : public Buffer {
 
   bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) override {
     if (context_of(source) != context_of(*this)) return false;
-    if (source.is_image) return copy_pixels(queue, source, *this, {offset, offset + bytes});
+    if (source.is_image) return source.copy_to(queue, *this, {offset, offset + bytes});
     return source.handle == handle || copy(queue, memory_of(source), offset, memory_of(*this), offset, bytes);
   }
 

@@ -34,12 +34,6 @@ size_t table_bytes_of(cl_platform_id platform) {
 
 }  // namespace
 
-Api Driver::current() const {
-  Api copy{};
-  memcpy(&copy, table, table_bytes);
-  return copy;
-}
-
 bool Driver::patch(const Api& wanted) const {
   // The table may be read-only data, and may straddle its end.
   const Range bytes = Range::of(table, table_bytes);
@@ -61,12 +55,11 @@ bool Driver::patch(const Api& wanted) const {
 }
 
 const Driver* adopt_driver(cl_platform_id platform) {
-  if (const Driver* known = find_driver(platform)) return known;
   const size_t table_bytes = table_bytes_of(platform);
   if (!table_bytes || driver_count == drivers.size()) return nullptr;
   Driver& driver = drivers[driver_count];
   driver = {table_of(platform), table_bytes, driver_count, {}};
-  driver.original = driver.current();
+  memcpy(&driver.original, driver.table, table_bytes);
   ++driver_count;
   return &driver;
 }

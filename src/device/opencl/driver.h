@@ -23,11 +23,11 @@ struct Driver {
   size_t index;
   Api original;
 
-  Api current() const;
   [[nodiscard]] bool patch(const Api& wanted) const;  // leaves null entries null
 };
 
-// Null if the platform is older than OpenCL 1.2, or there are too many. Needs the setup lock.
+// For a driver that find_driver does not know. Null if it is older than OpenCL 1.2, or there are too many.
+// Needs the setup lock.
 const Driver* adopt_driver(cl_platform_id platform);
 
 const Driver& driver_at(size_t index);

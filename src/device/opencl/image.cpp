@@ -18,6 +18,9 @@ bool run(CopyQueue& queue, Arguments... arguments) {
 
 cl_mem parent_of(const Buffer& buffer) { return info<cl_mem>(memory_of(buffer), CL_MEM_ASSOCIATED_MEMOBJECT); }
 
+// Copies within a context, where one of the two at least is an image. False also if their layouts differ.
+bool copy_pixels(CopyQueue& queue, Buffer& from, Buffer& to, Range offsets);
+
 class ClImage final : public Buffer {
  public:
   ClImage(ClDevice& owner, cl_mem image, const HostLayout& layout, size_t bytes)
@@ -42,6 +45,10 @@ class ClImage final : public Buffer {
   bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) override {
     return context_of(source) == context_of(*this) &&
            copy_pixels(queue, source, *this, {offset, offset + bytes});
+  }
+
+  bool copy_to(CopyQueue& queue, Buffer& target, Range offsets) override {
+    return copy_pixels(queue, *this, target, offsets);
   }
 
   void destroy() override {
@@ -137,13 +144,6 @@ class ClImage final : public Buffer {
   os::Mutex pixel_mutex_{os::Rank::pixel};
 };
 
-}  // namespace
-
-Buffer& share_image(ClDevice& device, cl_mem image, const HostLayout& layout, size_t bytes) {
-  api(image).clRetainMemObject(image);
-  return *os::create<ClImage>(device, image, layout, bytes);
-}
-
 bool copy_pixels(CopyQueue& queue, Buffer& from, Buffer& to, Range offsets) {
   const auto& image = static_cast<const ClImage&>(to.is_image ? to : from);
   const Buffer& other = to.is_image ? from : to;
@@ -161,6 +161,13 @@ bool copy_pixels(CopyQueue& queue, Buffer& from, Buffer& to, Range offsets) {
     return run<&Api::clEnqueueCopyImage>(queue, memory_of(from), memory_of(to), origin.data(), origin.data(),
                                          region.data());
   });
+}
+
+}  // namespace
+
+Buffer& share_image(ClDevice& device, cl_mem image, const HostLayout& layout, size_t bytes) {
+  api(image).clRetainMemObject(image);
+  return *os::create<ClImage>(device, image, layout, bytes);
 }
 
 }  // namespace gpuvm::opencl

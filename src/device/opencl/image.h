@@ -2,15 +2,12 @@
 #pragma once
 
 #include "device/opencl/device.h"
-#include "device/opencl/layout.h"
+#include "device/opencl/image_layout.h"
 
 namespace gpuvm::opencl {
 
 // Takes a reference to the program's image, which is in the device's context. The layout is that of all its
 // pixels, with the rows apart, in an array of these bytes.
 Buffer& share_image(ClDevice& device, cl_mem image, const HostLayout& layout, size_t bytes);
-
-// Copies within a context, where one of the two at least is an image. False also if their layouts differ.
-[[nodiscard]] bool copy_pixels(CopyQueue& queue, Buffer& from, Buffer& to, Range offsets);
 
 }  // namespace gpuvm::opencl

@@ -1,7 +1,7 @@
 // Cutting any bytes of an image's host array into the boxes of pixels that OpenCL can move.
 #pragma once
 
-#include "device/opencl/layout.h"
+#include "device/host_layout.h"
 
 namespace gpuvm::opencl {
 

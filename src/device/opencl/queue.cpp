@@ -1,7 +1,6 @@
 #include "device/opencl/queue.h"
 
 #include "device/continuation.h"
-#include "device/opencl/watch.h"
 
 namespace gpuvm::opencl {
 namespace {
@@ -34,7 +33,7 @@ class ClQueue final : public Queue {
       if (!comes_first_anyway(event)) events.push_back(event);
     }
     if (events.empty()) return true;
-    seal_timelines_of(queue());
+    place_markers_in(queue());
     if (is_in_order(queue())) return enqueue_barrier({events.data(), events.size()});
     // PoCL holds commands behind the last barrier only, and lets a barrier pass an earlier one. A marker
     // cannot.
@@ -53,7 +52,7 @@ class ClQueue final : public Queue {
   }
 
   bool copy(Buffer& from, size_t from_offset, Buffer& to, Range offsets) override {
-    seal_timelines_of(queue());
+    place_markers_in(queue());
     return from.handle == to.handle ||
            api(handle).clEnqueueCopyBuffer(queue(), memory_of(from), memory_of(to), from_offset, offsets.begin,
                                            offsets.size(), 0, nullptr, nullptr) == CL_SUCCESS;

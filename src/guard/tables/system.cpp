@@ -14,7 +14,8 @@
 #include <sys/utsname.h>
 
 #include "guard/buffers.h"
-#include "guard/page_set.h"
+#include "memory/lifecycle.h"
+#include "memory/page_set.h"
 
 namespace gpuvm::guard {
 namespace {

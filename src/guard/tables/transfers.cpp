@@ -8,7 +8,8 @@
 #include <span>
 
 #include "guard/buffers.h"
-#include "guard/provenance.h"
+#include "memory/lifecycle.h"
+#include "memory/provenance.h"
 
 namespace gpuvm::guard {
 namespace {

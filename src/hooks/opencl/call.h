@@ -4,32 +4,31 @@
 #include <cstring>
 #include <type_traits>
 
-#include "device/opencl/driver.h"
+#include "device/opencl/timeline.h"
 #include "engine/device_lock.h"
 #include "engine/queue_lock.h"
-#include "guard/provenance.h"
-#include "guard/routine_signals.h"
-#include "hooks/opencl/events.h"
+#include "hooks/callback_thread.h"
+#include "hooks/opencl/front_end.h"
+#include "hooks/opencl/known_events.h"
+#include "memory/pending_io.h"
 #include "memory/registry.h"
 #include "memory/settle.h"
 #include "os/thread.h"
+#include "signals/postpone.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
 
 using opencl::api;
 using opencl::Api;
 using opencl::info;
-
-// Set while the thread is in the driver on the program's behalf, holding nothing of gpuvm's.
-inline constinit thread_local bool in_program_call = false;
 
 // Pointers to objects of the driver's, as opposed to the program's memory.
 template <class Target>
 concept Opaque = std::is_function_v<Target> ||(std::is_class_v<Target> && !requires { sizeof(Target); });
 
 // Settles what the driver reads or writes through a call's arguments before it returns: origins, lists, names,
-// answers. It would otherwise fault while holding its locks. Lengths follow OpenCL's habits, erring on the long
-// side.
+// answers. It would otherwise fault while holding its locks. A length that the arguments do not give is guessed
+// on the long side, but only inside an array, so that the one beside it stays where it is.
 class SmallArguments {
  public:
   template <class... Arguments>
@@ -48,11 +47,12 @@ class SmallArguments {
     if constexpr (std::is_same_v<Target, const char>) {
       if (pointer) touched_ = strlen(pointer);
     } else if constexpr (std::is_void_v<Target>) {
-      if (pointer) settle(Range::of(pointer, bytes_ ? bytes_ : longest_pattern), access_through(pointer));
+      if (pointer && (bytes_ || is_tracked(Range::of(pointer, 1))))
+        settle(Range::of(pointer, bytes_ ? bytes_ : longest_pattern), access_through(pointer));
     } else if constexpr (!Opaque<Target>) {
-      const size_t items =
-          std::is_const_v<Target> ? std::max(count_, longest_property_list) : std::max<size_t>(count_, 1);
-      if (pointer) settle(Range::of(pointer, items * sizeof(Target)), access_through(pointer));
+      const size_t items = std::max<size_t>(count_, std::is_const_v<Target> ? longest_property_list : 1);
+      if (pointer && is_tracked(Range::of(pointer, 1)))
+        settle(Range::of(pointer, items * sizeof(Target)), access_through(pointer));
     }
     bytes_ = count_ = 0;
   }
@@ -67,15 +67,15 @@ class SmallArguments {
 };
 
 // Not while a user event is unset: the call may be waiting for a thread that waits for the handler.
-struct HandlersDeferred : guard::RoutineSignalsDeferred {
-  HandlersDeferred() : RoutineSignalsDeferred(any_arrays() && !any_user_event_unset()) {}
-};
+inline os::SignalSet handlers_to_postpone() {
+  return any_arrays() && !engine::any_user_event_unset() ? handled_routine_signals() : 0;
+}
 
-// For a call that only waits. Handlers run meanwhile, since one may be the program's watchdog.
 template <class Function, class... Arguments>
-auto wait_in_driver(Function function, Arguments... arguments) {
+auto call_postponing(os::SignalSet signals, Function function, Arguments... arguments) {
+  const SignalsPostponed postponed(signals);
   struct Scope {
-    guard::DriverScope in_driver;
+    DriverScope in_driver;
     bool before = std::exchange(in_program_call, true);
     ~Scope() { in_program_call = before; }
   } const scope;
@@ -85,20 +85,36 @@ auto wait_in_driver(Function function, Arguments... arguments) {
 template <class Function, class... Arguments>
 auto call_driver(Function function, Arguments... arguments) {
   note_wait_list(arguments...);
-  const HandlersDeferred deferred;
-  return wait_in_driver(function, arguments...);
+  return call_postponing(handlers_to_postpone() | collector_signals, function, arguments...);
 }
 
-// Shadows make room when the program's own memory fails, which a driver may report only at its first use.
-// Whether that freed anything.
-bool yield_device_memory();
+// For a call that only waits. Handlers run meanwhile, since one may be the program's watchdog.
+template <class Function, class... Arguments>
+cl_int wait_in_driver(Function function, Arguments... arguments) {
+  const cl_int error = call_postponing(collector_signals, function, arguments...);
+  catch_up_on_callbacks();
+  return error;
+}
 
+// For a call that may compile, or run a callback. A collector cannot wait for either.
+template <class Function, class... Arguments>
+auto call_collectable(Function function, Arguments... arguments) {
+  return call_postponing(handlers_to_postpone(), function, arguments...);
+}
+
+// Lives around each command of the program's.
+struct InQueue : engine::Enqueuing {
+  explicit InQueue(cl_command_queue queue) : Enqueuing(queue) { opencl::place_markers_in(queue); }
+};
+
+// Shadows make room when the program's own memory fails, which a driver may report only at its first use.
 // A driver may take a moment to free what has been released.
 template <class Attempt>
 cl_int with_room(Attempt attempt) {
   constexpr unsigned most_attempts = 12;
   cl_int error = attempt();
-  if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE || !yield_device_memory()) return error;
+  if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE || !front_end || !front_end->yield_device_memory())
+    return error;
   for (unsigned again = 0; (error = attempt()) == CL_MEM_OBJECT_ALLOCATION_FAILURE && again < most_attempts;
        ++again)
     os::pause_after(again);
@@ -107,7 +123,7 @@ cl_int with_room(Attempt attempt) {
 
 template <class Function, class... Arguments>
 cl_int call_command(Function function, cl_command_queue queue, Arguments... arguments) {
-  const Enqueuing enqueuing(queue);
+  const InQueue enqueuing(queue);
   return with_room([&] { return call_driver(function, queue, arguments...); });
 }
 
@@ -134,12 +150,49 @@ cl_int pass_command(cl_command_queue queue, Rest... rest) {
   return call_command(api(queue).*entry, queue, rest...);
 }
 
-// Each part of the preload library puts its entry points in the table.
-void cover_contexts(Api& table, size_t driver_index);
+struct HostUse {
+  Range bytes;
+  Access access = Access::read;
+};
+
+enum class Duration : uint8_t { blocking, brief, lengthy };
+
+// Keeps the memory settled until the command is over. `enqueue` makes it, with the event pointer that it is
+// given.
+template <class Enqueue>
+cl_int enqueue_using(cl_command_queue queue, std::initializer_list<HostUse> uses, Duration duration,
+                     cl_event* event, Enqueue enqueue) {
+  HostAccess access;
+  bool linked = false;
+  for (const HostUse& use : uses) {
+    access.add(use.bytes, use.access);
+    linked |= use.bytes != Range::everything() && any_linked_array(use.bytes);
+  }
+  if (duration == Duration::blocking || !(front_end || linked)) return enqueue(event);
+  // A marker that came later could be behind work that waits for the program.
+  const bool needs_fence = duration == Duration::lengthy || linked || engine::any_user_event_unset();
+  cl_event own = nullptr;
+  const cl_int error = enqueue(needs_fence && !event ? &own : event);
+  if (error != CL_SUCCESS) return error;
+  FenceRef fence;
+  if (needs_fence) fence = event ? opencl::share_event(*event) : opencl::adopt_event(own);
+  for (const HostUse& use : uses)
+    pending_io::add({queue, use.bytes, use.access,
+                     linked ? pending_io::Kind::linked : pending_io::Kind::ordinary, fence,
+                     [](void* in) { return opencl::enqueue_marker(static_cast<cl_command_queue>(in)); }});
+  return error;
+}
+
+// As the program's own calls.
+cl_int retain_event(cl_event event);
+cl_int release_event(cl_event event);
+
+// Each file of hooks puts its entry points in the table.
+void cover_queues(Api& table, size_t driver_index);
 void cover_events(Api& table);
 void cover_callbacks(Api& table);
 void cover_memory_objects(Api& table);
 void cover_transfers(Api& table);
 void cover_host_commands(Api& table);
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::hooks

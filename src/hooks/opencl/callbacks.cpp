@@ -1,12 +1,10 @@
 // The entry points that take a callback.
 #include <tuple>
 
-#include "hooks/callback_thread.h"
 #include "hooks/opencl/call.h"
-#include "hooks/opencl/events.h"
 #include "os/arena.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
 namespace {
 
 // For a callback that the driver calls once, with these arguments before the program's word.
@@ -33,18 +31,21 @@ struct Relayed : Callback {
   std::tuple<Arguments...> arguments;
 };
 
+// Not in a program that only links gpuvm: a language runtime's collector could not stop the callback thread.
+bool relays() { return front_end && start_callback_thread(); }
+
 // Calls `set` with the function and the word to give to the driver. Whether a driver that refused will still
 // call back is unsaid, so the few bytes of such a record are never freed.
 template <class Object, class Set>
 auto with_relay(void (*function)(Object, void*), void* data, Set set) {
-  if (!function || !start_callback_thread()) return set(function, data);
+  if (!function || !relays()) return set(function, data);
   return set(Relayed<Object>::entry, os::create<Relayed<Object>>(function, data));
 }
 
 template <auto entry, class Object>
 cl_int set_destructor(Object object, void (*function)(Object, void*), void* data) {
   return with_relay(function, data, [&](auto relayed, void* word) {
-    return call_driver(api(object).*entry, object, relayed, word);
+    return call_collectable(api(object).*entry, object, relayed, word);
   });
 }
 
@@ -52,8 +53,8 @@ cl_int set_destructor(Object object, void (*function)(Object, void*), void* data
 cl_int set_event_callback(cl_event event, cl_int status, void (*function)(cl_event, cl_int, void*),
                           void* data) {
   const auto set = api(event).clSetEventCallback;
-  if (!function || !start_callback_thread() || retain_event(event) != CL_SUCCESS)
-    return call_driver(set, event, status, function, data);
+  if (!function || !relays() || retain_event(event) != CL_SUCCESS)
+    return call_collectable(set, event, status, function, data);
   using Record = Relayed<cl_event, cl_int>;
   auto* record = os::create<Record>(function, data);
   std::get<cl_event>(record->arguments) = event;
@@ -62,7 +63,7 @@ cl_int set_event_callback(cl_event event, cl_int status, void (*function)(cl_eve
     os::destroy(&static_cast<Record&>(callback));
     release_event(held);
   };
-  const cl_int error = call_driver(set, event, status, Record::entry, record);
+  const cl_int error = call_collectable(set, event, status, Record::entry, record);
   if (error != CL_SUCCESS) record->destroy(*record);
   return error;
 }
@@ -73,7 +74,7 @@ cl_int build(cl_program program, cl_uint count, const cl_device_id* devices, con
              Built function, void* data) {
   SmallArguments::settle_all(count, devices, options);
   return with_relay(function, data, [&](Built relayed, void* word) {
-    return call_driver(api(program).clBuildProgram, program, count, devices, options, relayed, word);
+    return call_collectable(api(program).clBuildProgram, program, count, devices, options, relayed, word);
   });
 }
 
@@ -84,8 +85,8 @@ cl_int compile(cl_program program, cl_uint count, const cl_device_id* devices, c
   for (cl_uint index = 0; names && headers && index < header_count; ++index)
     SmallArguments::settle_all(names[index]);
   return with_relay(function, data, [&](Built relayed, void* word) {
-    return call_driver(api(program).clCompileProgram, program, count, devices, options, header_count, headers,
-                       names, relayed, word);
+    return call_collectable(api(program).clCompileProgram, program, count, devices, options, header_count,
+                            headers, names, relayed, word);
   });
 }
 
@@ -93,8 +94,8 @@ cl_program link(cl_context context, cl_uint count, const cl_device_id* devices, 
                 cl_uint input_count, const cl_program* inputs, Built function, void* data, cl_int* error) {
   SmallArguments::settle_all(count, devices, options, input_count, inputs, error);
   return with_relay(function, data, [&](Built relayed, void* word) {
-    return call_driver(api(context).clLinkProgram, context, count, devices, options, input_count, inputs,
-                       relayed, word, error);
+    return call_collectable(api(context).clLinkProgram, context, count, devices, options, input_count, inputs,
+                            relayed, word, error);
   });
 }
 
@@ -110,4 +111,4 @@ void cover_callbacks(Api& table) {
   table.clLinkProgram = link;
 }
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::hooks

@@ -1,81 +1,73 @@
 // Commands that use host memory without being transfers: mapping, shared virtual memory, and the program's own
 // code run as a command.
-#include "device/opencl/event.h"
-#include "device/opencl/layout.h"
+#include "device/opencl/image_layout.h"
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/host_ptr.h"
 #include "hooks/opencl/versions.h"
 #include "hooks/program_code.h"
-#include "memory/pending_io.h"
+#include "memory/lifecycle.h"
+#include "memory/provenance.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
 namespace {
 
-struct Use {
-  Range bytes;
-  Access access;
-};
-
-// Keeps the memory settled until the command that `enqueue` makes is over.
-template <class Enqueue>
-cl_int enqueue_using(cl_command_queue queue, std::initializer_list<Use> uses, cl_event* event,
-                     Enqueue enqueue) {
-  HostAccess hold;
-  for (const Use& use : uses) hold.add(use.bytes, use.access);
-  cl_event own = nullptr;
-  const cl_int error = enqueue(event ? event : &own);
-  if (error != CL_SUCCESS) return error;
-  const FenceRef fence = event ? opencl::share_event(*event) : opencl::adopt_event(own);
-  for (const Use& use : uses) in_flight::add(queue, use.bytes, use.access, fence);
-  return error;
+// The program's own code may touch anything. Without a front end only linked arrays are protected, and making
+// them writable would throw away the devices' copies: a write to a readable page needs no driver.
+HostUse any_memory() {
+  if (front_end) return {Range::everything(), Access::write};
+  return engine::any_user_event_unset() ? HostUse{} : HostUse{Range::everything(), Access::read};
 }
-
-constexpr Use any_memory{Range::everything(), Access::write};
 
 cl_int run_native_kernel(cl_command_queue queue, void (*function)(void*), void* arguments, size_t bytes,
                          cl_uint object_count, const cl_mem* objects, const void** places, cl_uint wait_count,
                          const cl_event* waits, cl_event* event) {
-  const cl_int error = enqueue_using(queue, {any_memory}, event, [&](cl_event* out) {
+  const cl_int error = enqueue_using(queue, {any_memory()}, Duration::lengthy, event, [&](cl_event* out) {
     return call_command(api(queue).clEnqueueNativeKernel, queue, as_program_code(function), arguments, bytes,
                         object_count, objects, places, wait_count, waits, out);
   });
-  stamps::note_anything();
+  versions::note_anything();
   return error;
 }
 
 cl_int free_svm(cl_command_queue queue, cl_uint count, void** pointers,
                 void (*function)(cl_command_queue, cl_uint, void**, void*), void* data, cl_uint wait_count,
                 const cl_event* waits, cl_event* event) {
-  return enqueue_using(queue, {function ? any_memory : Use{}}, event, [&](cl_event* out) {
-    return pass_command<&Api::clEnqueueSVMFree>(queue, count, pointers, as_program_code(function), data,
-                                                wait_count, waits, out);
-  });
+  return enqueue_using(queue, {function ? any_memory() : HostUse{}}, Duration::lengthy, event,
+                       [&](cl_event* out) {
+                         return pass_command<&Api::clEnqueueSVMFree>(
+                             queue, count, pointers, as_program_code(function), data, wait_count, waits, out);
+                       });
 }
 
 // Either end may be ordinary memory.
 cl_int copy_svm(cl_command_queue queue, cl_bool blocking, void* to, const void* from, size_t bytes,
                 cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  const Use target{Range::of(to, bytes), Access::write};
-  const Use source{Range::of(from, bytes), Access::read};
-  return enqueue_using(queue, {target, source}, event, [&](cl_event* out) {
-    return pass_command<&Api::clEnqueueSVMMemcpy>(queue, blocking, to, from, bytes, wait_count, waits, out);
-  });
+  const HostUse target{Range::of(to, bytes), Access::write};
+  const HostUse source{Range::of(from, bytes), Access::read};
+  return enqueue_using(
+      queue, {target, source}, blocking ? Duration::blocking : Duration::lengthy, event, [&](cl_event* out) {
+        return pass_command<&Api::clEnqueueSVMMemcpy>(queue, blocking, to, from, bytes, wait_count, waits, out);
+      });
 }
 
 cl_int fill_svm(cl_command_queue queue, void* to, const void* pattern, size_t pattern_bytes, size_t bytes,
                 cl_uint wait_count, const cl_event* waits, cl_event* event) {
-  return enqueue_using(queue, {{Range::of(to, bytes), Access::write}}, event, [&](cl_event* out) {
-    return pass_command<&Api::clEnqueueSVMMemFill>(queue, to, pattern, pattern_bytes, bytes, wait_count, waits,
-                                                   out);
-  });
+  return enqueue_using(queue, {{Range::of(to, bytes), Access::write}}, Duration::lengthy, event,
+                       [&](cl_event* out) {
+                         return pass_command<&Api::clEnqueueSVMMemFill>(queue, to, pattern, pattern_bytes,
+                                                                        bytes, wait_count, waits, out);
+                       });
 }
 
-void step_down_for_system_svm() { step_down("kernels are given pointers to ordinary memory"); }
+// A program that links gpuvm names its arrays itself, and may have made its SVM before the hooks were there.
+void step_down_for_system_svm() {
+  if (front_end) step_down("kernels are given pointers to ordinary memory");
+}
 
 // From there a kernel may follow pointers anywhere.
 cl_int set_svm_argument(cl_kernel kernel, cl_uint index, const void* pointer) {
   const cl_int error = call_driver(api(kernel).clSetKernelArgSVMPointer, kernel, index, pointer);
-  if (error == CL_SUCCESS && pointer && guard::is_trackable(Range::of(pointer, 1))) step_down_for_system_svm();
+  if (error == CL_SUCCESS && pointer && is_trackable(Range::of(pointer, 1))) step_down_for_system_svm();
   return error;
 }
 
@@ -89,26 +81,26 @@ cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info name, size_t siz
 
 void* allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t bytes, cl_uint alignment) {
   void* memory = pass<&Api::clSVMAlloc>(context, flags, bytes, alignment);
-  if (memory) guard::exclude(Range::of(memory, bytes));
+  if (memory) exclude(Range::of(memory, bytes));
   return memory;
 }
 
 // The driver may have taken the memory from malloc, on a thread of its own.
 void note_mapped(cl_mem memory, cl_map_flags flags, Range bytes) {
-  if (!wrapped::is_wrapper(memory)) guard::exclude(bytes);
-  if (flags != CL_MAP_READ) stamps::note_write(memory);
+  if (!host_ptr::contains(memory)) exclude(bytes);
+  if (flags != CL_MAP_READ) versions::note_write(memory);
 }
 
 void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,
                  size_t bytes, cl_uint wait_count, const cl_event* waits, cl_event* event, cl_int* error) {
   SmallArguments::settle_all(wait_count, waits, event, error);
-  wrapped::before_map_or_unmap(buffer);
-  const Enqueuing enqueuing(queue);
+  host_ptr::before_map_or_unmap(buffer);
+  const InQueue enqueuing(queue);
   void* view = call_creating(error, api(queue).clEnqueueMapBuffer, queue, buffer, blocking, flags, offset,
                              bytes, wait_count, waits, event);
   if (view) note_mapped(buffer, flags, Range::of(view, bytes));
   if (view && blocking && flags & CL_MAP_WRITE)
-    wrapped::after_blocking_write_map(buffer, Range::of(view, bytes));
+    host_ptr::after_blocking_write_map(buffer, Range::of(view, bytes));
   return view;
 }
 
@@ -116,23 +108,22 @@ void* map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_map_f
                 const size_t* origin, const size_t* region, size_t* row_pitch, size_t* slice_pitch,
                 cl_uint wait_count, const cl_event* waits, cl_event* event, cl_int* error) {
   SmallArguments::settle_all(origin, region, row_pitch, slice_pitch, wait_count, waits, event, error);
-  const Enqueuing enqueuing(queue);
+  const InQueue enqueuing(queue);
   void* view = call_creating(error, api(queue).clEnqueueMapImage, queue, image, blocking, flags, origin, region,
                              row_pitch, slice_pitch, wait_count, waits, event);
   if (view)
-    note_mapped(
-        image, flags,
-        opencl::HostLayout::of_image(view, image, region, *row_pitch, slice_pitch ? *slice_pitch : 0).span());
+    note_mapped(image, flags,
+                opencl::layout_of(image, view, region, *row_pitch, slice_pitch ? *slice_pitch : 0).span());
   return view;
 }
 
 cl_int unmap(cl_command_queue queue, cl_mem memory, void* view, cl_uint wait_count, const cl_event* waits,
              cl_event* event) {
-  wrapped::before_map_or_unmap(memory);
-  const Enqueuing until_noted(queue);
+  host_ptr::before_map_or_unmap(memory);
+  const InQueue until_noted(queue);
   const cl_int error =
       pass_command<&Api::clEnqueueUnmapMemObject>(queue, memory, view, wait_count, waits, event);
-  if (error == CL_SUCCESS) stamps::note_write(memory);
+  if (error == CL_SUCCESS) versions::note_write(memory);
   return error;
 }
 
@@ -154,4 +145,4 @@ void cover_host_commands(Api& table) {
   table.clSetKernelExecInfo = set_execution_info;
 }
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::hooks

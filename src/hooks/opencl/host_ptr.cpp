@@ -1,95 +1,69 @@
 #include "hooks/opencl/host_ptr.h"
 
+#include "engine/tracking.h"
 #include "hooks/handle_map.h"
-#include "memory/lifecycle.h"
-#include "memory/settle.h"
-#include "os/pages.h"
-#include "os/vector.h"
+#include "os/process.h"
 
-namespace gpuvm::preload::wrapped {
+namespace gpuvm::hooks::host_ptr {
 namespace {
 
 enum class State : uint8_t { in_use, mapped_whole, abandoned };
 
-struct Wrapper {
+struct Object {
   Range bytes;
   State state = State::in_use;
 };
 
-constinit HandleMap<Wrapper> wrappers;
-constinit os::Mutex mutex(os::Rank::handles);
-constinit os::NeverDestroyed<os::Vector<Range>>
-    ranges;  // one for each wrapper that counts, so some may be equal
+constinit HandleMap<Object> objects;
 
-void end(Range bytes) {
-  if (bytes.empty() || in_forked_child()) return;
-  const os::Locked locked(mutex);
-  if (Range* found = ranges->find_if([&](Range range) { return range == bytes; })) ranges->erase(found);
-}
-
-// Returns the bytes that `change` returns, or none if the object is no wrapper.
+// Returns the bytes that `change` returns, or none if the object is not one of these.
 template <class Change>
-Range change_wrapper(cl_mem memory, Change change) {
+Range change_object(cl_mem memory, Change change) {
   Range bytes;
-  if (in_forked_child()) return bytes;
-  wrappers.update(memory, [&](Wrapper& wrapper) {
-    bytes = change(wrapper);
+  if (in_forked_child) return bytes;
+  objects.update(memory, [&](Object& object) {
+    bytes = change(object);
     return true;
   });
   return bytes;
 }
 
 void on_destruction(cl_mem memory, void*) {
-  end(change_wrapper(
-      memory, [](Wrapper& wrapper) { return wrapper.state == State::abandoned ? Range{} : wrapper.bytes; }));
-  if (!in_forked_child()) wrappers.update(memory, [](Wrapper&) { return false; });
+  engine::end_sharing(change_object(
+      memory, [](Object& object) { return object.state == State::abandoned ? Range{} : object.bytes; }));
+  if (!in_forked_child) objects.update(memory, [](Object&) { return false; });
 }
 
 }  // namespace
 
-void begin(Range bytes) {
-  if (bytes.empty() || in_forked_child()) return;
-  {
-    const os::Locked locked(mutex);
-    ranges->push_back(bytes);
-  }
-  release(bytes.outer(os::page_size()));  // a neighbour's pin would overlap the driver's
-}
-
-void end_with(cl_mem memory, Range bytes) {
-  if (!memory) return end(bytes);
-  if (in_forked_child()) return;
+void share_while(cl_mem memory, Range bytes) {
+  if (!memory) return engine::end_sharing(bytes);
+  if (in_forked_child) return;
   if (opencl::api(memory).clSetMemObjectDestructorCallback(memory, on_destruction, nullptr) == CL_SUCCESS)
-    wrappers.add(memory, {bytes});
+    objects.add(memory, {bytes});
 }
 
-bool overlaps(Range bytes) {
-  if (in_forked_child()) return false;
-  const os::Locked locked(mutex);
-  return ranges->find_if([&](Range range) { return range.overlaps(bytes); });
-}
-
-bool is_wrapper(cl_mem memory) { return wrappers.contains(memory); }
+bool contains(cl_mem memory) { return objects.contains(memory); }
 
 void before_map_or_unmap(cl_mem memory) {
-  begin(change_wrapper(memory, [](Wrapper& wrapper) {
-    return std::exchange(wrapper.state, State::in_use) == State::abandoned ? wrapper.bytes : Range{};
+  engine::begin_sharing(change_object(memory, [](Object& object) {
+    return std::exchange(object.state, State::in_use) == State::abandoned ? object.bytes : Range{};
   }));
 }
 
 void after_blocking_write_map(cl_mem memory, Range bytes) {
-  change_wrapper(memory, [&](Wrapper& wrapper) {
-    if (wrapper.state == State::in_use && wrapper.bytes == bytes) wrapper.state = State::mapped_whole;
+  change_object(memory, [&](Object& object) {
+    if (object.state == State::in_use && object.bytes == bytes) object.state = State::mapped_whole;
     return Range{};
   });
 }
 
 void before_release(cl_mem memory) {
-  end(change_wrapper(memory, [](Wrapper& wrapper) {
-    if (wrapper.state != State::mapped_whole) return Range{};
-    wrapper.state = State::abandoned;
-    return wrapper.bytes;
+  engine::end_sharing(change_object(memory, [](Object& object) {
+    if (object.state != State::mapped_whole) return Range{};
+    object.state = State::abandoned;
+    return object.bytes;
   }));
 }
 
-}  // namespace gpuvm::preload::wrapped
+}  // namespace gpuvm::hooks::host_ptr

@@ -4,22 +4,18 @@
 #include "device/opencl/driver.h"
 #include "os/range.h"
 
-namespace gpuvm::preload::wrapped {
+namespace gpuvm::hooks::host_ptr {
 
-// Before the object is made. Gives the bytes back to the host.
-void begin(Range bytes);
+// After engine::begin_sharing, with the object, or null if the driver refused.
+void share_while(cl_mem memory, Range bytes);
 
-// After that, with the object, or null if the driver refused.
-void end_with(cl_mem memory, Range bytes);
+bool contains(cl_mem memory);
 
-bool overlaps(Range bytes);
-bool is_wrapper(cl_mem memory);
-
-// Boost.Compute releases its wrappers while they are mapped, and PoCL then never destroys them. The driver may
-// not use bytes that are mapped for writing, so such a wrapper does not count until it is mapped or unmapped
+// Boost.Compute releases its objects while they are mapped, and PoCL then never destroys them. The driver may
+// not use bytes that are mapped for writing, so such an object does not count until it is mapped or unmapped
 // again. These three may be told of any object.
 void before_map_or_unmap(cl_mem memory);
 void after_blocking_write_map(cl_mem memory, Range bytes);
 void before_release(cl_mem memory);
 
-}  // namespace gpuvm::preload::wrapped
+}  // namespace gpuvm::hooks::host_ptr

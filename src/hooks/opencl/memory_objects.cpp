@@ -1,19 +1,17 @@
 // Creating memory objects. One that starts as a copy of host memory is an upload.
+#include "device/opencl/device.h"
+#include "device/opencl/image_layout.h"
 #include "engine/tracking.h"
 #include "hooks/handle_map.h"
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/host_ptr.h"
-#include "hooks/opencl/image_formats.h"
-#include "hooks/opencl/transfer.h"
 #include "hooks/opencl/versions.h"
 #include "memory/pin.h"
-#include "preload/opencl/contexts.h"
 #include "stats/call_site.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
 namespace {
 
-using opencl::HostLayout;
 using Shape = Transfer::Shape;
 
 // Objects that gpuvm filled itself, and that must still say CL_MEM_COPY_HOST_PTR.
@@ -35,12 +33,12 @@ cl_int get_memory_info(cl_mem memory, cl_mem_info name, size_t size, void* value
 }
 
 cl_int release_memory(cl_mem memory) {
-  wrapped::before_release(memory);
+  host_ptr::before_release(memory);
   return pass<&Api::clReleaseMemObject>(memory);
 }
 
 cl_mem note_new(cl_mem memory) {
-  if (memory) stamps::note_write(memory);
+  if (memory) versions::note_write(memory);
   return memory;
 }
 
@@ -57,18 +55,18 @@ struct Creation {
 
 // Creates the object empty and uploads to it. Null if the driver has to do it after all.
 template <class Create>
-cl_mem create_by_upload(const Creation& creation, Outcome& outcome, Create create) {
+cl_mem create_by_upload(const Creation& creation, engine::Outcome& outcome, Create create) {
   cl_mem memory = note_new(create(creation.flags & ~CL_MEM_COPY_HOST_PTR, nullptr, nullptr));
   if (!memory) return nullptr;
   constexpr size_t origin[3] = {};
   const auto region = creation.shape == Shape::image ? opencl::whole_region(memory) : std::array<size_t, 3>{};
-  Transfer transfer{Direction::upload, creation.shape, 0, nullptr, memory, creation.layout};
+  Transfer transfer(Direction::upload, creation.shape, memory, creation.layout, creation.caller);
+  transfer.creates_buffer = true;
+  transfer.closed_to_host = opencl::is_closed_to_host(creation.flags, Direction::upload);
   transfer.origin = origin;
   transfer.region = region.data();
-  transfer.caller = creation.caller;
-  outcome = substitute(transfer);
-  if (outcome.result != CL_SUCCESS) {
-    outcome.result.reset();
+  outcome = front_end->substitute(transfer);
+  if (!outcome.done) {
     api(memory).clReleaseMemObject(memory);
     return nullptr;
   }
@@ -80,25 +78,26 @@ cl_mem create_by_upload(const Creation& creation, Outcome& outcome, Create creat
 // `create` makes the real call with the flags, host pointer and error pointer that it is given.
 template <class Create>
 cl_mem create_object(const Creation& creation, Create create) {
-  const HandlersDeferred deferred;
+  const SignalsPostponed postponed(handlers_to_postpone());
   const Range bytes = creation.layout.span();
   const bool copies = (creation.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR)) == CL_MEM_COPY_HOST_PTR;
   std::optional<CallScope> scope;
   if (copies) scope.emplace(creation.shape == Shape::image ? "clCreateImage" : "clCreateBuffer");
   const bool wraps = creation.flags & CL_MEM_USE_HOST_PTR;
-  if (wraps) wrapped::begin(bytes);
+  if (wraps) engine::begin_sharing(bytes);
   const std::optional<Bypass> unseen = bypass_by_size(creation.layout.payload());
-  Outcome outcome{{}, unseen.value_or(Bypass::irregular_call)};
+  engine::Outcome outcome{false, unseen.value_or(Bypass::irregular_call)};
   cl_mem memory = copies && creation.regular && !unseen ? create_by_upload(creation, outcome, create) : nullptr;
   if (!memory) {
-    HostAccess hold;
-    hold.add(bytes, Access::read);
+    HostAccess access;
+    access.add(bytes, Access::read);
     if (copies && creation.shape == Shape::image) unpin_if_overrun(bytes);
     memory = note_new(create(creation.flags, creation.host, creation.error));
   }
-  if (wraps) wrapped::end_with(memory, bytes);
-  if (memory && copies) count_transfer(Direction::upload, creation.layout.payload(), outcome);
-  if (memory) make_room_for(memory, creation.context);
+  if (wraps) host_ptr::share_while(memory, bytes);
+  if (!memory || !front_end) return memory;
+  if (copies) engine::count_copy(Direction::upload, creation.layout.payload(), outcome);
+  front_end->on_new_memory(memory, creation.context);
   return memory;
 }
 
@@ -124,9 +123,9 @@ cl_mem create_image(Creation creation, const cl_image_format* format, const cl_i
                     Create create) {
   constexpr size_t largest_pixel = 16;
   if (format && shape) {
-    if (shape->buffer) stamps::note_relatives();
-    const size_t pixel = pixel_bytes(*format);
-    creation.layout = layout_of(*shape, pixel ? pixel : largest_pixel, creation.host);
+    if (shape->buffer) versions::note_relatives();
+    const size_t pixel = opencl::pixel_bytes(*format);
+    creation.layout = opencl::layout_of(*shape, pixel ? pixel : largest_pixel, creation.host);
     // An image reports the pitches that it was made with, and takes none without a host pointer.
     creation.regular &= pixel && !shape->buffer && !shape->num_mip_levels && creation.layout.is_dense();
   }
@@ -183,7 +182,7 @@ cl_mem create_image_2d(cl_context context, cl_mem_flags flags, const cl_image_fo
 
 template <auto entry, class Object, class... Rest>
 cl_mem create_without_host(Object object, Rest... rest) {
-  if constexpr (std::is_same_v<Object, cl_mem>) stamps::note_relatives();
+  if constexpr (std::is_same_v<Object, cl_mem>) versions::note_relatives();
   return note_new(pass<entry>(object, rest...));
 }
 
@@ -209,4 +208,4 @@ void cover_memory_objects(Api& table) {
                      &Api::clCreateFromGLRenderbuffer, &Api::clCreateFromEGLImageKHR>(table);
 }
 
-}  // namespace gpuvm::preload
+}  // namespace gpuvm::hooks

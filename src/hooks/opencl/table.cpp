@@ -1,14 +1,15 @@
 // Every entry point of OpenCL 3.0, by what it can do to tracked memory. Those not named here are in the other
-// parts, except Direct3D's, which Linux lacks, and clGetPlatformIDs and clUnloadCompiler, which reach no
+// files, except Direct3D's, which Linux lacks, and clGetPlatformIDs and clUnloadCompiler, which reach no
 // driver.
+#include "hooks/opencl/table.h"
+
 #include <tuple>
 
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/versions.h"
 #include "os/slots.h"
-#include "preload/opencl/drivers.h"
 
-namespace gpuvm::preload {
+namespace gpuvm::hooks {
 namespace {
 
 // They use the program's memory only through small arguments, and only until they return.
@@ -25,9 +26,9 @@ void cover_commands(Api& table) {
 // Commands that change the memory object which is their argument number `target`, counting the queue as 0.
 template <auto entry, size_t target, class... Rest>
 cl_int pass_writing(cl_command_queue queue, Rest... rest) {
-  const Enqueuing until_noted(queue);
+  const InQueue until_noted(queue);
   const cl_int error = pass_command<entry>(queue, rest...);
-  if (error == CL_SUCCESS) stamps::note_write(std::get<target - 1>(std::tuple(rest...)));
+  if (error == CL_SUCCESS) versions::note_write(std::get<target - 1>(std::tuple(rest...)));
   return error;
 }
 
@@ -39,7 +40,7 @@ void cover_writing(Api& table) {
 // Commands that may change many.
 template <auto entry, void (*note)(), class... Rest>
 cl_int pass_noting(cl_command_queue queue, Rest... rest) {
-  const Enqueuing until_noted(queue);
+  const InQueue until_noted(queue);
   const cl_int error = pass_command<entry>(queue, rest...);
   note();
   return error;
@@ -62,7 +63,8 @@ struct OfDriver<entry, Result (*Api::*)(Arguments...)> {
       SmallArguments::settle_all(arguments...);
       const Result result = call_driver(opencl::driver_at(index).original.*entry, arguments...);
       if constexpr (std::is_same_v<Result, void*>)
-        return hook_extension(std::get<const char*>(std::tuple(arguments...)), result);
+        if (front_end)
+          return front_end->wrap_extension(std::get<const char*>(std::tuple(arguments...)), result);
       return result;
     }
   };
@@ -117,8 +119,6 @@ cl_int get_program_info(cl_program program, cl_program_info name, size_t size, v
   return pass<&Api::clGetProgramInfo>(program, name, size, value, size_out);
 }
 
-}  // namespace
-
 void cover_entry_points(Api& table, size_t driver_index) {
   cover_of_driver<&Api::clGetPlatformInfo, &Api::clGetDeviceIDs, &Api::clGetExtensionFunctionAddress,
                   &Api::clGetExtensionFunctionAddressForPlatform>(table, driver_index);
@@ -143,12 +143,12 @@ void cover_entry_points(Api& table, size_t driver_index) {
   cover_writing<1, &Api::clEnqueueFillBuffer, &Api::clEnqueueFillImage>(table);
   cover_writing<2, &Api::clEnqueueCopyBuffer, &Api::clEnqueueCopyBufferRect, &Api::clEnqueueCopyImage,
                 &Api::clEnqueueCopyImageToBuffer, &Api::clEnqueueCopyBufferToImage>(table);
-  cover_noting<stamps::note_kernel, &Api::clEnqueueNDRangeKernel, &Api::clEnqueueTask>(table);
-  cover_noting<stamps::note_anything, &Api::clEnqueueMigrateMemObjects, &Api::clEnqueueAcquireGLObjects,
+  cover_noting<versions::note_kernel, &Api::clEnqueueNDRangeKernel, &Api::clEnqueueTask>(table);
+  cover_noting<versions::note_anything, &Api::clEnqueueMigrateMemObjects, &Api::clEnqueueAcquireGLObjects,
                &Api::clEnqueueReleaseGLObjects, &Api::clEnqueueAcquireEGLObjectsKHR,
                &Api::clEnqueueReleaseEGLObjectsKHR>(table);
 
-  cover_contexts(table, driver_index);
+  cover_queues(table, driver_index);
   cover_events(table);
   cover_callbacks(table);
   cover_memory_objects(table);
@@ -156,4 +156,15 @@ void cover_entry_points(Api& table, size_t driver_index) {
   cover_host_commands(table);
 }
 
-}  // namespace gpuvm::preload
+}  // namespace
+
+bool install(cl_platform_id platform) {
+  if (opencl::find_driver(platform)) return true;
+  const opencl::Driver* driver = opencl::adopt_driver(platform);
+  if (!driver) return false;
+  Api table = driver->original;
+  cover_entry_points(table, driver->index);
+  return driver->patch(table);
+}
+
+}  // namespace gpuvm::hooks

@@ -4,7 +4,7 @@
 
 #include "os/range.h"
 
-namespace gpuvm::preload::stamps {
+namespace gpuvm::hooks::versions {
 namespace {
 
 using opencl::info;
@@ -25,11 +25,11 @@ std::atomic<uint64_t>& writes_to(cl_mem root) { return writes[address_of(root) *
 
 }  // namespace
 
-std::optional<Stamp> of(cl_mem buffer) {
+std::optional<engine::BufferVersion> of(cl_mem buffer) {
   cl_mem root = root_of(buffer);
   const auto flags = info<cl_mem_flags>(root, CL_MEM_FLAGS);
   if (flags & CL_MEM_USE_HOST_PTR) return {};
-  return Stamp{writes_to(root) + anything, flags & CL_MEM_READ_ONLY ? 0 : kernels.load(), address_of(root)};
+  return engine::BufferVersion{writes_to(root) + anything, flags & CL_MEM_READ_ONLY ? 0 : kernels.load(), root};
 }
 
 void note_write(cl_mem memory) { ++writes_to(root_of(memory)); }
@@ -38,4 +38,4 @@ void note_anything() { ++anything; }
 
 void note_relatives() { relatives_exist = true; }
 
-}  // namespace gpuvm::preload::stamps
+}  // namespace gpuvm::hooks::versions

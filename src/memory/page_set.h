@@ -1,8 +1,8 @@
 #pragma once
 
-#include "guard/sparse_table.h"
+#include "memory/sparse_table.h"
 
-namespace gpuvm::guard {
+namespace gpuvm {
 
 inline constexpr size_t page_bytes = 4 * KiB;
 
@@ -27,4 +27,4 @@ class PageSet {
   SparseTable<Leaf> table_;
 };
 
-}  // namespace gpuvm::guard
+}  // namespace gpuvm

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "guard/sparse_table.h"
+#include "memory/sparse_table.h"
 
-namespace gpuvm::guard {
+namespace gpuvm {
 
 // The live heap blocks that are large enough to be worth tracking. Blocks are disjoint, so at most one starts
 // in each granule of the smallest size, and only the block's owner writes its slot: plain stores are enough.
@@ -39,4 +39,4 @@ class HeapBlocks {
 
 inline constinit HeapBlocks heap_blocks;
 
-}  // namespace gpuvm::guard
+}  // namespace gpuvm

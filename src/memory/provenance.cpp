@@ -1,13 +1,13 @@
-#include "guard/provenance.h"
+#include "memory/provenance.h"
 
-#include "guard/heap_blocks.h"
-#include "guard/masks.h"
-#include "guard/page_set.h"
-#include "guard/records.h"
-#include "guard/static_data.h"
-#include "memory/settle.h"
+#include "memory/heap_blocks.h"
+#include "memory/lifecycle.h"
+#include "memory/page_set.h"
+#include "memory/release.h"
+#include "memory/static_data.h"
+#include "signals/segv_mask.h"
 
-namespace gpuvm::guard {
+namespace gpuvm {
 namespace {
 
 // Recording costs time in proportion to size. Sizes may be garbage, and runtimes reserve terabytes.
@@ -67,7 +67,7 @@ bool is_anonymous(Range pages) { return anonymous.contains(pages); }
 bool is_barred(Range pages) { return excluded.overlaps(pages) || restricted.overlaps(pages); }
 
 bool is_trackable(Range bytes) {
-  repair_mask();  // a longjmp out of an early handler leaves SIGSEGV really blocked
+  segv_mask::repair();  // a longjmp out of an early handler leaves SIGSEGV really blocked
   if (bytes.empty() || is_barred(bytes.inner(page_bytes))) return false;
   if (is_anonymous(bytes.outer(page_bytes))) return !is_on_this_stack(bytes, {});
   const Range block = heap_blocks.around(bytes.begin);
@@ -82,4 +82,4 @@ void exclude(Range bytes) {
   if (runtime_in_use) release(bytes);
 }
 
-}  // namespace gpuvm::guard
+}  // namespace gpuvm

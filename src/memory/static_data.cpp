@@ -1,19 +1,15 @@
 // Arrays in the static data of loaded objects, which dlclose may take away.
-#include "guard/static_data.h"
+#include "memory/static_data.h"
 
 #include <link.h>
 
 #include <span>
 
-#include "guard/call.h"
-#include "guard/provenance.h"
-#include "memory/settle.h"
+#include "memory/registry.h"
+#include "memory/release.h"
 
-namespace gpuvm::guard {
+namespace gpuvm {
 namespace {
-
-// Destructors run inside dlclose, and could start tracking data that is about to go.
-constinit std::atomic<unsigned> libraries_closing = 0;
 
 bool is_library(const dl_phdr_info& object) { return object.dlpi_name[0] != '\0'; }
 
@@ -28,7 +24,8 @@ Range find_segment(Predicate wanted) {
     auto& state = *static_cast<Search*>(opaque);
     const std::span headers(object->dlpi_phdr, object->dlpi_phnum);
     const auto range_of = [&](const auto& header) {
-      return bytes_at(object->dlpi_addr + header.p_vaddr, header.p_memsz);
+      const Address begin = object->dlpi_addr + header.p_vaddr;
+      return Range{begin, begin + header.p_memsz};
     };
     const auto relro = std::ranges::find(headers, PT_GNU_RELRO, &Elf64_Phdr::p_type);
     for (const auto& header : headers) {
@@ -43,7 +40,14 @@ Range find_segment(Predicate wanted) {
   return search.found;
 }
 
-// Outside the loader's lock, which a driver may need for the fetch. Null stands for all libraries.
+}  // namespace
+
+Range static_data_around(Range bytes) {
+  return find_segment([&](const dl_phdr_info& object, Range segment) {
+    return segment.contains(bytes) && !(is_library(object) && libraries_closing > 0);
+  });
+}
+
 void release_library_data(const link_map* only) {
   for (Address done = 0;;) {
     Range lowest;
@@ -59,25 +63,4 @@ void release_library_data(const link_map* only) {
   }
 }
 
-// Only the loader knows which libraries will go with this one. But a driver that closes a kernel
-// must not wait for the fetch of others' data.
-Word close_library(Call& call) {
-  ++libraries_closing;
-  if (runtime_in_use && !is_own_call())
-    release_library_data(DriverScope::active() ? as_pointer<link_map>(call.a) : nullptr);
-  const Word result = call.forward();
-  --libraries_closing;
-  return result;
-}
-
-}  // namespace
-
-Range static_data_around(Range bytes) {
-  return find_segment([&](const dl_phdr_info& object, Range segment) {
-    return segment.contains(bytes) && !(is_library(object) && libraries_closing > 0);
-  });
-}
-
-GUARD_FUNCTION(dlclose, close_library);
-
-}  // namespace gpuvm::guard
+}  // namespace gpuvm

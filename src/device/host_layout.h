@@ -1,11 +1,9 @@
 // Where the bytes of a transfer lie in host memory.
 #pragma once
 
-#include "device/opencl/driver.h"
-#include "memory/ranges_in_use.h"
 #include "os/range.h"
 
-namespace gpuvm::opencl {
+namespace gpuvm {
 
 // Rows of bytes, in slices. The default stands for arguments that make no sense, which the driver will refuse.
 struct HostLayout {
@@ -16,8 +14,6 @@ struct HostLayout {
   static HostLayout of_bytes(const void* pointer, size_t bytes);
   static HostLayout of_rect(const void* pointer, const size_t* origin, const size_t* region, size_t row_pitch,
                             size_t slice_pitch);
-  static HostLayout of_image(const void* pointer, cl_mem image, const size_t* region, size_t row_pitch,
-                             size_t slice_pitch);
 
   size_t payload() const { return row_bytes * rows * slices; }
   Range span() const;  // from the first byte to the last
@@ -28,7 +24,4 @@ struct HostLayout {
   Range first_stretch(Range part) const;
 };
 
-// The size of an image as a region, with its layers counted as OpenCL's transfers count them.
-std::array<size_t, 3> whole_region(cl_mem image);
-
-}  // namespace gpuvm::opencl
+}  // namespace gpuvm

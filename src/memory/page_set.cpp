@@ -1,6 +1,6 @@
-#include "guard/page_set.h"
+#include "memory/page_set.h"
 
-namespace gpuvm::guard {
+namespace gpuvm {
 
 // Calls visit(word, mask) for the bits of these pages, until it answers false.
 template <class Visitor>
@@ -44,4 +44,4 @@ bool PageSet::overlaps(Range pages) const {
   return !all_words(pages, true, [](const Bits& word, uint64_t mask) { return (word & mask) == 0; });
 }
 
-}  // namespace gpuvm::guard
+}  // namespace gpuvm

@@ -1,9 +1,18 @@
-// What the memory guards tell the allow-list. All of it is async-signal-safe and keeps errno.
+// Where the program's memory came from, and so whether the preload may protect it.
 #pragma once
 
 #include "os/range.h"
 
-namespace gpuvm::guard {
+namespace gpuvm {
+
+// Whether the bytes lie in private, writable memory that the guards saw made (a heap block or anonymous
+// mappings), or in a loaded object's writable data, and are not excluded. May take the loader's lock.
+bool is_trackable(Range bytes);
+
+// Releases the bytes, and keeps their pages untrackable until they are freed or unmapped. Async-signal-safe.
+void exclude(Range bytes);
+
+// What the guards report. All of it is async-signal-safe and keeps errno.
 
 // Fresh memory of the program's: what was known of these addresses no longer holds.
 void record_heap_block(Range block);
@@ -24,4 +33,4 @@ bool is_anonymous(Range pages);
 // Whether any of the pages is excluded or restricted.
 bool is_barred(Range pages);
 
-}  // namespace gpuvm::guard
+}  // namespace gpuvm

@@ -1,6 +1,6 @@
-#include "guard/heap_blocks.h"
+#include "memory/heap_blocks.h"
 
-namespace gpuvm::guard {
+namespace gpuvm {
 
 void HeapBlocks::insert(Range block) {
   Leaf* leaf = known_addresses.contains(block) ? table_.find_or_add(block.begin) : nullptr;
@@ -34,4 +34,4 @@ Range HeapBlocks::around(Address address) const {
   return {};
 }
 
-}  // namespace gpuvm::guard
+}  // namespace gpuvm

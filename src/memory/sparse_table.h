@@ -5,7 +5,7 @@
 
 #include "os/pages.h"
 
-namespace gpuvm::guard {
+namespace gpuvm {
 
 // The guards record nothing above this. Linux maps there only when asked to.
 inline constexpr Range known_addresses{0, Address{1} << 47};
@@ -37,4 +37,4 @@ class SparseTable {
   std::array<std::atomic<Leaf*>, leaf_count> leaves_{};
 };
 
-}  // namespace gpuvm::guard
+}  // namespace gpuvm

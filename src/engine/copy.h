@@ -1,0 +1,82 @@
+// All that a front end and the engine know of each other: one copy, and its place in the program's queue.
+#pragma once
+
+#include <optional>
+
+#include "device/device.h"
+#include "device/host_layout.h"
+#include "stats/counter_ids.h"
+
+namespace gpuvm::engine {
+
+// One call of the program's that moves bytes between host memory and a buffer.
+struct Copy {
+  Direction direction;
+  HostLayout host;
+  const void* buffer;
+  bool linear = true;  // else a rectangle or an image, whose place in the buffer only the front end knows
+  size_t offset = 0;   // in the buffer, if linear
+  bool blocking = true;
+  bool creates_buffer = false;   // so it has no queue of the program's
+  bool closed_to_host = false;   // such a buffer takes only copies on the device
+  const void* caller = nullptr;  // tells the program's call sites apart
+
+  bool is_upload() const { return direction == Direction::upload; }
+  Access host_access() const { return is_upload() ? Access::read : Access::write; }
+  // What the host may no longer do once the copy is deferred.
+  Access lost_access() const { return is_upload() ? Access::write : Access::read; }
+};
+
+// Either the engine made the copy, or the driver has to, for this reason.
+struct Outcome {
+  bool done = false;
+  Bypass why_not = Bypass::irregular_call;
+  bool pinned = false;
+};
+
+// Differs after any command that could have changed a buffer.
+struct BufferVersion {
+  uint64_t writes, kernels;
+  const void* allocation;  // that the buffer lies in: its own handle may be reused in another
+  bool operator==(const BufferVersion&) const = default;
+};
+
+// The commands that stand in for one Copy. Each runs after those before it, and moves bytes in the Copy's
+// direction. A command returns false if the driver refused it or an earlier one.
+class CommandStream {
+ public:
+  // Whether the driver would accept the program's call. Its copies on the device make fewer checks.
+  virtual bool is_regular() = 0;
+  // Where the shadow goes, or null. No device ends until the engine is done with it.
+  virtual Device* device() = 0;
+
+  // Before any command: with null the program's queue, else one of gpuvm's. Sets `queue` and `in_order`.
+  virtual void open(CopyQueue* own_queue) = 0;
+  // After the last. If `done`, the program is told that they were its one call.
+  virtual void close(bool done) = 0;
+
+  // Before the first command, which then waits for the fence too.
+  virtual void wait_for(const FenceRef& fence) = 0;
+
+  virtual bool copy_on_device(Buffer& shadow, size_t shadow_offset, size_t buffer_offset, size_t bytes) = 0;
+  // All of a Copy that is not linear. The shadow is laid out like the host.
+  virtual bool copy_shape(Buffer& shadow, size_t shadow_offset) = 0;
+  // Between the host and the shadow, or with null the program's buffer.
+  virtual bool copy_host(Buffer* shadow, size_t offset, Range host, bool blocking) = 0;
+  virtual bool add_marker() = 0;
+  virtual void submit() = 0;
+
+  // Nothing for a buffer whose bytes can change with no command. note_write adds one to `writes`.
+  virtual std::optional<BufferVersion> buffer_version() = 0;
+  virtual void note_write() = 0;
+
+  void* queue = nullptr;
+  bool in_order = true;
+  bool refused = false;
+  FenceRef first, last;  // of the commands so far
+
+ protected:
+  ~CommandStream() = default;
+};
+
+}  // namespace gpuvm::engine

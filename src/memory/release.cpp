@@ -1,0 +1,31 @@
+#include "memory/release.h"
+
+#include <cerrno>
+
+#include "memory/device_cache.h"
+
+namespace gpuvm {
+namespace {
+
+void stop_protecting(Range bytes, Range dying_pages) {
+  if (!is_tracked(bytes)) return;
+  const int saved_errno = errno;
+  for_each_array(bytes, [&](LockedArray& array) {
+    ++array->generation;
+    forget_vanished_pages(*array);
+    discard_copies(*array, dying_pages);
+    if (!array->linked) return untrack(array);
+    to_host(*array, array->pages(), Access::write);
+    array->unpin();
+    array->on_release();
+  });
+  errno = saved_errno;
+}
+
+}  // namespace
+
+void release(Range bytes) { stop_protecting(bytes, {}); }
+
+void drop(Range bytes) { stop_protecting(bytes, bytes.inner(os::page_size())); }
+
+}  // namespace gpuvm

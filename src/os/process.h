@@ -1,0 +1,38 @@
+// The few facts about this process and thread that every layer asks for. All of it is async-signal-safe.
+#pragma once
+
+#include "os/lock.h"
+
+namespace gpuvm {
+
+// Set once the process has opened an OpenCL platform or called gpuvm_init. Until then nothing is tracked.
+inline constinit std::atomic<bool> runtime_in_use = false;
+
+// Whether the program's calls reach the guards. If not, a later handler can take SIGSEGV away unseen.
+inline constinit std::atomic<bool> guards_are_live = true;
+
+// In the child of a fork, the parent's devices are out of reach.
+inline constinit std::atomic<bool> in_forked_child = false;
+
+// The registry keeps these. Linked arrays may lie in any memory, however small the allocation.
+inline constinit std::atomic<size_t> array_count = 0, linked_array_count = 0;
+inline bool any_arrays() { return array_count.load(std::memory_order_relaxed) != 0; }
+
+// For gpuvm_init and the hooking of drivers.
+inline constinit os::Mutex setup_mutex(os::Rank::setup);
+
+// While one lives, what this thread allocates, maps or starts is the driver's, and not the program's.
+class DriverScope {
+ public:
+  explicit DriverScope(bool in_driver = true) : before_(active_) { active_ = in_driver; }
+  DriverScope(const DriverScope&) = delete;
+  ~DriverScope() { active_ = before_; }
+
+  static bool active() { return active_; }
+
+ private:
+  static inline constinit thread_local bool active_ = false;
+  bool before_;
+};
+
+}  // namespace gpuvm

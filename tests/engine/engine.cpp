@@ -1,0 +1,302 @@
+// The engine behind a fake front end: real pages and faults, and no device API.
+#include <gtest/gtest.h>
+
+#include "engine/device_lock.h"
+#include "engine/fake_front_end.h"
+#include "engine/tracking.h"
+#include "memory/device_cache.h"
+#include "memory/pending_io.h"
+#include "memory/provenance.h"
+#include "memory/release.h"
+#include "os/settings.h"
+
+namespace fake {
+namespace {
+
+using engine::Copy;
+using engine::Outcome;
+
+constexpr size_t bytes = 8 * MiB, block = 64 * KiB, page = 4 * KiB;
+constexpr size_t edge_bytes = page;  // of both edges together
+
+char pattern(size_t index, int seed) { return static_cast<char>(index * 31 + index / 251 + seed); }
+
+void fill(char* data, int seed, size_t size = bytes) {
+  for (size_t index = 0; index < size; ++index) data[index] = pattern(index, seed);
+}
+
+bool holds(const char* data, int seed, size_t size = bytes) {
+  for (size_t index = 0; index < size; ++index)
+    if (data[index] != pattern(index, seed)) return false;
+  return true;
+}
+
+class Engine : public testing::Test {
+ protected:
+  Engine() {
+    settings.policy = Policy::lazy;
+    record_anonymous(mapping, true);
+    fill(host, 1);
+  }
+
+  ~Engine() override {
+    gpu.queue.finish();
+    pending_io::forget_finished();
+    drop(mapping);
+    leave_device(gpu);
+    forget_anonymous(mapping);
+    os::unmap(mapping);
+  }
+
+  Copy copy_of(Direction direction, const ProgramBuffer& with) const {
+    return {.direction = direction, .host = HostLayout::of_bytes(host, bytes), .buffer = &with, .caller = this};
+  }
+
+  Outcome run(const Copy& copy, ProgramBuffer& with) {
+    Stream stream(gpu, with, copy);
+    const Outcome outcome = engine::substitute(copy, stream);
+    EXPECT_EQ(stream.closed_as_done, outcome.done);
+    return outcome;
+  }
+
+  Outcome upload() { return run(copy_of(Direction::upload, buffer), buffer); }
+  Outcome download() { return run(copy_of(Direction::download, buffer), buffer); }
+
+  // Adds one to each byte of the buffer, and so to the seed of its pattern.
+  void launch_kernel() {
+    ++gpu.kernels;
+    gpu.queue.enqueue([this] {
+      for (char& byte : buffer.data) ++byte;
+    });
+  }
+
+  void leave_on_device(int seed) {
+    gpu.queue.finish();
+    fill(buffer.data.data(), seed);
+    ++buffer.writes;
+    ASSERT_TRUE(download().done);
+  }
+
+  // Since the last time that it was asked for.
+  uint64_t counted(Counter counter) {
+    const uint64_t now = own_counters()[counter];
+    return now - std::exchange(seen_[static_cast<size_t>(counter)], now);
+  }
+
+  void expect_bypass(const Outcome& outcome, Bypass reason) {
+    EXPECT_FALSE(outcome.done);
+    EXPECT_EQ(outcome.why_not, reason);
+    EXPECT_EQ(counted(Counter::deferred), 0U);
+  }
+
+  Gpu gpu;
+  ProgramBuffer buffer{std::vector<char>(bytes)};
+  const Range mapping = Range::of(os::map(bytes + page), bytes + page);
+  char* const host = mapping.data() + 100;
+
+ private:
+  using Seen = std::array<uint64_t, static_cast<size_t>(Counter::count)>;
+  Seen seen_ = [] {
+    Seen now;
+    std::ranges::copy(own_counters().values, now.begin());
+    return now;
+  }();
+};
+
+TEST_F(Engine, defers_a_download_and_fetches_what_is_touched) {
+  leave_on_device(2);
+  EXPECT_EQ(counted(Counter::deferred), 1U);
+  EXPECT_EQ(counted(Counter::downloaded), edge_bytes);
+  EXPECT_EQ(host[bytes / 2], pattern(bytes / 2, 2));
+  EXPECT_EQ(counted(Counter::faults), 1U);
+  EXPECT_EQ(counted(Counter::downloaded), block);
+  EXPECT_TRUE(holds(host, 2));
+}
+
+TEST_F(Engine, moves_only_the_edges_of_a_round_trip) {
+  ASSERT_TRUE(upload().done);
+  EXPECT_EQ(counted(Counter::uploaded), bytes);
+  for (int step = 0; step < 3; ++step) {
+    launch_kernel();
+    ASSERT_TRUE(download().done);
+    ASSERT_TRUE(upload().done);
+  }
+  EXPECT_EQ(counted(Counter::uploaded) + counted(Counter::downloaded), 6 * edge_bytes);
+  EXPECT_TRUE(holds(host, 4));
+  EXPECT_TRUE(holds(buffer.data.data(), 4));
+}
+
+TEST_F(Engine, drops_the_copy_into_a_buffer_only_while_that_is_unchanged) {
+  ASSERT_TRUE(upload().done);
+  EXPECT_EQ(counted(Counter::device_copied), bytes - edge_bytes);
+  ASSERT_TRUE(upload().done);
+  EXPECT_EQ(counted(Counter::device_copied), 0U);
+  launch_kernel();
+  ASSERT_TRUE(upload().done);
+  EXPECT_EQ(counted(Counter::device_copied), bytes - edge_bytes);
+  EXPECT_TRUE(holds(buffer.data.data(), 1));
+}
+
+TEST_F(Engine, sends_only_the_block_that_the_host_wrote) {
+  ASSERT_TRUE(upload().done);
+  counted(Counter::uploaded);
+  ++host[bytes / 2];
+  ASSERT_TRUE(upload().done);
+  EXPECT_EQ(counted(Counter::uploaded), block + edge_bytes);
+  EXPECT_EQ(memcmp(buffer.data.data(), host, bytes), 0);
+}
+
+TEST_F(Engine, fills_a_new_buffer_from_a_deferred_result) {
+  leave_on_device(2);
+  ProgramBuffer fresh{std::vector<char>(bytes)};
+  Copy copy = copy_of(Direction::upload, fresh);
+  copy.creates_buffer = copy.closed_to_host = true;
+  Stream stream(gpu, fresh, copy);
+  ASSERT_TRUE(engine::substitute(copy, stream).done);
+  EXPECT_TRUE(stream.used_own_queue);
+  EXPECT_EQ(counted(Counter::uploaded) + counted(Counter::downloaded), 2 * edge_bytes);
+  EXPECT_TRUE(holds(fresh.data.data(), 2));
+}
+
+TEST_F(Engine, makes_a_fault_wait_for_a_download_that_did_not_block) {
+  ASSERT_TRUE(upload().done);
+  launch_kernel();
+  Copy copy = copy_of(Direction::download, buffer);
+  copy.blocking = false;
+  ASSERT_TRUE(run(copy, buffer).done);
+  EXPECT_TRUE(holds(buffer.data.data(), 1)) << "the call has waited for the kernel";
+  EXPECT_FALSE(pending_io::busy_part({copy.host.span(), Access::write}).empty());
+  EXPECT_EQ(host[bytes / 2], pattern(bytes / 2, 2));
+  gpu.queue.finish();
+  EXPECT_TRUE(pending_io::busy_part({copy.host.span()}).empty());
+  EXPECT_TRUE(holds(host, 2));
+}
+
+TEST_F(Engine, keeps_the_gaps_of_a_rectangle) {
+  constexpr size_t pitch = 64 * KiB, origin[3] = {}, region[3] = {48 * KiB, bytes / pitch, 1};
+  fill(buffer.data.data(), 2);
+  Copy copy = copy_of(Direction::download, buffer);
+  copy.host = HostLayout::of_rect(host, origin, region, pitch, 0);
+  copy.linear = false;
+  ASSERT_TRUE(run(copy, buffer).done);
+  EXPECT_LE(counted(Counter::downloaded), edge_bytes);
+  for (size_t index = 0; index < bytes; index += 97) {
+    const size_t row = index / pitch, column = index % pitch;
+    ASSERT_EQ(host[index], column < region[0] ? pattern(row * region[0] + column, 2) : pattern(index, 1))
+        << index;
+  }
+}
+
+TEST_F(Engine, loses_nothing_when_a_command_is_refused) {
+  for (unsigned accepted = 0; accepted < 3; ++accepted) {
+    leave_on_device(static_cast<int>(accepted));
+    ProgramBuffer other{std::vector<char>(bytes)};
+    const Copy copy = copy_of(Direction::upload, other);
+    Stream stream(gpu, other, copy);
+    stream.commands_until_refusal = accepted;
+    counted(Counter::deferred);
+    expect_bypass(engine::substitute(copy, stream), Bypass::irregular_call);
+    EXPECT_TRUE(stream.last.is_done());
+    EXPECT_TRUE(holds(host, static_cast<int>(accepted)));
+  }
+}
+
+TEST_F(Engine, leaves_an_irregular_call_to_the_driver) {
+  const Copy copy = copy_of(Direction::download, buffer);
+  Stream stream(gpu, buffer, copy);
+  stream.regular = false;
+  expect_bypass(engine::substitute(copy, stream), Bypass::irregular_call);
+  EXPECT_FALSE(stream.first);
+}
+
+TEST_F(Engine, tracks_no_memory_of_unknown_origin) {
+  forget_anonymous(mapping);
+  expect_bypass(download(), Bypass::untracked_memory);
+}
+
+TEST_F(Engine, tracks_no_memory_while_it_is_shared_with_a_driver) {
+  leave_on_device(2);
+  engine::begin_sharing(mapping);
+  EXPECT_EQ(counted(Counter::downloaded), bytes);
+  counted(Counter::deferred);
+  expect_bypass(download(), Bypass::untracked_memory);
+  engine::end_sharing(mapping);
+  EXPECT_TRUE(download().done);
+}
+
+TEST_F(Engine, defers_nothing_while_work_may_wait_for_the_program) {
+  engine::before_user_event();
+  expect_bypass(download(), Bypass::user_event);
+  engine::after_user_event();
+  EXPECT_TRUE(download().done);
+}
+
+TEST_F(Engine, protects_no_page_that_a_pending_command_needs) {
+  InOrderQueue other;
+  pending_io::add({&other, mapping, Access::read, pending_io::Kind::ordinary, other.enqueue([] {})});
+  expect_bypass(download(), Bypass::memory_in_use);
+  other.finish();
+  EXPECT_TRUE(download().done);
+}
+
+TEST_F(Engine, leaves_a_copy_to_the_driver_when_the_device_is_full) {
+  gpu.is_full = true;
+  expect_bypass(upload(), Bypass::no_device_memory);
+}
+
+class AutoPolicy : public Engine {
+ protected:
+  AutoPolicy() {
+    settings.policy = Policy::automatic;
+    while (engine::bypass_by_device(copy_of(Direction::upload, buffer), gpu)) {
+    }
+  }
+
+  // How many of the copies were deferred.
+  template <class Host>
+  uint64_t round_trips(int steps, Host use_result) {
+    for (; steps > 0; --steps) {
+      EXPECT_TRUE(upload().done);
+      launch_kernel();
+      EXPECT_TRUE(download().done);
+      use_result(++seed);
+    }
+    return counted(Counter::deferred);
+  }
+
+  int seed = 1;
+};
+
+TEST_F(AutoPolicy, keeps_deferring_what_the_host_does_not_need) {
+  EXPECT_EQ(round_trips(8, [](int) {}), 16U);
+  EXPECT_TRUE(holds(host, seed));
+}
+
+TEST_F(AutoPolicy, backs_off_while_the_host_needs_everything_and_then_tries_again) {
+  const auto rewrite = [&](int expected) {
+    EXPECT_TRUE(holds(host, expected));
+    fill(host, expected);
+  };
+  EXPECT_EQ(round_trips(2, rewrite), 3U);
+  counted(Counter::faults);
+  EXPECT_EQ(round_trips(4, rewrite), 0U);
+  EXPECT_EQ(counted(Counter::faults), 0U);
+  round_trips(4, [](int) {});
+  counted(Counter::downloaded);
+  EXPECT_EQ(round_trips(2, [](int) {}), 4U);
+  EXPECT_EQ(counted(Counter::downloaded), 2 * edge_bytes);
+  EXPECT_TRUE(holds(host, seed));
+}
+
+TEST_F(AutoPolicy, leaves_small_copies_alone) {
+  engine::note_device(false);
+  EXPECT_EQ(engine::bypass_by_size(512 * KiB - 1), Bypass::small);
+  EXPECT_EQ(engine::bypass_by_size(512 * KiB), std::nullopt);
+  gpu.shares_host_memory = true;
+  Copy copy = copy_of(Direction::upload, buffer);
+  copy.host = HostLayout::of_bytes(host, 2 * MiB);
+  expect_bypass(run(copy, buffer), Bypass::small);
+}
+
+}  // namespace
+}  // namespace fake

@@ -1,4 +1,4 @@
-// The journal at its limits, and the tool's reading of one that a program has written over.
+// The recording at its limits, and the tool's reading of one that a program has written over.
 #include <sys/stat.h>
 
 #include <random>
@@ -18,17 +18,17 @@ namespace {
 using namespace gpuvm;
 using cli::Json;
 
-class Recording : public testing::Test {
+class Recorded : public testing::Test {
  protected:
-  Recording() {
+  Recorded() {
     memory->start = os::now_ns();
     memory->wants_events = 1;
-    journal = &*memory;
+    recording = &*memory;
   }
-  ~Recording() override { journal = nullptr; }
+  ~Recorded() override { recording = nullptr; }
 
   static void upload(const std::string& call, uint64_t bytes) {
-    const CallScope activity(call.c_str());
+    const CallScope scope(call.c_str());
     count(Counter::upload_requested, bytes);
   }
 
@@ -48,7 +48,7 @@ class Recording : public testing::Test {
   cli::Symbols symbols;
 };
 
-TEST_F(Recording, loses_no_bytes_when_the_sites_run_out) {
+TEST_F(Recorded, loses_no_bytes_when_the_sites_run_out) {
   constexpr int sites = 6000;
   for (int site = 0; site < sites; ++site) upload(std::to_string(site), 1);
   const auto recorded = cli::read_sites(*memory);
@@ -59,7 +59,7 @@ TEST_F(Recording, loses_no_bytes_when_the_sites_run_out) {
   EXPECT_EQ(recorded.at(0).figures.requested(), sites - (recorded.size() - 1));
 }
 
-TEST_F(Recording, counts_the_events_that_find_no_room) {
+TEST_F(Recorded, counts_the_events_that_find_no_room) {
   memory->event_count = memory->events.size() - 2;
   for (int call = 0; call < 5; ++call) upload("upload", 1);
   const Json trace = report_and_trace(1).second;
@@ -67,7 +67,7 @@ TEST_F(Recording, counts_the_events_that_find_no_room) {
   EXPECT_EQ(trace.at("otherData").at("events_left_out"), 3);
 }
 
-TEST_F(Recording, keeps_a_year_in_one_timeline) {
+TEST_F(Recorded, keeps_a_year_in_one_timeline) {
   constexpr uint64_t day = 86'400'000'000'000;
   upload("upload", 1);
   memory->start -= 100 * day;
@@ -78,7 +78,7 @@ TEST_F(Recording, keeps_a_year_in_one_timeline) {
   EXPECT_EQ(timeline.requested[100 * day / timeline.slice_nanoseconds], 2);
 }
 
-TEST_F(Recording, survives_any_bytes_in_the_journal) {
+TEST_F(Recorded, survives_any_bytes_in_the_recording) {
   const Scratch scratch;
   ASSERT_EQ(mkfifo(scratch.path("fifo").c_str(), 0600), 0);
   const Words paths{build_path("bin/cli_habits"),          scratch.path("fifo"), scratch.path(), "/dev/zero",

@@ -1,9 +1,10 @@
+find_package(CLI11 QUIET)
 find_package(fmt QUIET)
 find_package(nlohmann_json QUIET)
 find_path(GPUVM_DW_INCLUDE_DIR elfutils/libdwfl.h)  # libdw and libelf are loaded at run time
-if(NOT (fmt_FOUND AND nlohmann_json_FOUND AND GPUVM_DW_INCLUDE_DIR))
-  message(FATAL_ERROR "The gpuvm tool needs fmt, nlohmann-json, libdw and libelf. `scripts/setup build` installs "
-                      "them; -DGPUVM_BUILD_TOOL=OFF builds the libraries alone.")
+if(NOT (CLI11_FOUND AND fmt_FOUND AND nlohmann_json_FOUND AND GPUVM_DW_INCLUDE_DIR))
+  message(FATAL_ERROR "The gpuvm tool needs CLI11, fmt, nlohmann-json, libdw and libelf. `scripts/setup build` "
+                      "installs them; -DGPUVM_BUILD_TOOL=OFF builds the libraries alone.")
 endif()
 
 # The report page, as one string.
@@ -27,5 +28,5 @@ target_compile_definitions(gpuvm_tool PUBLIC GPUVM_VERSION="${PROJECT_VERSION}"
 
 add_executable(gpuvm_cli main.cpp)
 set_target_properties(gpuvm_cli PROPERTIES OUTPUT_NAME gpuvm)
-target_link_libraries(gpuvm_cli PRIVATE gpuvm_tool)
+target_link_libraries(gpuvm_cli PRIVATE gpuvm_tool CLI11::CLI11)
 add_dependencies(gpuvm_cli gpuvm_preload)

@@ -1,11 +1,20 @@
+// The tool's commands. Each returns the exit status.
 #pragma once
 
-#include "cli/options.h"
+#include <optional>
+
+#include "cli/supervisor.h"
 
 namespace gpuvm::cli {
 
-Command run_command();
-Command compare_command();
-Command doctor_command();
+struct Arguments {
+  Words program;
+  Variables settings;  // the runtime's options, as its variables
+  std::optional<std::string> report, trace, runs;
+};
+
+int run(const Arguments& arguments);
+int compare(const Arguments& arguments);
+int doctor(const Arguments& arguments);
 
 }  // namespace gpuvm::cli

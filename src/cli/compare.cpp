@@ -13,10 +13,7 @@
 namespace gpuvm::cli {
 namespace {
 
-std::optional<int> parse_runs(const Arguments& arguments) {
-  const auto given = arguments.options.find("runs");
-  if (given == arguments.options.end()) return {};
-  const std::string& text = given->second;
+int parse_runs(const std::string& text) {
   int runs = 0;
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data(), end, runs).ptr != end || runs < 1 || runs > 100)
@@ -46,8 +43,11 @@ class Runner {
   Supervisor supervisor_;
 };
 
+}  // namespace
+
 int compare(const Arguments& arguments) {
-  std::optional<int> runs = parse_runs(arguments);
+  std::optional<int> runs;
+  if (arguments.runs) runs = parse_runs(*arguments.runs);
   Trials plain, lazy;
   {
     const Runner runner(arguments.program);
@@ -63,16 +63,6 @@ int compare(const Arguments& arguments) {
     }
   }
   return print_comparison(plain, lazy) ? 0 : 1;
-}
-
-}  // namespace
-
-Command compare_command() {
-  return {"compare",
-          "Run a program plain and under gpuvm; compare its output, exit status and time",
-          true,
-          {{"runs", "N", "Run it N times each way, in turn (default: 3, or 1 if it takes over 10 seconds)"}},
-          compare};
 }
 
 }  // namespace gpuvm::cli

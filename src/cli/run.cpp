@@ -4,7 +4,6 @@
 #include "os/settings.h"
 
 namespace gpuvm::cli {
-namespace {
 
 int run(const Arguments& arguments) {
   Reporter reporter(arguments);
@@ -18,12 +17,6 @@ int run(const Arguments& arguments) {
   if (preload.entered() && !settings.quiet) print_summary(preload.counters());
   const bool written = reporter.write(arguments.program, outcome, preload.counters());
   (written || outcome.ending != Ending{} ? outcome.ending : Ending{.exit_status = tool_failed}).imitate();
-}
-
-}  // namespace
-
-Command run_command() {
-  return {"run", "Run an OpenCL program, moving only the bytes that it uses", true, Reporter::options(), run};
 }
 
 }  // namespace gpuvm::cli

@@ -37,23 +37,24 @@ bool parse_bytes(std::string_view text, std::atomic<size_t>& into) {
 constexpr const char* a_size = "a number of bytes, with K, M, G or T after it if you like";
 
 constexpr SettingSyntax syntax[] = {
-    {"GPUVM_POLICY", "--policy", "auto, lazy or off",
+    {"GPUVM_POLICY", "--policy", "auto|lazy|off", "auto, lazy or off",
      "Defer transfers where it pays (auto), all of 64 KiB or more (lazy), or none (off)",
      [](std::string_view text, Settings& into) {
        return parse_word(text, {"auto", "lazy", "off"}, into.policy);
      }},
-    {"GPUVM_PUBLISHER", "--publisher", "remap or stop",
+    {"GPUVM_PUBLISHER", "--publisher", "remap|stop", "remap or stop",
      "Fill protected pages by moving them aside (remap) or by stopping all threads (stop)",
      [](std::string_view text, Settings& into) {
        return parse_word(text, {"remap", "stop"}, into.publisher);
      }},
-    {"GPUVM_QUIET", "--quiet", "0 or 1", "Print no summary",
+    {"GPUVM_QUIET", "--quiet", nullptr, "0 or 1", "Print no summary",
      [](std::string_view text, Settings& into) {
        return parse_word(text, {"0", "1"}, into.quiet);
      }},
-    {"GPUVM_DEVICE_BUDGET", "--device-budget", a_size, "The most memory that gpuvm allocates on each device",
+    {"GPUVM_DEVICE_BUDGET", "--device-budget", "SIZE", a_size,
+     "The most memory that gpuvm allocates on each device",
      [](std::string_view text, Settings& into) { return parse_bytes(text, into.device_budget); }},
-    {"GPUVM_PIN_BUDGET", "--pin-budget", a_size, "The most host memory that gpuvm pins in place",
+    {"GPUVM_PIN_BUDGET", "--pin-budget", "SIZE", a_size, "The most host memory that gpuvm pins in place",
      [](std::string_view text, Settings& into) { return parse_bytes(text, into.pin_budget); }},
 };
 

@@ -29,7 +29,8 @@ inline constinit Settings settings;
 struct SettingSyntax {
   const char* variable;
   const char* option;
-  const char* expected;  // completes "must be ..."
+  const char* value_name;  // for the help; null if the option is a flag, which stands for "1"
+  const char* expected;    // completes "must be ..."
   const char* help;
   bool (*parse)(std::string_view text, Settings& into);  // false, and no change, if the text is not valid
 };

@@ -155,12 +155,6 @@ class Doctor {
 
 }  // namespace
 
-Command doctor_command() {
-  return {"doctor",
-          "Show the OpenCL devices, test gpuvm on each and measure it",
-          false,
-          {},
-          [](const Arguments& arguments) { return Doctor(arguments.settings).examine(); }};
-}
+int doctor(const Arguments& arguments) { return Doctor(arguments.settings).examine(); }
 
 }  // namespace gpuvm::cli

@@ -58,7 +58,7 @@ Json measure(size_t number) {
 
 }  // namespace
 
-int probe(std::span<char*> words) {
+int probe(const std::vector<std::string>& words) {
   constexpr unsigned patience_seconds = 120;
   alarm(patience_seconds);
   // Drivers print on stdout too.

@@ -2,8 +2,6 @@
 // that it can be put under the preload and a broken driver cannot take the doctor with it.
 #pragma once
 
-#include <span>
-
 #include "cli/doctor/opencl.h"
 
 namespace gpuvm::cli {
@@ -11,7 +9,7 @@ namespace gpuvm::cli {
 inline constexpr const char* probe_command = "doctor-probe";
 
 // Prints JSON: what is installed, or, given a device's number, what the self-test measured there.
-int probe(std::span<char*> words);
+int probe(const std::vector<std::string>& words);
 
 struct Measurement {
   double upload_rate, download_rate;  // bytes a second, when the host really makes and uses every page

@@ -31,18 +31,12 @@ bool try_writing(std::optional<OutputFile>& file, const std::function<void(const
 
 }  // namespace
 
-std::vector<Option> Reporter::options() {
-  return {{"report", "FILE", "Write what each call site asked for and moved, as FILE.json or FILE.html"},
-          {"trace", "FILE", "Write transfers and faults in the Chrome trace format, for Perfetto"}};
-}
-
 Reporter::Reporter(const Arguments& arguments) {
-  if (const auto given = arguments.options.find("report"); given != arguments.options.end()) {
-    as_page_ = names_a_page(given->second);
-    report_.emplace(given->second);
+  if (arguments.report) {
+    as_page_ = names_a_page(*arguments.report);
+    report_.emplace(*arguments.report);
   }
-  if (const auto given = arguments.options.find("trace"); given != arguments.options.end())
-    trace_.emplace(given->second);
+  if (arguments.trace) trace_.emplace(*arguments.trace);
   if (report_ && trace_ && report_->path() == trace_->path())
     throw Failure(bad_usage, "--report and --trace name the same file");
   if (!report_ && !trace_) return;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cli/options.h"
+#include "cli/commands.h"
 #include "cli/report/output_file.h"
 #include "cli/shared_memory.h"
 #include "stats/recording.h"
@@ -12,8 +12,6 @@ namespace gpuvm::cli {
 // Serves --report and --trace for one run, and does nothing without them.
 class Reporter {
  public:
-  static std::vector<Option> options();
-
   // Refuses paths that cannot be written.
   explicit Reporter(const Arguments& arguments);
 

@@ -15,12 +15,19 @@ file(READ report/page.js script)
 string(CONFIGURE "${page}" page @ONLY)
 configure_file(report/page.h.in generated/page.h @ONLY)
 
+# The tool mostly waits for other programs, so its compile time matters more than its speed.
+add_compile_options("$<$<CONFIG:RelWithDebInfo>:-O1;-g1>")
+
 # Everything but main(), so that tests can link it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(gpuvm_tool STATIC ${sources})
-target_link_libraries(gpuvm_tool PUBLIC gpuvm_core fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-gpuvm_precompile(gpuvm_tool filesystem fmt/core.h nlohmann/json.hpp)
+target_link_libraries(gpuvm_tool PUBLIC gpuvm_core nlohmann_json::nlohmann_json
+                                 PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
+# One translation unit compiles fmt and nlohmann-json once. `make lint` needs a command for each file.
+if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  set_target_properties(gpuvm_tool PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 target_include_directories(gpuvm_tool SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(gpuvm_tool PUBLIC GPUVM_VERSION="${PROJECT_VERSION}"

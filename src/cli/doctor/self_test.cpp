@@ -8,7 +8,7 @@
 namespace gpuvm::cli {
 namespace {
 
-constexpr size_t bytes = 64 * MiB, words = bytes / sizeof(cl_uint), words_in_page = 1024;
+constexpr size_t array_bytes = 64 * MiB, array_words = array_bytes / sizeof(cl_uint), words_in_page = 1024;
 constexpr int rounds = 15;
 
 template <class Function, class... Arguments>
@@ -26,7 +26,7 @@ class Rig {
     const char* source = "kernel void increment(global uint* data) { ++data[get_global_id(0)]; }";
     cl_context context = create("making a context", CL(clCreateContext), nullptr, 1, &device, nullptr, nullptr);
     queue_ = create("making a queue", CL(clCreateCommandQueue), context, device, 0);
-    buffer_ = create("making a buffer", CL(clCreateBuffer), context, CL_MEM_READ_WRITE, bytes, nullptr);
+    buffer_ = create("making a buffer", CL(clCreateBuffer), context, CL_MEM_READ_WRITE, array_bytes, nullptr);
     cl_program program =
         create("making a program", CL(clCreateProgramWithSource), context, 1, &source, nullptr);
     require_success(CL(clBuildProgram)(program, 1, &device, "", nullptr, nullptr), "building a kernel");
@@ -36,29 +36,29 @@ class Rig {
 
   void rewrite() {
     ++added_;
-    for (size_t index = 0; index < words; ++index) host_[index] = index + added_;
+    for (size_t index = 0; index < array_words; ++index) host_[index] = index + added_;
   }
   void upload() const {
     require_success(
-        CL(clEnqueueWriteBuffer)(queue_, buffer_, CL_TRUE, 0, bytes, host_.data(), 0, nullptr, nullptr),
+        CL(clEnqueueWriteBuffer)(queue_, buffer_, CL_TRUE, 0, array_bytes, host_.data(), 0, nullptr, nullptr),
         "an upload");
     finish();
   }
   void step() {
     ++added_;
     require_success(
-        CL(clEnqueueNDRangeKernel)(queue_, kernel_, 1, nullptr, &words, nullptr, 0, nullptr, nullptr),
+        CL(clEnqueueNDRangeKernel)(queue_, kernel_, 1, nullptr, &array_words, nullptr, 0, nullptr, nullptr),
         "a launch");
     finish();
   }
   void download() {
     require_success(
-        CL(clEnqueueReadBuffer)(queue_, buffer_, CL_TRUE, 0, bytes, host_.data(), 0, nullptr, nullptr),
+        CL(clEnqueueReadBuffer)(queue_, buffer_, CL_TRUE, 0, array_bytes, host_.data(), 0, nullptr, nullptr),
         "a download");
     finish();
   }
   void check_every(size_t stride) const {
-    for (size_t index = 0; index < words; index += stride)
+    for (size_t index = 0; index < array_words; index += stride)
       if (host_[index] != index + added_)
         throw Failure(tool_failed, "word " + std::to_string(index) + " of a result is wrong");
   }
@@ -69,7 +69,7 @@ class Rig {
   cl_command_queue queue_;
   cl_mem buffer_;
   cl_kernel kernel_;
-  std::vector<cl_uint> host_ = std::vector<cl_uint>(words);
+  std::vector<cl_uint> host_ = std::vector<cl_uint>(array_words);
   cl_uint added_ = 0;
 };
 
@@ -114,7 +114,7 @@ Measurement self_test(cl_device_id device) {
     });
   }
   rig.check_every(1);
-  return {bytes / uploads.median(), bytes / downloads.median(), round_trips.median()};
+  return {array_bytes / uploads.median(), array_bytes / downloads.median(), round_trips.median()};
 }
 
 }  // namespace gpuvm::cli

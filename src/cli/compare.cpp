@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/comparison.h"
 #include "cli/preload.h"
-#include "cli/replay.h"
+#include "cli/repeated_input.h"
 #include "cli/text.h"
 #include "os/settings.h"
 
@@ -28,7 +28,7 @@ class Runner {
   Trial run(const std::string& label, const Variables& variables) const {
     if (!settings.quiet) tell(label + " ...");
     Descriptor output = nameless_file();
-    Replay input(input_record_);
+    RepeatedInput input(input_spool_);
     const Outcome outcome = supervisor_.run({program_, variables, input.descriptor(), output.number()});
     if (outcome.interruption) Ending{.signal = outcome.interruption}.imitate();
     if (!input.end()) throw Failure(tool_failed, "the program did not get all of its input");
@@ -39,7 +39,7 @@ class Runner {
 
  private:
   const Words& program_;
-  Descriptor input_record_ = nameless_file();
+  Descriptor input_spool_ = nameless_file();
   Supervisor supervisor_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "cli/obstacle.h"
+#include "cli/incompatibility.h"
 #include "cli/text.h"
 
 namespace gpuvm::cli {
@@ -27,10 +27,10 @@ std::filesystem::path find_preload_library() {
 
 Preload::Preload(const std::string& program, const Variables& settings) : variables_(settings) {
   const std::string library = loadable_path();
-  if (const auto obstacle = find_obstacle(program)) {
-    tell(obstacle->reason + ", so it runs without gpuvm");
-    obstacle_told_ = true;
-    if (!obstacle->ignores_preload) return;
+  if (const auto incompatibility = find_incompatibility(program)) {
+    tell(incompatibility->reason + ", so it runs without gpuvm");
+    warned_ = true;
+    if (!incompatibility->ignores_preload) return;
   }
   variables_[Counters::variable] = counters_.path();
   prepend(variables_, "LD_PRELOAD", library);
@@ -53,8 +53,7 @@ const Counters& Preload::counters() const {
 }
 
 void Preload::explain_absence() const {
-  if (!entered() && !obstacle_told_)
-    tell("the program never loaded the preload library, so it ran without gpuvm");
+  if (!entered() && !warned_) tell("the program never loaded the preload library, so it ran without gpuvm");
 }
 
 }  // namespace gpuvm::cli

@@ -30,7 +30,7 @@ class Preload {
   SharedMemory<Counters> counters_;
   Descriptor library_folder_;
   Variables variables_;
-  bool obstacle_told_ = false;
+  bool warned_ = false;
 };
 
 }  // namespace gpuvm::cli

@@ -9,8 +9,8 @@
 
 #include "cli/descriptor.h"
 #include "cli/failure.h"
+#include "cli/group_signal_detector.h"
 #include "cli/search_path.h"
-#include "cli/witness.h"
 
 namespace gpuvm::cli {
 namespace {
@@ -45,10 +45,10 @@ constexpr std::array stop_signals{SIGTSTP, SIGTTIN, SIGTTOU};
 bool asks_to_stop(int signal) { return std::ranges::count(stop_signals, signal); }
 
 // Stopping and continuing cancel each other while pending, and may have done so in the tool alone.
-void forget_cancelled(int signal, const Witness& witness) {
-  if (asks_to_stop(signal)) witness.forget(SIGCONT);
+void forget_cancelled(int signal, const GroupSignalDetector& detector) {
+  if (asks_to_stop(signal)) detector.forget(SIGCONT);
   if (signal == SIGCONT)
-    for (const int stop : stop_signals) witness.forget(stop);
+    for (const int stop : stop_signals) detector.forget(stop);
 }
 
 // Takes that one stop signal. Another, sent just after the tool is continued, must stay pending for the
@@ -72,10 +72,10 @@ void stop_by(int signal) {
   sigaction(escort, &before, nullptr);
 }
 
-void pass_on(const siginfo_t& signal, pid_t program, const Witness& witness) {
+void pass_on(const siginfo_t& signal, pid_t program, const GroupSignalDetector& detector) {
   // The tool's own SIGPIPE, from a line that it could not print.
   if (signal.si_code == SI_USER && signal.si_pid == getpid()) return;
-  const bool sent_to_group = witness.also_received(signal);
+  const bool sent_to_group = detector.also_received(signal);
   const bool from_program = signal.si_code <= SI_USER && signal.si_pid == program;
   if (sent_to_group && getpgid(program) == getpgrp()) return;
   // A program that signals its parent means whoever started the tool.
@@ -87,7 +87,7 @@ void pass_on(const siginfo_t& signal, pid_t program, const Witness& witness) {
     kill(receiver, signal.si_signo);
 }
 
-Outcome follow(pid_t program, const Witness& witness) {
+Outcome follow(pid_t program, const GroupSignalDetector& detector) {
   const sigset_t all = all_signals();
   Outcome outcome;
   int stopped_by = 0;
@@ -96,8 +96,8 @@ Outcome follow(pid_t program, const Witness& witness) {
     siginfo_t signal;
     if (sigwaitinfo(&all, &signal) < 0) continue;
     const int number = signal.si_signo;
-    forget_cancelled(number, witness);
-    if (number != SIGCHLD || signal.si_code <= SI_USER) pass_on(signal, program, witness);
+    forget_cancelled(number, detector);
+    if (number != SIGCHLD || signal.si_code <= SI_USER) pass_on(signal, program, detector);
     if (interrupts(number)) outcome.interruption = number;
     if (asks_to_stop(number)) asked_to_stop = true;
 
@@ -146,11 +146,11 @@ pid_t Supervisor::start(const Launch& launch) const {
 }
 
 Outcome Supervisor::run(const Launch& launch) const {
-  const Witness witness;
+  const GroupSignalDetector detector;
   const auto begin = std::chrono::steady_clock::now();
   const pid_t program = start(launch);
   if (launch.hand_over_descriptors) close_inherited_descriptors();
-  Outcome outcome = follow(program, witness);
+  Outcome outcome = follow(program, detector);
   outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count();
   return outcome;
 }

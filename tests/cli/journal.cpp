@@ -124,14 +124,14 @@ TEST(verdicts, claim_nothing_about_bytes_that_were_fetched_unasked) {
 }
 
 TEST(places, the_users_own_comes_before_bindings_and_unnamed_code) {
-  const cli::Place own{"solve", "/app/solve.cpp", 7, "/app/run"};
-  const cli::Place copied_header{"enqueueReadBuffer", "/app/CL/opencl.hpp", 9, "/app/run"};
-  const cli::Place binding{"boost::compute::copy", "", 0, "/app/run"};
-  const cli::Place unnamed{"", "", 0, "/usr/lib/libcv.so"}, exported{"cv::add", "", 0, "/usr/lib/libcv.so"};
-  const cli::Place interpreter{"Py_Main", "", 0, "/usr/bin/python3"};
-  EXPECT_EQ(cli::own_place({unnamed, copied_header, binding, own}), own);
-  EXPECT_EQ(cli::own_place({unnamed, exported, interpreter}), exported);
-  EXPECT_EQ(cli::own_place({unnamed, interpreter}), unnamed);
+  const cli::Location own{"solve", "/app/solve.cpp", 7, "/app/run"};
+  const cli::Location copied_header{"enqueueReadBuffer", "/app/CL/opencl.hpp", 9, "/app/run"};
+  const cli::Location binding{"boost::compute::copy", "", 0, "/app/run"};
+  const cli::Location unnamed{"", "", 0, "/usr/lib/libcv.so"}, exported{"cv::add", "", 0, "/usr/lib/libcv.so"};
+  const cli::Location interpreter{"Py_Main", "", 0, "/usr/bin/python3"};
+  EXPECT_EQ(cli::user_location({unnamed, copied_header, binding, own}), own);
+  EXPECT_EQ(cli::user_location({unnamed, exported, interpreter}), exported);
+  EXPECT_EQ(cli::user_location({unnamed, interpreter}), unnamed);
 }
 
 }  // namespace

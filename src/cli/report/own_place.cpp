@@ -12,24 +12,24 @@ bool belongs_to_system(const std::string& path) {
 }
 
 // Such headers are often copied into a project, and without debug information only their names tell.
-bool is_binding(const Place& place) {
-  const auto file = std::filesystem::path(place.file).filename();
+bool is_binding(const Location& location) {
+  const auto file = std::filesystem::path(location.file).filename();
   return file == "opencl.hpp" || file == "cl2.hpp" || file == "cl.hpp" || file == "gpuvm.hpp" ||
-         place.function.starts_with("gpuvm::") || place.function.starts_with("cl::") ||
-         place.function.starts_with("boost::compute::");
+         location.function.starts_with("gpuvm::") || location.function.starts_with("cl::") ||
+         location.function.starts_with("boost::compute::");
 }
 
 }  // namespace
 
-Place own_place(const std::vector<Place>& stack) {
-  const auto own = std::find_if(stack.begin(), stack.end(), [](const Place& place) {
-    return !belongs_to_system(place.module) && !belongs_to_system(place.file) && !is_binding(place);
+Location user_location(const std::vector<Location>& stack) {
+  const auto own = std::find_if(stack.begin(), stack.end(), [](const Location& location) {
+    return !belongs_to_system(location.module) && !belongs_to_system(location.file) && !is_binding(location);
   });
   if (own != stack.end()) return *own;
   if (stack.empty()) return {};
   // A stripped library has names only for the functions that it exports.
-  const auto named = std::find_if(stack.begin(), stack.end(), [&](const Place& place) {
-    return !place.function.empty() && place.module == stack.front().module;
+  const auto named = std::find_if(stack.begin(), stack.end(), [&](const Location& location) {
+    return !location.function.empty() && location.module == stack.front().module;
   });
   return named != stack.end() ? *named : stack.front();
 }

@@ -4,7 +4,8 @@
 
 namespace gpuvm::cli {
 
-// The place that a user would edit: the innermost outside the system's libraries and headers, if there is one.
-Place own_place(const std::vector<Place>& stack);
+// The location that a user would edit: the innermost outside the system's libraries and headers, if there is
+// one.
+Location user_location(const std::vector<Location>& stack);
 
 }  // namespace gpuvm::cli

@@ -26,9 +26,9 @@ function time(seconds) {
 const percent = (part, whole) => `${whole ? 100 * part / whole : 0}%`;
 const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
 
-function where(place, shorten = baseName) {
-  if (place.line) return `${shorten(place.file ?? '')}:${place.line}`;
-  return place.module ? `${shorten(place.module)}+0x${(place.address ?? 0).toString(16)}` : 'elsewhere';
+function where(location, shorten = baseName) {
+  if (location.line) return `${shorten(location.file ?? '')}:${location.line}`;
+  return location.module ? `${shorten(location.module)}+0x${(location.address ?? 0).toString(16)}` : 'elsewhere';
 }
 
 const doing = (site) => [site.call, site.function].filter(Boolean).join(' in ');
@@ -78,7 +78,7 @@ function showChart() {
 }
 
 function siteCell(site) {
-  const frames = site.stack.map((place) => make('li', '', `${place.function ?? '?'} at ${where(place, String)}`));
+  const frames = site.stack.map((location) => make('li', '', `${location.function ?? '?'} at ${where(location, String)}`));
   const summary = make('summary', '', make('span', 'where', where(site)), make('span', 'name quiet', doing(site)));
   return make('details', '', summary, make('ol', 'stack', ...frames));
 }

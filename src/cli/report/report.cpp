@@ -17,12 +17,12 @@ double seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) /
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-Json place_json(const Place& place) {
-  return {{"function", or_null(place.function)},
-          {"file", or_null(place.file)},
-          {"line", place.line ? Json(place.line) : Json()},
-          {"module", or_null(place.module)},
-          {"address", place.address ? Json(place.address) : Json()}};
+Json location_json(const Location& location) {
+  return {{"function", or_null(location.function)},
+          {"file", or_null(location.file)},
+          {"line", location.line ? Json(location.line) : Json()},
+          {"module", or_null(location.module)},
+          {"address", location.address ? Json(location.address) : Json()}};
 }
 
 Json reasons_json(const std::map<Bypass, uint64_t>& bypassed) {
@@ -32,9 +32,9 @@ Json reasons_json(const std::map<Bypass, uint64_t>& bypassed) {
   return reasons;
 }
 
-Json site_json(const std::string& call, const std::vector<Place>& stack, const Figures& figures) {
+Json site_json(const std::string& call, const std::vector<Location>& stack, const Figures& figures) {
   const Verdict verdict = judge(figures);
-  Json site = place_json(own_place(stack));
+  Json site = location_json(user_location(stack));
   site.update({{"call", or_null(call)},
                {"calls", figures.calls},
                {"bytes_requested", figures.requested()},
@@ -46,13 +46,13 @@ Json site_json(const std::string& call, const std::vector<Place>& stack, const F
                {"explanation", verdict.explanation},
                {"passed_through", reasons_json(figures.bypassed)},
                {"stack", Json::array()}});
-  for (const Place& place : stack) site["stack"].push_back(place_json(place));
+  for (const Location& location : stack) site["stack"].push_back(location_json(location));
   return site;
 }
 
 Json sites_json(const Recording& recording, Symbols& symbols) {
   // An unrolled loop has many addresses for one line.
-  std::map<std::pair<std::string, std::vector<Place>>, Figures> merged;
+  std::map<std::pair<std::string, std::vector<Location>>, Figures> merged;
   for (const auto& [id, site] : read_sites(recording))
     merged[{site.call, symbols.resolve(site.stack)}].add(site.figures);
   Json sites = Json::array();

@@ -83,34 +83,34 @@ std::string source_path(Dwarf_Die* unit, const char* file) {
   return file ? (fs::path(folder ? folder : "") / file).lexically_normal() : "";
 }
 
-// Nothing without debug information. `place` comes with the module and the name of the enclosing symbol.
-std::vector<Place> source_places(Dwfl_Module* module, Dwarf_Addr address, Place place) {
+// Nothing without debug information. `location` comes with the module and the name of the enclosing symbol.
+std::vector<Location> source_locations(Dwfl_Module* module, Dwarf_Addr address, Location location) {
   Dwarf_Addr bias = 0;
   Dwarf_Die* unit = unit_at(module, address, bias);
   Dwarf_Line* line = unit ? DW(dwarf_getsrc_die)(unit, address - bias) : nullptr;
   Dwarf_Files* files = nullptr;
   if (!line || DW(dwarf_getsrcfiles)(unit, &files, nullptr) != 0) return {};
-  place.file = source_path(unit, DW(dwarf_linesrc)(line, nullptr, nullptr));
-  DW(dwarf_lineno)(line, &place.line);
+  location.file = source_path(unit, DW(dwarf_linesrc)(line, nullptr, nullptr));
+  DW(dwarf_lineno)(line, &location.line);
 
   std::vector<Dwarf_Die> functions;
   find_functions(unit, address - bias, functions);
-  std::vector<Place> places;
+  std::vector<Location> locations;
   for (Dwarf_Die& function : functions) {
     const char* name = text_attribute(&function, DW_AT_linkage_name);
     if (!name) name = text_attribute(&function, DW_AT_name);
-    places.push_back(place);
-    if (name) places.back().function = demangled(name);
+    locations.push_back(location);
+    if (name) locations.back().function = demangled(name);
     const Dwarf_Word call_file = number_attribute(&function, DW_AT_call_file);
-    place.file = source_path(unit, DW(dwarf_filesrc)(files, call_file, nullptr, nullptr));
-    place.line = static_cast<int>(number_attribute(&function, DW_AT_call_line));
+    location.file = source_path(unit, DW(dwarf_filesrc)(files, call_file, nullptr, nullptr));
+    location.line = static_cast<int>(number_attribute(&function, DW_AT_call_line));
   }
-  return places.empty() ? std::vector{place} : places;
+  return locations.empty() ? std::vector{location} : locations;
 }
 
 }  // namespace
 
-std::string Place::describe() const {
+std::string Location::describe() const {
   const std::string where = line ? fmt::format("{}:{}", fs::path(file).filename().string(), line)
                                  : fmt::format("{}+{:#x}", fs::path(module).filename().string(), address);
   return function.empty() ? where : fmt::format("{} ({})", function, where);
@@ -122,31 +122,31 @@ Symbols::Symbols() {
   if (!libdw()) fmt::print(stderr, "gpuvm: libdw is not installed, so call sites are shown by address\n");
 }
 
-const std::vector<Place>& Symbols::places_at(const CodeAddress& code) {
-  std::vector<Place>& places = places_[{code.module, code.address}];
-  if (!places.empty()) return places;
+const std::vector<Location>& Symbols::locations_at(const CodeAddress& code) {
+  std::vector<Location>& locations = locations_[{code.module, code.address}];
+  if (!locations.empty()) return locations;
   if (!modules_.contains(code.module)) modules_[code.module] = open_module(code.module);
   const Dwarf_Addr call = code.address - 1;  // the return address may lie on the next line
-  Place place{.function = "", .file = "", .module = code.module};
+  Location location{.function = "", .file = "", .module = code.module};
   Dwfl* session = modules_[code.module].get();
   if (Dwfl_Module* module = session ? DW(dwfl_addrmodule)(session, call) : nullptr) {
-    place.function = demangled(DW(dwfl_module_addrname)(module, call));
-    places = source_places(module, call, place);
+    location.function = demangled(DW(dwfl_module_addrname)(module, call));
+    locations = source_locations(module, call, location);
   }
-  place.address = code.address;
-  if (places.empty()) places.push_back(place);
-  return places;
+  location.address = code.address;
+  if (locations.empty()) locations.push_back(location);
+  return locations;
 }
 
-std::vector<Place> Symbols::resolve(const std::vector<CodeAddress>& stack) {
-  std::vector<Place> places;
+std::vector<Location> Symbols::resolve(const std::vector<CodeAddress>& stack) {
+  std::vector<Location> locations;
   for (const CodeAddress& code : stack) {
     const bool in_loader = fs::path(code.module).filename().string().starts_with("libOpenCL.so");
-    if (in_loader && places.empty()) continue;
-    const std::vector<Place>& found = places_at(code);
-    places.insert(places.end(), found.begin(), found.end());
+    if (in_loader && locations.empty()) continue;
+    const std::vector<Location>& found = locations_at(code);
+    locations.insert(locations.end(), found.begin(), found.end());
   }
-  return places;
+  return locations;
 }
 
 }  // namespace gpuvm::cli

@@ -10,7 +10,7 @@ namespace {
 
 // Both as JSON strings.
 struct Label {
-  std::string call = R"("transfer")", place = R"("")";
+  std::string call = R"("transfer")", location = R"("")";
 };
 
 std::string microseconds(uint64_t nanoseconds) {
@@ -23,7 +23,7 @@ void write_trace(const FinishedRun& run, Symbols& symbols, const std::function<v
   std::map<SiteId, Label> labels;
   for (const auto& [id, site] : read_sites(run.recording))
     if (!site.call.empty())
-      labels[id] = {safe_dump(site.call), safe_dump(own_place(symbols.resolve(site.stack)).describe())};
+      labels[id] = {safe_dump(site.call), safe_dump(user_location(symbols.resolve(site.stack)).describe())};
 
   write(R"({"displayTimeUnit":"ms","traceEvents":[)");
   const char* separator = "\n";
@@ -36,7 +36,7 @@ void write_trace(const FinishedRun& run, Symbols& symbols, const std::function<v
                       R"("args":{{"site":{},"bytes_requested":{},"bytes_moved":{}}}}})",
                       std::exchange(separator, ",\n"),
                       event.work == Work::call ? label.call : safe_dump(category), category, event.process,
-                      event.thread, microseconds(event.begin), microseconds(event.duration), label.place,
+                      event.thread, microseconds(event.begin), microseconds(event.duration), label.location,
                       event.requested, event.moved));
   });
   write("\n],\"otherData\":" + safe_dump({{"command", run.command}, {"events_left_out", dropped}}) + "}\n");

@@ -1,4 +1,4 @@
-#include "cli/replay.h"
+#include "cli/repeated_input.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,8 +14,8 @@
 namespace gpuvm::cli {
 namespace {
 
-// False at the end of the input. SIGTERM is held off while bytes are on their way into the record.
-bool record_more(const Descriptor& record) {
+// False at the end of the input. SIGTERM is held off while bytes are on their way into the spool.
+bool spool_more(const Descriptor& spool) {
   sigset_t all_but_term;
   sigfillset(&all_but_term);
   sigdelset(&all_but_term, SIGTERM);
@@ -24,18 +24,18 @@ bool record_more(const Descriptor& record) {
   std::array<char, 65536> bytes;
   const ssize_t size = read(STDIN_FILENO, bytes.data(), bytes.size());
   if (size <= 0) return false;
-  checked(record.write_all({bytes.data(), static_cast<size_t>(size)}) ? 0 : -1, "keep the program's input");
+  checked(spool.write_all({bytes.data(), static_cast<size_t>(size)}) ? 0 : -1, "keep the program's input");
   return true;
 }
 
-void feed(const Descriptor& record, const Descriptor& pipe) {
+void feed(const Descriptor& spool, const Descriptor& pipe) {
   std::signal(SIGTERM, SIG_DFL);
   sigset_t term;
   sigemptyset(&term);
   sigaddset(&term, SIGTERM);
   for (off_t offset = 0;;) {
-    const std::string bytes = record.read_at(offset);
-    if (bytes.empty() && !record_more(record)) return;
+    const std::string bytes = spool.read_at(offset);
+    if (bytes.empty() && !spool_more(spool)) return;
     sigprocmask(SIG_UNBLOCK, &term, nullptr);
     if (!pipe.write_all(bytes)) return;
     sigprocmask(SIG_BLOCK, &term, nullptr);
@@ -45,17 +45,17 @@ void feed(const Descriptor& record, const Descriptor& pipe) {
 
 }  // namespace
 
-Replay::Replay(const Descriptor& record) : file_start_(lseek(STDIN_FILENO, 0, SEEK_CUR)) {
+RepeatedInput::RepeatedInput(const Descriptor& spool) : file_start_(lseek(STDIN_FILENO, 0, SEEK_CUR)) {
   if (isatty(STDIN_FILENO)) {
     input_ = Descriptor(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
   } else if (file_start_ < 0) {
     Pipe pipe;
-    feeder_ = start_child([&] { feed(record, pipe.writer); });
+    feeder_ = start_child([&] { feed(spool, pipe.writer); });
     input_ = std::move(pipe.reader);
   }
 }
 
-bool Replay::end() {
+bool RepeatedInput::end() {
   if (file_start_ >= 0) lseek(STDIN_FILENO, file_start_, SEEK_SET);
   if (!feeder_) return true;
   kill(feeder_, SIGTERM);

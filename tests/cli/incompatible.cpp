@@ -3,17 +3,17 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "cli/obstacle.h"
+#include "cli/incompatibility.h"
 #include "tool.h"
 
 namespace cli_test {
 namespace {
 
 std::string reason_for(const std::string& program) {
-  return gpuvm::cli::find_obstacle(program).value_or(gpuvm::cli::Obstacle{"none", false}).reason;
+  return gpuvm::cli::find_incompatibility(program).value_or(gpuvm::cli::Incompatibility{"none", false}).reason;
 }
 
-TEST(obstacles, static_and_sanitized_programs_run_with_one_line) {
+TEST(incompatible_programs, that_are_static_or_sanitized_run_with_one_line) {
   for (const auto& [name, reason] : {std::pair{"bin/cli_static", " is statically linked"},
                                      {"bin/cli_asan", " was built with AddressSanitizer"}}) {
     const Outcome outcome = gpuvm({"run", build_path(name)}, {"ASAN_OPTIONS=detect_leaks=0"});
@@ -24,12 +24,12 @@ TEST(obstacles, static_and_sanitized_programs_run_with_one_line) {
   EXPECT_THAT(reason_for(build_path("bin/cli_tsan")), HasSubstr("ThreadSanitizer"));
 }
 
-TEST(obstacles, a_sanitized_child_runs) {
+TEST(incompatible_programs, run_as_children_when_sanitized) {
   const Outcome outcome = shell("ASAN_OPTIONS=detect_leaks=0 gpuvm run sh -c 'cli_asan; echo $?'");
   EXPECT_EQ(outcome.output, "hello\n0\n") << outcome.describe();
 }
 
-TEST(obstacles, are_found_behind_scripts) {
+TEST(incompatible_programs, are_found_behind_scripts) {
   const Scratch scratch;
   const std::string program = build_path("bin/cli_static");
   std::filesystem::create_symlink(program, scratch.path("static"));
@@ -41,12 +41,12 @@ TEST(obstacles, are_found_behind_scripts) {
   EXPECT_EQ(reason_for("/lib64/ld-linux-x86-64.so.2"), "none");
 }
 
-TEST(obstacles, are_found_through_an_empty_entry_of_the_path) {
+TEST(incompatible_programs, are_found_through_an_empty_entry_of_the_path) {
   const Outcome outcome = shell(R"(cd "$0"; PATH=/bin: ./gpuvm run cli_static)");
   EXPECT_THAT(outcome.errors, HasSubstr("statically linked"));
 }
 
-TEST(obstacles, a_32_bit_program_is_one) {
+TEST(incompatible_programs, include_32_bit_ones) {
   const Scratch scratch;
   Elf32_Ehdr header{};
   memcpy(header.e_ident, ELFMAG "\1\1\1", 7);
@@ -56,7 +56,7 @@ TEST(obstacles, a_32_bit_program_is_one) {
   EXPECT_EQ(reason_for(scratch.write("cut", bytes.substr(0, 9))), "none");
 }
 
-TEST(obstacles, a_setuid_program_is_one_unless_it_is_the_users_own) {
+TEST(incompatible_programs, include_setuid_ones_unless_they_are_the_users_own) {
   const Scratch scratch;
   const std::string program = scratch.path("privileged");
   std::filesystem::copy_file("/bin/true", program);

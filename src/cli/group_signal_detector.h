@@ -7,12 +7,12 @@
 namespace gpuvm::cli {
 
 // A signal does not say whether it was sent to the tool alone or to its whole process group, where the program
-// has had it already. The witness is an idle process in that group: what it got too was sent to the group.
-class Witness {
+// has had it already. This keeps an idle process in that group: what it got too was sent to the group.
+class GroupSignalDetector {
  public:
-  Witness();  // with all signals blocked
-  Witness(const Witness&) = delete;
-  ~Witness();
+  GroupSignalDetector();  // with all signals blocked
+  GroupSignalDetector(const GroupSignalDetector&) = delete;
+  ~GroupSignalDetector();
 
   bool also_received(const siginfo_t& signal) const;
   void forget(int signal) const { take(signal); }

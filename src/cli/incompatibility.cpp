@@ -1,4 +1,4 @@
-#include "cli/obstacle.h"
+#include "cli/incompatibility.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -64,23 +64,23 @@ const char* sanitizer_of(Elf* elf) {
   return nullptr;
 }
 
-std::optional<Obstacle> inspect_binary(const fs::path& path, const Descriptor& file) {
+std::optional<Incompatibility> inspect_binary(const fs::path& path, const Descriptor& file) {
   const std::string name = path;
-  if (const char* privilege = privilege_of(path.c_str())) return Obstacle{name + " " + privilege, true};
+  if (const char* privilege = privilege_of(path.c_str())) return Incompatibility{name + " " + privilege, true};
   if (!libelf() || ELF(elf_version)(EV_CURRENT) == EV_NONE) return {};
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(ELF(elf_begin)(file.number(), ELF_C_READ_MMAP, nullptr),
                                                      ELF(elf_end));
   GElf_Ehdr header;
   if (!ELF(gelf_getehdr)(elf.get(), &header)) return {};
-  if (header.e_ident[EI_CLASS] != ELFCLASS64) return Obstacle{name + " is a 32-bit program", false};
-  if (header.e_machine != EM_X86_64) return Obstacle{name + " is not an x86-64 program", false};
+  if (header.e_ident[EI_CLASS] != ELFCLASS64) return Incompatibility{name + " is a 32-bit program", false};
+  if (header.e_machine != EM_X86_64) return Incompatibility{name + " is not an x86-64 program", false};
   const std::string loader = loader_of(elf.get(), file);
   const auto is_glibc_loader = [](const std::string& text) { return text.find("ld-linux") != text.npos; };
   if (is_glibc_loader(path.filename())) return {};
-  if (loader.empty()) return Obstacle{name + " is statically linked", true};
-  if (!is_glibc_loader(loader)) return Obstacle{name + " does not use glibc", false};
+  if (loader.empty()) return Incompatibility{name + " is statically linked", true};
+  if (!is_glibc_loader(loader)) return Incompatibility{name + " does not use glibc", false};
   if (const char* sanitizer = sanitizer_of(elf.get()))
-    return Obstacle{name + " was built with " + sanitizer, false};
+    return Incompatibility{name + " was built with " + sanitizer, false};
   return {};
 }
 
@@ -97,7 +97,7 @@ fs::path interpreter_of(const std::string& line) {
 
 }  // namespace
 
-std::optional<Obstacle> find_obstacle(const std::string& program) {
+std::optional<Incompatibility> find_incompatibility(const std::string& program) {
   constexpr int most_scripts = 5;  // Linux follows no more either
   fs::path path = search_path(program);
   for (int depth = 0; depth <= most_scripts && can_execute(path); ++depth) {

@@ -1,4 +1,4 @@
-#include "cli/witness.h"
+#include "cli/group_signal_detector.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -12,7 +12,7 @@ namespace gpuvm::cli {
 namespace {
 
 // Answers each signal number with the pending signal of that number, or with zeros.
-void testify(int socket) {
+void answer_queries(int socket) {
   close_inherited_descriptors();
   close(STDERR_FILENO);
   // A signal sent to every process named gpuvm must not look like one sent to the group.
@@ -31,20 +31,20 @@ void testify(int socket) {
 
 }  // namespace
 
-Witness::Witness() {
+GroupSignalDetector::GroupSignalDetector() {
   int ends[2];
   checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), "make a socket pair");
   socket_ = Descriptor(ends[0]);
   const Descriptor other_end(ends[1]);
-  process_ = start_child([&] { testify(other_end.number()); });
+  process_ = start_child([&] { answer_queries(other_end.number()); });
 }
 
-Witness::~Witness() { end_child(process_); }
+GroupSignalDetector::~GroupSignalDetector() { end_child(process_); }
 
-siginfo_t Witness::take(int signal) const {
+siginfo_t GroupSignalDetector::take(int signal) const {
   if (send(socket_.number(), &signal, sizeof signal, MSG_NOSIGNAL) < 0) return {};
-  constexpr int patience_ms = 50;
-  for (pollfd answer{socket_.number(), POLLIN, 0}; poll(&answer, 1, patience_ms) == 0;) {
+  constexpr int timeout_ms = 50;
+  for (pollfd answer{socket_.number(), POLLIN, 0}; poll(&answer, 1, timeout_ms) == 0;) {
     // Someone may have stopped the group and continued only the tool.
     siginfo_t stop{};
     if (waitid(P_PID, process_, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid) kill(process_, SIGCONT);
@@ -54,8 +54,8 @@ siginfo_t Witness::take(int signal) const {
   return seen;
 }
 
-// Linux signals the youngest member of a group first, so the witness has its copy by now.
-bool Witness::also_received(const siginfo_t& signal) const {
+// Linux signals the youngest member of a group first, so the idle process has its copy by now.
+bool GroupSignalDetector::also_received(const siginfo_t& signal) const {
   const siginfo_t seen = take(signal.si_signo);
   return seen.si_signo == signal.si_signo && seen.si_code == signal.si_code && seen.si_pid == signal.si_pid;
 }

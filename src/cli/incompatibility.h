@@ -6,12 +6,12 @@
 
 namespace gpuvm::cli {
 
-struct Obstacle {
+struct Incompatibility {
   std::string reason;    // for example "/bin/busybox is statically linked"
   bool ignores_preload;  // LD_PRELOAD does it no harm, and may still serve its children
 };
 
 // Follows scripts to their interpreters.
-std::optional<Obstacle> find_obstacle(const std::string& program);
+std::optional<Incompatibility> find_incompatibility(const std::string& program);
 
 }  // namespace gpuvm::cli

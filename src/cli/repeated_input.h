@@ -5,12 +5,12 @@
 namespace gpuvm::cli {
 
 // The tool's standard input, from its start, for one of several runs. A file is rewound, and a terminal counts
-// as empty. A stream is kept in `record` as it comes, so a run never waits for input that it does not read.
-class Replay {
+// as empty. A stream is kept in `spool` as it comes, so a run never waits for input that it does not read.
+class RepeatedInput {
  public:
-  explicit Replay(const Descriptor& record);
-  Replay(const Replay&) = delete;
-  ~Replay() { end(); }
+  explicit RepeatedInput(const Descriptor& spool);
+  RepeatedInput(const RepeatedInput&) = delete;
+  ~RepeatedInput() { end(); }
 
   int descriptor() const { return input_.number(); }
 

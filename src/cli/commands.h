@@ -17,4 +17,9 @@ int run(const Arguments& arguments);
 int compare(const Arguments& arguments);
 int doctor(const Arguments& arguments);
 
+// Hidden, for the doctor. Prints JSON: what is installed or, given a device's number, what the self-test
+// measured.
+inline constexpr const char* probe_command = "doctor-probe";
+int probe(const Words& words);
+
 }  // namespace gpuvm::cli

@@ -1,10 +1,10 @@
+// `gpuvm compare`: runs a program plain and under gpuvm in turn, and shows what differs.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
-#include <optional>
 
 #include "cli/commands.h"
-#include "cli/comparison.h"
 #include "cli/preload.h"
 #include "cli/repeated_input.h"
 #include "cli/text.h"
@@ -12,6 +12,83 @@
 
 namespace gpuvm::cli {
 namespace {
+
+struct Trial {
+  Outcome outcome;
+  Descriptor output;
+  uint64_t bytes_requested = 0, bytes_moved = 0;
+};
+using Trials = std::vector<Trial>;
+
+// Empty if the two runs did the same.
+std::string difference(const Trial& one, const Trial& other) {
+  std::string found;
+  size_t line = 1;
+  for (off_t offset = 0; found.empty();) {
+    const std::string first = one.output.read_at(offset), second = other.output.read_at(offset);
+    if (first.empty() && second.empty()) break;
+    const auto parting = std::mismatch(first.begin(), first.end(), second.begin(), second.end()).first;
+    line += std::count(first.begin(), parting, '\n');
+    if (first != second) found = fmt::format("output differs from line {} on", line);
+    offset += std::ssize(first);
+  }
+  if (one.outcome.ending != other.outcome.ending)
+    found += (found.empty() ? "" : ", and ") + std::string("exit status differs");
+  return found;
+}
+
+// The first of the trials that differs from the model, or else the first of all.
+const Trial& most_telling(const Trials& trials, const Trial& model) {
+  const auto found = std::find_if(trials.begin(), trials.end(),
+                                  [&](const Trial& trial) { return !difference(model, trial).empty(); });
+  return found == trials.end() ? trials.front() : *found;
+}
+
+double median_seconds(const Trials& trials) {
+  std::vector<double> seconds(trials.size());
+  std::transform(trials.begin(), trials.end(), seconds.begin(),
+                 [](const Trial& trial) { return trial.outcome.seconds; });
+  std::sort(seconds.begin(), seconds.end());
+  return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
+}
+
+constexpr size_t column = 32;
+
+std::string last_line(const Descriptor& output) {
+  std::string tail = output.read_at(std::max<off_t>(0, lseek(output.number(), 0, SEEK_END) - 4096));
+  if (tail.ends_with('\n')) tail.pop_back();
+  tail.erase(0, tail.rfind('\n') + 1);
+  if (tail.size() <= column) return printable(tail);
+  size_t kept = column - 3;
+  while (kept > 0 && (tail[kept] & 0xc0) == 0x80) --kept;  // not inside a character
+  return printable(tail.substr(0, kept) + "...");
+}
+
+void print_row(std::string_view title, std::string_view plain, std::string_view lazy) {
+  fmt::print("{:13}{:{}}  {}\n", title, plain, column, lazy);
+}
+
+// Returns whether all runs did the same.
+bool print_comparison(const Trials& plain, const Trials& lazy) {
+  const Trial& model = plain.front();
+  const Trial& shown = most_telling(lazy, model);
+  const double plain_seconds = median_seconds(plain), lazy_seconds = median_seconds(lazy);
+  print_row("", "plain", "under gpuvm");
+  print_row("last line", last_line(model.output), last_line(shown.output));
+  print_row("ending", model.outcome.ending.describe(), shown.outcome.ending.describe());
+  print_row("bytes moved", format_bytes(shown.bytes_requested), format_bytes(shown.bytes_moved));
+  print_row("time", fmt::format("{:.3f} s", plain_seconds), fmt::format("{:.3f} s", lazy_seconds));
+
+  const std::string by_gpuvm = difference(model, shown);
+  const std::string by_itself = difference(model, most_telling(plain, model));
+  fmt::print("\n{}\n", by_gpuvm.empty() ? "Output and exit status match." : "MISMATCH: " + by_gpuvm + ".");
+  if (model.outcome.ending != Ending{}) fmt::print("The program fails even without gpuvm.\n");
+  if (!by_itself.empty()) fmt::print("The plain runs also differ from each other: {}.\n", by_itself);
+  fmt::print("Time ratio, plain to gpuvm: {:.2f}x ({}).\n", plain_seconds / lazy_seconds,
+             plain.size() > 1 ? fmt::format("medians of {} runs each", plain.size())
+                              : "one run each, and the first may have met cold caches; try --runs 3");
+  return by_gpuvm.empty() && by_itself.empty();
+}
 
 int parse_runs(const std::string& text) {
   int runs = 0;

@@ -19,9 +19,7 @@ void answer_queries(int socket) {
   prctl(PR_SET_NAME, "signal-witness");
   memset(program_invocation_name, 0, strlen(program_invocation_name));
   for (int number = 0; recv(socket, &number, sizeof number, 0) > 0;) {
-    sigset_t wanted;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, number);
+    const sigset_t wanted = only_signal(number);
     siginfo_t pending{};
     const timespec at_once{};
     sigtimedwait(&wanted, &pending, &at_once);

@@ -3,7 +3,6 @@
 
 #include "cli/commands.h"
 #include "cli/descriptor.h"
-#include "cli/doctor/probe.h"
 #include "cli/failure.h"
 #include "cli/text.h"
 #include "os/settings.h"

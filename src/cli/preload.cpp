@@ -1,12 +1,98 @@
 #include "cli/preload.h"
 
-#include <cstdlib>
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
 
-#include "cli/incompatibility.h"
+#include <cstdlib>
+#include <memory>
+#include <sstream>
+
+#include "cli/optional_library.h"
 #include "cli/text.h"
 
 namespace gpuvm::cli {
 namespace {
+
+namespace fs = std::filesystem;
+
+void* libelf() {
+  static void* const library = load_optional("libelf.so.1");
+  return library;
+}
+#define ELF(function) GPUVM_FROM(libelf(), function)
+
+// The loader ignores LD_PRELOAD in a program that gains rights.
+const char* privilege_of(const char* path) {
+  struct stat file;
+  struct statvfs volume;
+  if (stat(path, &file) != 0 || statvfs(path, &volume) != 0 || (volume.f_flag & ST_NOSUID)) return nullptr;
+  if ((file.st_mode & S_ISUID) && file.st_uid != getuid()) return "is setuid";
+  if ((file.st_mode & S_ISGID) && (file.st_mode & S_IXGRP) && file.st_gid != getgid()) return "is setgid";
+  if (getuid() != 0 && getxattr(path, "security.capability", nullptr, 0) > 0) return "has file capabilities";
+  return nullptr;
+}
+
+// The dynamic loader that the file asks for, if any.
+std::string loader_of(Elf* elf, const Descriptor& file) {
+  GElf_Phdr segment;
+  for (int index = 0; ELF(gelf_getphdr)(elf, index, &segment); ++index)
+    if (segment.p_type == PT_INTERP && segment.p_offset < INT32_MAX)
+      return file.read_at(static_cast<off_t>(segment.p_offset)).substr(0, segment.p_filesz);
+  return {};
+}
+
+// These sanitizers replace the allocator and the handling of signals, as gpuvm's guards do.
+const char* sanitizer_of(Elf* elf) {
+  constexpr std::pair<std::string_view, const char*> marks[] = {{"__asan_init", "AddressSanitizer"},
+                                                                {"__tsan_init", "ThreadSanitizer"},
+                                                                {"__msan_init", "MemorySanitizer"},
+                                                                {"__lsan_init", "LeakSanitizer"}};
+  for (Elf_Scn* section = nullptr; (section = ELF(elf_nextscn)(elf, section));) {
+    GElf_Shdr header;
+    if (!ELF(gelf_getshdr)(section, &header) || header.sh_type != SHT_DYNSYM) continue;
+    GElf_Sym symbol;
+    for (int index = 0; ELF(gelf_getsym)(ELF(elf_getdata)(section, nullptr), index, &symbol); ++index) {
+      const char* name = ELF(elf_strptr)(elf, header.sh_link, symbol.st_name);
+      for (const auto& [mark, sanitizer] : marks)
+        if (name && mark == name) return sanitizer;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<Incompatibility> inspect_binary(const fs::path& path, const Descriptor& file) {
+  const std::string name = path;
+  if (const char* privilege = privilege_of(path.c_str())) return Incompatibility{name + " " + privilege, true};
+  if (!libelf() || ELF(elf_version)(EV_CURRENT) == EV_NONE) return {};
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(ELF(elf_begin)(file.number(), ELF_C_READ_MMAP, nullptr),
+                                                     ELF(elf_end));
+  GElf_Ehdr header;
+  if (!ELF(gelf_getehdr)(elf.get(), &header)) return {};
+  if (header.e_ident[EI_CLASS] != ELFCLASS64) return Incompatibility{name + " is a 32-bit program", false};
+  if (header.e_machine != EM_X86_64) return Incompatibility{name + " is not an x86-64 program", false};
+  const std::string loader = loader_of(elf.get(), file);
+  const auto is_glibc_loader = [](const std::string& text) { return text.find("ld-linux") != text.npos; };
+  if (is_glibc_loader(path.filename())) return {};
+  if (loader.empty()) return Incompatibility{name + " is statically linked", true};
+  if (!is_glibc_loader(loader)) return Incompatibility{name + " does not use glibc", false};
+  if (const char* sanitizer = sanitizer_of(elf.get()))
+    return Incompatibility{name + " was built with " + sanitizer, false};
+  return {};
+}
+
+// From the line after "#!".
+fs::path interpreter_of(const std::string& line) {
+  std::istringstream words(line);
+  std::string interpreter, word;
+  words >> interpreter;
+  if (fs::path(interpreter).filename() == "env")
+    while (words >> word)
+      if (word[0] != '-' && word.find('=') == std::string::npos) return search_path(word);
+  return interpreter;
+}
 
 constexpr const char* library_name = "libgpuvm-preload.so";
 
@@ -17,12 +103,24 @@ void prepend(Variables& variables, const char* name, const std::string& item) {
 
 }  // namespace
 
-std::filesystem::path find_preload_library() {
-  const auto tool_folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+fs::path find_preload_library() {
+  const auto tool_folder = fs::read_symlink("/proc/self/exe").parent_path();
   const auto in = [&](const char* folder) { return (tool_folder / folder / library_name).lexically_normal(); };
   for (const char* folder : {GPUVM_BIN_TO_LIB, "../lib"})  // installed, and in the build tree
     if (access(in(folder).c_str(), R_OK) == 0) return in(folder);
   throw Failure(tool_failed, "cannot find " + in(GPUVM_BIN_TO_LIB).string());
+}
+
+std::optional<Incompatibility> find_incompatibility(const std::string& program) {
+  constexpr int most_scripts = 5;  // Linux follows no more either
+  fs::path path = search_path(program);
+  for (int depth = 0; depth <= most_scripts && can_execute(path); ++depth) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const std::string start = file.is_open() ? file.read_at(0) : "";
+    if (!start.starts_with("#!")) return inspect_binary(path, file);
+    path = interpreter_of(start.substr(2, start.find('\n') - 2));
+  }
+  return {};
 }
 
 Preload::Preload(const std::string& program, const Variables& settings) : variables_(settings) {

@@ -1,6 +1,8 @@
+// Getting the preload library into a program, and telling when that cannot work.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "cli/shared_memory.h"
 #include "cli/supervisor.h"
@@ -10,6 +12,15 @@ namespace gpuvm::cli {
 
 // libgpuvm-preload.so, found from the place of the tool's own file.
 std::filesystem::path find_preload_library();
+
+// What keeps the library out of a program, as far as the program's file shows.
+struct Incompatibility {
+  std::string reason;    // for example "/bin/busybox is statically linked"
+  bool ignores_preload;  // LD_PRELOAD does it no harm, and may still serve its children
+};
+
+// Follows scripts to their interpreters.
+std::optional<Incompatibility> find_incompatibility(const std::string& program);
 
 // What one run under gpuvm needs: the variables that bring the library in, and the counters that it fills.
 class Preload {

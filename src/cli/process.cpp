@@ -4,13 +4,43 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
+#include <sstream>
 
 #include "cli/failure.h"
 #include "cli/text.h"
 
 namespace gpuvm::cli {
+
+namespace fs = std::filesystem;
+
+bool can_execute(const fs::path& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0;
+}
+
+fs::path search_path(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  const char* path = getenv("PATH");
+  // An empty entry, even the last, is the current folder.
+  std::istringstream folders(std::string(path ? path : "/bin:/usr/bin") + ":");
+  for (std::string folder; std::getline(folders, folder, ':');)
+    if (can_execute(fs::path(folder) / name)) return fs::path(folder) / name;
+  return {};
+}
+
+sigset_t all_signals() {
+  sigset_t all;
+  sigfillset(&all);
+  return all;
+}
+
+sigset_t only_signal(int signal) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  return only;
+}
 
 pid_t start_child(const std::function<void()>& job) {
   const pid_t tool = getpid();
@@ -40,9 +70,7 @@ std::string Ending::describe() const {
 void Ending::imitate() const {
   if (!signal) exit(exit_status);
   prctl(PR_SET_DUMPABLE, 0);  // the tool's core file would replace the program's
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, signal);
+  const sigset_t only = only_signal(signal);
   std::signal(signal, SIG_DFL);
   raise(signal);
   sigprocmask(SIG_UNBLOCK, &only, nullptr);

@@ -1,12 +1,22 @@
-// Children of the tool, and the ways in which processes end.
+// Finding and starting programs, and the ways in which processes end.
 #pragma once
 
 #include <sys/types.h>
 
+#include <csignal>
+#include <filesystem>
 #include <functional>
 #include <string>
 
 namespace gpuvm::cli {
+
+bool can_execute(const std::filesystem::path& path);
+
+// The file that a shell would run for this name; empty if PATH has none.
+std::filesystem::path search_path(const std::string& name);
+
+sigset_t all_signals();
+sigset_t only_signal(int signal);
 
 // Runs the job in a child that does not outlive the tool.
 pid_t start_child(const std::function<void()>& job);

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include <array>
-#include <csignal>
 #include <utility>
 
 #include "cli/failure.h"
@@ -16,8 +15,7 @@ namespace {
 
 // False at the end of the input. SIGTERM is held off while bytes are on their way into the spool.
 bool spool_more(const Descriptor& spool) {
-  sigset_t all_but_term;
-  sigfillset(&all_but_term);
+  sigset_t all_but_term = all_signals();
   sigdelset(&all_but_term, SIGTERM);
   pollfd input{STDIN_FILENO, POLLIN, 0};
   ppoll(&input, 1, nullptr, &all_but_term);
@@ -30,9 +28,7 @@ bool spool_more(const Descriptor& spool) {
 
 void feed(const Descriptor& spool, const Descriptor& pipe) {
   std::signal(SIGTERM, SIG_DFL);
-  sigset_t term;
-  sigemptyset(&term);
-  sigaddset(&term, SIGTERM);
+  const sigset_t term = only_signal(SIGTERM);
   for (off_t offset = 0;;) {
     const std::string bytes = spool.read_at(offset);
     if (bytes.empty() && !spool_more(spool)) return;

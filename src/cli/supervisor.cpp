@@ -7,19 +7,11 @@
 #include <chrono>
 #include <cstdlib>
 
-#include "cli/descriptor.h"
 #include "cli/failure.h"
 #include "cli/group_signal_detector.h"
-#include "cli/search_path.h"
 
 namespace gpuvm::cli {
 namespace {
-
-sigset_t all_signals() {
-  sigset_t all;
-  sigfillset(&all);
-  return all;
-}
 
 // Returns only if it fails, with the error number.
 int become(const Launch& launch) {
@@ -56,8 +48,7 @@ void forget_cancelled(int signal, const GroupSignalDetector& detector) {
 // in time.
 void stop_by(int signal) {
   constexpr int escort = SIGVTALRM;
-  struct sigaction blocking_all {
-  }, before{};
+  struct sigaction blocking_all = {}, before = {};
   blocking_all.sa_handler = [](int) {};
   blocking_all.sa_mask = all_signals();
   sigaction(escort, &blocking_all, &before);

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "cli/incompatibility.h"
+#include "cli/preload.h"
 #include "tool.h"
 
 namespace cli_test {

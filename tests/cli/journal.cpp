@@ -4,7 +4,6 @@
 #include <random>
 
 #include "cli/json.h"
-#include "cli/report/own_place.h"
 #include "cli/report/report.h"
 #include "cli/report/verdict.h"
 #include "cli/shared_memory.h"

@@ -1,9 +1,10 @@
 #include "cli/report/report.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "cli/json.h"
-#include "cli/report/own_place.h"
 #include "cli/report/verdict.h"
 #include "os/settings.h"
 #include "page.h"
@@ -82,6 +83,15 @@ Json totals_json(const Counters& counters) {
           {"passed_through", reasons_json(bypassed)}};
 }
 
+// What the trace shows for a site, as JSON strings.
+struct Label {
+  std::string call = R"("transfer")", location = R"("")";
+};
+
+std::string microseconds(uint64_t nanoseconds) {
+  return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
+}
+
 }  // namespace
 
 std::string json_report(const FinishedRun& run, Symbols& symbols) {
@@ -112,6 +122,30 @@ std::string html_report(const std::string& json) {
   constexpr std::string_view mark = "%REPORT%";
   std::string page = page_template;
   return page.replace(page.find(mark), mark.size(), json);
+}
+
+// The Chrome trace format: one complete event for each call, fault and fetch, with times in microseconds.
+void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write) {
+  std::map<SiteId, Label> labels;
+  for (const auto& [id, site] : read_sites(run.recording))
+    if (!site.call.empty())
+      labels[id] = {safe_dump(site.call), safe_dump(user_location(symbols.resolve(site.stack)).describe())};
+
+  write(R"({"displayTimeUnit":"ms","traceEvents":[)");
+  const char* separator = "\n";
+  const uint64_t dropped = read_events(run.recording, [&](const RecordedEvent& event) {
+    const Label& label = labels[event.site];
+    const char* category = event.work == Work::call    ? "transfer"
+                           : event.work == Work::fault ? "fault"
+                                                       : "fetch";
+    write(fmt::format(R"({}{{"name":{},"cat":"{}","ph":"X","pid":{},"tid":{},"ts":{},"dur":{},)"
+                      R"("args":{{"site":{},"bytes_requested":{},"bytes_moved":{}}}}})",
+                      std::exchange(separator, ",\n"),
+                      event.work == Work::call ? label.call : safe_dump(category), category, event.process,
+                      event.thread, microseconds(event.begin), microseconds(event.duration), label.location,
+                      event.requested, event.moved));
+  });
+  write("\n],\"otherData\":" + safe_dump({{"command", run.command}, {"events_left_out", dropped}}) + "}\n");
 }
 
 }  // namespace gpuvm::cli

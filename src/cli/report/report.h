@@ -15,9 +15,11 @@ struct FinishedRun {
   uint64_t nanoseconds;  // since the recording's start
 };
 
+using Sink = std::function<void(std::string_view)>;
+
 // These two give valid JSON with no '<' in it, so that it can stand inside a page.
 std::string json_report(const FinishedRun& run, Symbols& symbols);
-void write_trace(const FinishedRun& run, Symbols& symbols, const std::function<void(std::string_view)>& write);
+void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write);
 
 std::string html_report(const std::string& json);
 

@@ -1,11 +1,9 @@
+// `gpuvm doctor`: describes the machine, and has the probe test each device.
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <sys/utsname.h>
 
-#include <optional>
-
 #include "cli/commands.h"
-#include "cli/doctor/probe.h"
 #include "cli/json.h"
 #include "cli/preload.h"
 #include "cli/text.h"

@@ -27,8 +27,8 @@ std::string difference(const Trial& one, const Trial& other) {
   for (off_t offset = 0; found.empty();) {
     const std::string first = one.output.read_at(offset), second = other.output.read_at(offset);
     if (first.empty() && second.empty()) break;
-    const auto parting = std::mismatch(first.begin(), first.end(), second.begin(), second.end()).first;
-    line += std::count(first.begin(), parting, '\n');
+    const auto mismatch = std::mismatch(first.begin(), first.end(), second.begin(), second.end()).first;
+    line += std::count(first.begin(), mismatch, '\n');
     if (first != second) found = fmt::format("output differs from line {} on", line);
     offset += std::ssize(first);
   }
@@ -37,10 +37,10 @@ std::string difference(const Trial& one, const Trial& other) {
   return found;
 }
 
-// The first of the trials that differs from the model, or else the first of all.
-const Trial& most_telling(const Trials& trials, const Trial& model) {
+// The first of the trials that differs from the reference, or else the first of all.
+const Trial& first_different(const Trials& trials, const Trial& reference) {
   const auto found = std::find_if(trials.begin(), trials.end(),
-                                  [&](const Trial& trial) { return !difference(model, trial).empty(); });
+                                  [&](const Trial& trial) { return !difference(reference, trial).empty(); });
   return found == trials.end() ? trials.front() : *found;
 }
 
@@ -70,19 +70,19 @@ void print_row(std::string_view title, std::string_view plain, std::string_view 
 
 // Returns whether all runs did the same.
 bool print_comparison(const Trials& plain, const Trials& lazy) {
-  const Trial& model = plain.front();
-  const Trial& shown = most_telling(lazy, model);
+  const Trial& reference = plain.front();
+  const Trial& shown = first_different(lazy, reference);
   const double plain_seconds = median_seconds(plain), lazy_seconds = median_seconds(lazy);
   print_row("", "plain", "under gpuvm");
-  print_row("last line", last_line(model.output), last_line(shown.output));
-  print_row("ending", model.outcome.ending.describe(), shown.outcome.ending.describe());
+  print_row("last line", last_line(reference.output), last_line(shown.output));
+  print_row("ending", reference.outcome.ending.describe(), shown.outcome.ending.describe());
   print_row("bytes moved", format_bytes(shown.bytes_requested), format_bytes(shown.bytes_moved));
   print_row("time", fmt::format("{:.3f} s", plain_seconds), fmt::format("{:.3f} s", lazy_seconds));
 
-  const std::string by_gpuvm = difference(model, shown);
-  const std::string by_itself = difference(model, most_telling(plain, model));
+  const std::string by_gpuvm = difference(reference, shown);
+  const std::string by_itself = difference(reference, first_different(plain, reference));
   fmt::print("\n{}\n", by_gpuvm.empty() ? "Output and exit status match." : "MISMATCH: " + by_gpuvm + ".");
-  if (model.outcome.ending != Ending{}) fmt::print("The program fails even without gpuvm.\n");
+  if (reference.outcome.ending != Ending{}) fmt::print("The program fails even without gpuvm.\n");
   if (!by_itself.empty()) fmt::print("The plain runs also differ from each other: {}.\n", by_itself);
   fmt::print("Time ratio, plain to gpuvm: {:.2f}x ({}).\n", plain_seconds / lazy_seconds,
              plain.size() > 1 ? fmt::format("medians of {} runs each", plain.size())
@@ -107,7 +107,7 @@ class Runner {
     Descriptor output = nameless_file();
     RepeatedInput input(input_spool_);
     const Outcome outcome = supervisor_.run({program_, variables, input.descriptor(), output.number()});
-    if (outcome.interruption) Ending{.signal = outcome.interruption}.imitate();
+    if (outcome.interruption) Ending{.signal = outcome.interruption}.exit_likewise();
     if (!input.end()) throw Failure(tool_failed, "the program did not get all of its input");
     if (!settings.quiet)
       tell(fmt::format("{}: {} after {:.3f} s", label, outcome.ending.describe(), outcome.seconds));

@@ -25,7 +25,7 @@ std::string describe_publisher() {
   const os::Moved moved = os::move_aside(page);
   os::unmap(page);
   if (moved.error != os::MoveError::none)
-    return "stop, because this kernel cannot move pages aside (Linux 5.7 can)";
+    return "stop, because this version of Linux cannot move pages aside (5.7 can)";
   os::unmap(moved.pages);
   return "remap";
 }
@@ -44,7 +44,7 @@ class Doctor {
   // Returns the exit status.
   int examine() {
     examine_host();
-    if (const auto inventory = ask({}, {}, "listing the OpenCL devices")) examine_drivers(*inventory);
+    if (const auto inventory = run_probe({}, {}, "listing the OpenCL devices")) examine_drivers(*inventory);
     fmt::print("\n{}", problems_.empty() ? "Everything works.\n" : "");
     for (const std::string& problem : problems_) print("Problem:", problem);
     return problems_.empty() ? 0 : 1;
@@ -55,7 +55,7 @@ class Doctor {
     utsname system{};
     uname(&system);
     print("gpuvm", GPUVM_VERSION);
-    print("Kernel", fmt::format("{} {}", system.sysname, system.release));
+    print("System", fmt::format("{} {}", system.sysname, system.release));
     print("Publisher", describe_publisher());
     print("Report stacks", dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL)
                                ? "by libunwind"
@@ -88,16 +88,15 @@ class Doctor {
     }
     if (number == 0)
       problems_.emplace_back(
-          "OpenCL has no device. Install your GPU's driver, or pocl-opencl-icd for the CPU. The loader looks "
-          "for "
-          "drivers in /etc/OpenCL/vendors, or where OCL_ICD_VENDORS says.");
+          "OpenCL has no device. Install your GPU's driver, or pocl-opencl-icd for the CPU. The loader "
+          "looks for drivers in /etc/OpenCL/vendors, or where OCL_ICD_VENDORS says.");
   }
 
   void examine_device(const Json& device, const std::string& number) {
     const std::string test = "the self-test on device " + number;
     print("  64 MiB",
           fmt::format("{:>12}{:>12}{:>14}{:>13}", "upload", "download", "round trip", "bytes moved"));
-    const auto plain = ask({number}, {}, test + ", without gpuvm,");
+    const auto plain = run_probe({number}, {}, test + ", without gpuvm,");
     if (!plain) return;
     print_rates("  plain", *plain, 1);
 
@@ -106,7 +105,7 @@ class Doctor {
       settings_["GPUVM_POLICY"] = policy;
       const Preload preload(tool_, settings_);
       const auto measured =
-          ask({number}, preload.variables(), fmt::format("{}, with --policy {},", test, policy));
+          run_probe({number}, preload.variables(), fmt::format("{}, with --policy {},", test, policy));
       if (!measured) return;
       const Counters& counters = preload.counters();
       if (counters.bytes_requested() == 0 ||
@@ -131,12 +130,12 @@ class Doctor {
                       figure("download_rate") / 1e9, figure("round_trip_seconds") * 1e3, share_moved * 100));
   }
 
-  std::optional<Json> ask(Words words, const Variables& variables, const std::string& purpose) {
+  std::optional<Json> run_probe(Words words, const Variables& variables, const std::string& purpose) {
     words.insert(words.begin(), {tool_, probe_command});
     const Descriptor answer = nameless_file();
     const Outcome outcome =
         Supervisor().run({.command = words, .variables = variables, .output = answer.number()});
-    if (outcome.interruption) Ending{.signal = outcome.interruption}.imitate();
+    if (outcome.interruption) Ending{.signal = outcome.interruption}.exit_likewise();
     if (outcome.ending == Ending{}) return Json::parse(answer.read_at(0));
     problems_.push_back(fmt::format("{} failed: {}. {}", purpose,
                                     outcome.ending.signal == SIGALRM ? "it hung" : outcome.ending.describe(),

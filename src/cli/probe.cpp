@@ -205,8 +205,8 @@ Json self_test(size_t device_number) {
 }  // namespace
 
 int probe(const Words& words) {
-  constexpr unsigned patience_seconds = 120;
-  alarm(patience_seconds);
+  constexpr unsigned timeout_seconds = 120;
+  alarm(timeout_seconds);
   // Drivers print on stdout too.
   FILE* answer = fdopen(checked(dup(STDOUT_FILENO), "copy the standard output"), "w");
   dup2(STDERR_FILENO, STDOUT_FILENO);

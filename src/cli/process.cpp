@@ -67,7 +67,7 @@ std::string Ending::describe() const {
   return name ? std::string("killed by SIG") + name : "killed by signal " + std::to_string(signal);
 }
 
-void Ending::imitate() const {
+void Ending::exit_likewise() const {
   if (!signal) exit(exit_status);
   prctl(PR_SET_DUMPABLE, 0);  // the tool's core file would replace the program's
   const sigset_t only = only_signal(signal);

@@ -29,8 +29,8 @@ struct Ending {
   int signal = 0;  // that killed the process, or 0
 
   bool operator==(const Ending&) const = default;
-  std::string describe() const;  // "exit status 0", "killed by SIGSEGV"
-  [[noreturn]] void imitate() const;
+  std::string describe() const;             // "exit status 0", "killed by SIGSEGV"
+  [[noreturn]] void exit_likewise() const;  // ends the tool with this status or by this signal
 };
 
 }  // namespace gpuvm::cli

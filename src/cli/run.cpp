@@ -55,7 +55,7 @@ class OutputFile {
   Descriptor file_;
 };
 
-bool names_a_page(const std::string& path) {
+bool is_html(const std::string& path) {
   std::string extension = fs::path(path).extension();
   std::transform(extension.begin(), extension.end(), extension.begin(),
                  [](unsigned char letter) { return tolower(letter); });
@@ -80,7 +80,7 @@ class Reporter {
   // Refuses paths that cannot be written.
   explicit Reporter(const Arguments& arguments) {
     if (arguments.report) {
-      as_page_ = names_a_page(*arguments.report);
+      as_html_ = is_html(*arguments.report);
       report_.emplace(*arguments.report);
     }
     if (arguments.trace) trace_.emplace(*arguments.trace);
@@ -104,7 +104,7 @@ class Reporter {
     Symbols symbols;
     const bool reported = try_writing(report_, [&](const Sink& sink) {
       const std::string json = json_report(run, symbols);
-      sink(as_page_ ? html_report(json) : json);
+      sink(as_html_ ? html_report(json) : json);
     });
     const bool traced = try_writing(trace_, [&](const Sink& sink) { write_trace(run, symbols, sink); });
     if (trace_ && recording.event_count > recording.events.size())
@@ -114,7 +114,7 @@ class Reporter {
 
  private:
   std::optional<OutputFile> report_, trace_;
-  bool as_page_ = false;
+  bool as_html_ = false;
   std::optional<SharedMemory<Recording>> recording_;
 };
 
@@ -131,7 +131,8 @@ int run(const Arguments& arguments) {
   preload.explain_absence();
   if (preload.entered() && !settings.quiet) print_summary(preload.counters());
   const bool written = reporter.write(arguments.program, outcome, preload.counters());
-  (written || outcome.ending != Ending{} ? outcome.ending : Ending{.exit_status = tool_failed}).imitate();
+  // The program's own failure says more than the tool's.
+  (written || outcome.ending != Ending{} ? outcome.ending : Ending{.exit_status = tool_failed}).exit_likewise();
 }
 
 }  // namespace gpuvm::cli

@@ -14,7 +14,7 @@ namespace gpuvm::cli {
 namespace {
 
 // Returns only if it fails, with the error number.
-int become(const Launch& launch) {
+int execute(const Launch& launch) {
   for (const auto& [name, value] : launch.variables) setenv(name.c_str(), value.c_str(), 1);
   if (launch.input >= 0) dup2(launch.input, STDIN_FILENO);
   if (launch.output >= 0) dup2(launch.output, STDOUT_FILENO);
@@ -25,7 +25,7 @@ int become(const Launch& launch) {
   return errno;
 }
 
-// Under nohup, for one, a hangup does not.
+// Whether the signal asks the tool to end. An ignored one, such as SIGHUP under nohup, does not.
 bool interrupts(int signal) {
   struct sigaction action;
   return (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT) &&
@@ -43,27 +43,27 @@ void forget_cancelled(int signal, const GroupSignalDetector& detector) {
     for (const int stop : stop_signals) detector.forget(stop);
 }
 
-// Takes that one stop signal. Another, sent just after the tool is continued, must stay pending for the
-// program. Linux delivers a thread's own signals first and in rising order, so the escort's handler blocks it
-// in time.
+// Stops the tool by exactly one signal. Another, sent just after the tool is continued, must stay pending for
+// the program. Linux delivers a thread's own signals first and in rising order, so the handler of `blocker`
+// masks it in time.
 void stop_by(int signal) {
-  constexpr int escort = SIGVTALRM;
+  constexpr int blocker = SIGVTALRM;
   struct sigaction blocking_all = {}, before = {};
   blocking_all.sa_handler = [](int) {};
   blocking_all.sa_mask = all_signals();
-  sigaction(escort, &blocking_all, &before);
+  sigaction(blocker, &blocking_all, &before);
   std::signal(signal, SIG_DFL);
   sigset_t others = all_signals(), pending;
   sigdelset(&others, signal);
-  sigdelset(&others, escort);
-  raise(escort);
+  sigdelset(&others, blocker);
+  raise(blocker);
   sigpending(&pending);
   if (!sigismember(&pending, SIGCONT)) raise(signal);
   sigsuspend(&others);
-  sigaction(escort, &before, nullptr);
+  sigaction(blocker, &before, nullptr);
 }
 
-void pass_on(const siginfo_t& signal, pid_t program, const GroupSignalDetector& detector) {
+void forward(const siginfo_t& signal, pid_t program, const GroupSignalDetector& detector) {
   // The tool's own SIGPIPE, from a line that it could not print.
   if (signal.si_code == SI_USER && signal.si_pid == getpid()) return;
   const bool sent_to_group = detector.also_received(signal);
@@ -78,7 +78,7 @@ void pass_on(const siginfo_t& signal, pid_t program, const GroupSignalDetector& 
     kill(receiver, signal.si_signo);
 }
 
-Outcome follow(pid_t program, const GroupSignalDetector& detector) {
+Outcome wait_for(pid_t program, const GroupSignalDetector& detector) {
   const sigset_t all = all_signals();
   Outcome outcome;
   int stopped_by = 0;
@@ -88,7 +88,7 @@ Outcome follow(pid_t program, const GroupSignalDetector& detector) {
     if (sigwaitinfo(&all, &signal) < 0) continue;
     const int number = signal.si_signo;
     forget_cancelled(number, detector);
-    if (number != SIGCHLD || signal.si_code <= SI_USER) pass_on(signal, program, detector);
+    if (number != SIGCHLD || signal.si_code <= SI_USER) forward(signal, program, detector);
     if (interrupts(number)) outcome.interruption = number;
     if (asks_to_stop(number)) asked_to_stop = true;
 
@@ -99,7 +99,7 @@ Outcome follow(pid_t program, const GroupSignalDetector& detector) {
       stopped_by = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
     }
     // A shell learns that its job has stopped from the tool. But whoever stops only the program will also
-    // continue only the program, and would leave the tool stopped permanently.
+    // continue only the program, and the tool would never resume.
     if (stopped_by && std::exchange(asked_to_stop, false)) stop_by(stopped_by);
   }
 }
@@ -120,7 +120,7 @@ pid_t Supervisor::start(const Launch& launch) const {
   Pipe errors;
   const pid_t program = start_child([&] {
     restore_signals();
-    const int error = become(launch);
+    const int error = execute(launch);
     std::ignore = write(errors.writer.number(), &error, sizeof error);
   });
   errors.writer = Descriptor();
@@ -141,7 +141,7 @@ Outcome Supervisor::run(const Launch& launch) const {
   const auto begin = std::chrono::steady_clock::now();
   const pid_t program = start(launch);
   if (launch.hand_over_descriptors) close_inherited_descriptors();
-  Outcome outcome = follow(program, detector);
+  Outcome outcome = wait_for(program, detector);
   outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count();
   return outcome;
 }

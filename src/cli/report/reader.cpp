@@ -73,10 +73,10 @@ Timeline read_timeline(const Recording& recording, uint64_t run_nanoseconds) {
   for (size_t level = 0; level < recording.timeline.size(); ++level) {
     for (size_t index = 0; index < recording.timeline[level].size(); ++index) {
       const Recording::Slice& slice = recording.timeline[level][index];
-      const size_t place = level > scale ? last : std::min(last, index >> (scale - level));
-      timeline.requested[place] += slice.requested;
-      timeline.moved[place] += slice.moved;
-      timeline.faults[place] += slice.faults;
+      const size_t slot = level > scale ? last : std::min(last, index >> (scale - level));
+      timeline.requested[slot] += slice.requested;
+      timeline.moved[slot] += slice.moved;
+      timeline.faults[slot] += slice.faults;
     }
   }
   return timeline;

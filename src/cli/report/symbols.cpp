@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "cli/optional_library.h"
+#include "cli/text.h"
 
 namespace gpuvm::cli {
 namespace {
@@ -133,7 +134,7 @@ std::string Location::describe() const {
 // Or libdw would go to the network for every library that has no debug information here.
 Symbols::Symbols() {
   unsetenv("DEBUGINFOD_URLS");
-  if (!libdw()) fmt::print(stderr, "gpuvm: libdw is not installed, so call sites are shown by address\n");
+  if (!libdw()) tell("libdw is not installed, so call sites are shown by address");
 }
 
 const std::vector<Location>& Symbols::locations_at(const CodeAddress& code) {

@@ -22,39 +22,54 @@ struct UsageWithProgram : CLI::Formatter {
 }
 
 // CLI11 reads `--trace= prog` as `--trace prog`, and `--quiet=true` as `--quiet`. With a NUL after it, a value
-// is neither empty nor "true". No real argument holds one, and add_option() takes it off.
+// is neither empty nor "true". No real argument holds one, and value_of() takes it off.
 std::string mark_value(const std::string& word) {
   return word.starts_with("--") && word.find('=') != word.npos ? word + '\0' : word;
 }
 
-std::string refuse_flag_value(const std::string& value) { return value == "true" ? "" : "takes no value"; }
-
-void add_option(CLI::App& command, const char* name, const char* value_name, const std::string& help,
-                const std::function<void(std::string)>& store) {
-  if (value_name)
-    command
-        .add_option_function<std::string>(
-            name, [=](const std::string& value) { store(value.data()); }, help)
-        ->type_name(value_name)
-        ->take_last();
-  else
-    command
-        .add_flag_callback(
-            name, [=] { store("1"); }, help)
-        ->check(refuse_flag_value);
+// The last value given, which is "1" for a flag.
+std::optional<std::string> value_of(const CLI::App& command, const char* name) {
+  const CLI::Option* option = command.get_option_no_throw(name);
+  if (!option || option->empty()) return {};
+  return option->get_expected() ? option->results().back().data() : "1";
 }
 
+std::string check_flag(const std::string& value) { return value == "true" ? "" : "takes no value"; }
+
 // Every command takes the runtime's settings.
-CLI::App& add_command(CLI::App& tool, const char* name, const char* purpose, Variables& options) {
-  CLI::App& command = *tool.add_subcommand(name, purpose)->group("Commands");
-  command.footer(
+CLI::App* add_command(CLI::App& tool, const char* name, const char* purpose) {
+  CLI::App* command = tool.add_subcommand(name, purpose)->group("Commands");
+  command->footer(
       "SIZE is a number of bytes, or ends in K, M, G or T. The variables in brackets set the same things.");
-  command.get_help_ptr()->check(refuse_flag_value);
-  for (const SettingSyntax& setting : setting_syntax())
-    add_option(command, setting.option, setting.value_name,
-               std::string(setting.help) + " [" + setting.variable + "]",
-               [&](const std::string& value) { options[setting.variable] = value; });
+  command->option_defaults()->take_last();
+  command->get_help_ptr()->check(check_flag);
+  for (const SettingSyntax& setting : setting_syntax()) {
+    const std::string help = std::string(setting.help) + " [" + setting.variable + "]";
+    if (setting.value_name)
+      command->add_option(setting.option, help)->type_name(setting.value_name);
+    else
+      command->add_flag(setting.option, help)->check(check_flag);
+  }
   return command;
+}
+
+void add_commands(CLI::App& tool) {
+  CLI::App* run = add_command(tool, "run", "Run an OpenCL program, moving only the bytes that it uses");
+  run->formatter(std::make_shared<UsageWithProgram>());
+  run->add_option("--report", "Write what each call site asked for and moved, as FILE.json or FILE.html")
+      ->type_name("FILE");
+  run->add_option("--trace", "Write transfers and faults in the Chrome trace format, for Perfetto")
+      ->type_name("FILE");
+
+  CLI::App* compare = add_command(
+      tool, "compare", "Run a program plain and under gpuvm; compare its output, exit status and time");
+  compare->formatter(std::make_shared<UsageWithProgram>());
+  compare
+      ->add_option("--runs", "Run it N times each way, in turn (default: 3, or 1 if it takes over 10 seconds)")
+      ->type_name("N");
+
+  add_command(tool, "doctor", "Show the OpenCL devices, test gpuvm on each and measure it");
+  for (const char* hidden : {"help", probe_command}) tool.add_subcommand(hidden)->group("");
 }
 
 // Returns the words after the options, or nothing if the user asked for help. The command parses them as a
@@ -81,16 +96,18 @@ std::optional<Words> parse_options(CLI::App& command, const Words& words) {
   return Words(words.end() - std::ssize(left) + (first == "--" ? 1 : 0), words.end());
 }
 
-// Fills gpuvm::settings. Options win over variables.
-void apply_settings(const Variables& options) {
+// Fills gpuvm::settings, where options win over variables. Returns the options, as variables.
+Variables apply_settings(const CLI::App& command) {
+  Variables options;
   for (const SettingSyntax& setting : setting_syntax()) {
-    const auto option = options.find(setting.variable);
-    const bool by_option = option != options.end();
-    const char* text = by_option ? option->second.c_str() : getenv(setting.variable);
-    const std::string name = by_option ? setting.option : setting.variable;
-    if ((by_option || (text && *text)) && !setting.parse(text, settings))
+    const std::optional<std::string> option = value_of(command, setting.option);
+    if (option) options[setting.variable] = *option;
+    const char* text = option ? option->c_str() : getenv(setting.variable);
+    const std::string name = option ? setting.option : setting.variable;
+    if ((option || (text && *text)) && !setting.parse(text, settings))
       throw Failure(bad_usage, name + " must be " + setting.expected + ", not '" + text + "'");
   }
+  return options;
 }
 
 int print(const std::string& text) {
@@ -99,37 +116,13 @@ int print(const std::string& text) {
 }
 
 int dispatch(const std::string& first_word, const Words& words) {
-  Arguments arguments;
   CLI::App tool("gpuvm copies data between host and GPU only when someone uses it.", "gpuvm");
   tool.set_help_flag("-h,--help", "Print this help");
   tool.set_version_flag("--version", "gpuvm " GPUVM_VERSION "\n", "Print the version");
   tool.footer("'gpuvm COMMAND --help' lists a command's options.");
   tool.get_formatter()->label("SUBCOMMAND", "COMMAND");
   tool.require_subcommand(1);
-  const CLI::App* help_command = tool.add_subcommand("help")->group("");
-  const CLI::App* hidden_probe = tool.add_subcommand(probe_command)->group("");
-
-  CLI::App& run_command =
-      add_command(tool, "run", "Run an OpenCL program, moving only the bytes that it uses", arguments.settings);
-  run_command.formatter(std::make_shared<UsageWithProgram>());
-  add_option(run_command, "--report", "FILE",
-             "Write what each call site asked for and moved, as FILE.json or FILE.html",
-             [&](const std::string& path) { arguments.report = path; });
-  add_option(run_command, "--trace", "FILE",
-             "Write transfers and faults in the Chrome trace format, for Perfetto",
-             [&](const std::string& path) { arguments.trace = path; });
-
-  CLI::App& compare_command = add_command(
-      tool, "compare", "Run a program plain and under gpuvm; compare its output, exit status and time",
-      arguments.settings);
-  compare_command.formatter(std::make_shared<UsageWithProgram>());
-  add_option(compare_command, "--runs", "N",
-             "Run it N times each way, in turn (default: 3, or 1 if it takes over 10 seconds)",
-             [&](const std::string& count) { arguments.runs = count; });
-
-  const CLI::App& doctor_command = add_command(
-      tool, "doctor", "Show the OpenCL devices, test gpuvm on each and measure it", arguments.settings);
-
+  add_commands(tool);
   const std::string overview = tool.help();
   try {
     tool.parse(Words{first_word});
@@ -141,18 +134,21 @@ int dispatch(const std::string& first_word, const Words& words) {
     throw Failure(bad_usage, "unknown command '" + first_word + "' (see 'gpuvm --help')");
   }
   CLI::App& command = *tool.get_subcommands().at(0);
-  if (&command == help_command) return print(overview);
-  if (&command == hidden_probe) return probe(words);
+  const std::string& name = command.get_name();
+  if (name == "help") return print(overview);
+  if (name == probe_command) return probe(words);
 
   const std::optional<Words> rest = parse_options(command, words);
+  command.get_formatter()->column_width(6);  // puts each description under its option
   if (!rest) return print(command.help("gpuvm"));
-  const bool takes_program = &command != &doctor_command;
-  if (takes_program && rest->empty()) refuse(command, "no program to run");
-  if (!takes_program && !rest->empty()) refuse(command, "unexpected argument '" + rest->front() + "'");
-  arguments.program = *rest;
-  apply_settings(arguments.settings);
-  if (&command == &run_command) return run(arguments);
-  return &command == &compare_command ? compare(arguments) : doctor(arguments);
+  if (name != "doctor" && rest->empty()) refuse(command, "no program to run");
+  if (name == "doctor" && !rest->empty()) refuse(command, "unexpected argument '" + rest->front() + "'");
+  const Arguments arguments{.program = *rest,
+                            .settings = apply_settings(command),
+                            .report = value_of(command, "--report"),
+                            .trace = value_of(command, "--trace"),
+                            .runs = value_of(command, "--runs")};
+  return name == "run" ? run(arguments) : name == "compare" ? compare(arguments) : doctor(arguments);
 }
 
 }  // namespace

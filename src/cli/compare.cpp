@@ -5,9 +5,9 @@
 #include <charconv>
 
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/preload.h"
 #include "cli/repeated_input.h"
-#include "cli/text.h"
 #include "os/settings.h"
 
 namespace gpuvm::cli {

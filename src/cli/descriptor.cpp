@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "cli/failure.h"
+#include "cli/messages.h"
 
 namespace gpuvm::cli {
 

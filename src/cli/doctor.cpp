@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/messages.h"
 #include "cli/preload.h"
-#include "cli/text.h"
 #include "os/settings.h"
 
 namespace gpuvm::cli {

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "cli/failure.h"
+#include "cli/messages.h"
 #include "cli/process.h"
 
 namespace gpuvm::cli {

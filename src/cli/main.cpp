@@ -3,8 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/descriptor.h"
-#include "cli/failure.h"
-#include "cli/text.h"
+#include "cli/messages.h"
 #include "os/settings.h"
 
 namespace gpuvm::cli {

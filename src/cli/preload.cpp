@@ -10,8 +10,8 @@
 #include <memory>
 #include <sstream>
 
+#include "cli/messages.h"
 #include "cli/optional_library.h"
-#include "cli/text.h"
 
 namespace gpuvm::cli {
 namespace {

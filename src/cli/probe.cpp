@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/failure.h"
 #include "cli/json.h"
+#include "cli/messages.h"
 #include "cli/optional_library.h"
 #include "os/range.h"
 #include "os/thread.h"

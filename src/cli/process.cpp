@@ -7,8 +7,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "cli/failure.h"
-#include "cli/text.h"
+#include "cli/messages.h"
 
 namespace gpuvm::cli {
 

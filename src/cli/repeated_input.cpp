@@ -7,7 +7,7 @@
 #include <array>
 #include <utility>
 
-#include "cli/failure.h"
+#include "cli/messages.h"
 #include "cli/process.h"
 
 namespace gpuvm::cli {

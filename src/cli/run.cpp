@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/preload.h"
 #include "cli/report/report.h"
-#include "cli/text.h"
 #include "os/settings.h"
 #include "os/thread.h"
 

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "cli/descriptor.h"
-#include "cli/failure.h"
+#include "cli/messages.h"
 #include "os/pages.h"
 
 namespace gpuvm::cli {

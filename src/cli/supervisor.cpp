@@ -7,8 +7,8 @@
 #include <chrono>
 #include <cstdlib>
 
-#include "cli/failure.h"
 #include "cli/group_signal_detector.h"
+#include "cli/messages.h"
 
 namespace gpuvm::cli {
 namespace {

@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "cli/messages.h"
 #include "cli/optional_library.h"
-#include "cli/text.h"
 
 namespace gpuvm::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/text.h"
+#include "cli/messages.h"
 
 #include <fmt/core.h>
 

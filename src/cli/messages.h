@@ -1,11 +1,23 @@
+// What the tool tells its user, and how it fails.
 #pragma once
 
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace gpuvm::cli {
+
+// With control characters replaced: they would break the line or drive the terminal.
+std::string printable(std::string_view text);
+
+// For example "1.5 MiB".
+std::string format_bytes(uint64_t bytes);
+
+// One line on stderr, after "gpuvm: ".
+void tell(std::string_view line);
 
 // The statuses of the tool's own failures, as env(1) and the shells have them.
 enum Status : int { bad_usage = 2, tool_failed = 125, cannot_execute = 126, not_found = 127 };

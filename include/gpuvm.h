@@ -1,8 +1,9 @@
 /* gpuvm keeps host arrays and device buffers coherent, and copies only the bytes that someone uses.
  *
- * Link an array to a buffer, and bracket each kernel that uses it with gpuvm_kernel_begin and gpuvm_kernel_end.
- * The host then reads and writes the array as ordinary memory. Any address inside an array names all of it.
- * Functions that return int fail with a negative GPUVM_E* code, and any thread may call them. */
+ * Link an array to a buffer, and enqueue each kernel between gpuvm_kernel_begin and gpuvm_kernel_end: that is
+ * one "use". The host reads and writes the array as ordinary memory. Any address inside an array names all of
+ * it. All functions are thread-safe, and those that return int fail with a negative GPUVM_E* code.
+ * The full reference is docs/api.md. */
 #ifndef GPUVM_H
 #define GPUVM_H
 
@@ -12,7 +13,7 @@
 extern "C" {
 #endif
 
-#define GPUVM_PAGE_SIZE 4096 /* for old source; the runtime asks the system */
+#define GPUVM_PAGE_SIZE 4096 /* kept for old programs; gpuvm itself asks the system */
 #define GPUVM_ALL_DEVICES (~0)
 
 enum {
@@ -36,7 +37,7 @@ enum {
 };
 
 enum {
-  GPUVM_ERROR = -1,
+  GPUVM_ERROR = -1,     /* a call out of order */
   GPUVM_ESALLOC = -2,   /* no memory or threads for the runtime */
   GPUVM_ENULL = -3,     /* a null pointer */
   GPUVM_EARG = -4,      /* a bad size, flag, device or buffer */
@@ -61,25 +62,25 @@ enum {
   /* The rest are unsigned long long. */
   GPUVM_STAT_UPLOAD_BYTES = 7,
   GPUVM_STAT_DOWNLOAD_BYTES = 8,
-  GPUVM_STAT_UPLOAD_BYTES_AVOIDED = 9, /* what copying at every request would have moved on top */
+  GPUVM_STAT_UPLOAD_BYTES_AVOIDED = 9, /* saved, against copying at every begin and end */
   GPUVM_STAT_DOWNLOAD_BYTES_AVOIDED = 10,
   GPUVM_STAT_EVICTIONS = 11,
   GPUVM_STAT_DEFERRED_TRANSFERS = 12,
   GPUVM_STAT_DEVICE_COPY_BYTES = 13, /* copied between device buffers */
-  GPUVM_STAT_PINNED_BYTES = 14,      /* moved through pages that were pinned in place */
+  GPUVM_STAT_PINNED_BYTES = 14,      /* moved directly to or from pinned arrays */
   GPUVM_STAT_CACHED_BYTES = 15       /* device memory that gpuvm holds now for GPUVM_MANAGED links */
 };
 
 enum {
-  GPUVM_CTL_COLLECTOR_SIGNAL = 1, /* the signal that a garbage collector stops threads with; SIGPWR at first */
-  GPUVM_CTL_BLOCK_COLLECTOR = 2,  /* 1, as at first: it waits while a thread holds one of gpuvm's locks */
-  GPUVM_CTL_SYNC_AT_UNLINK = 3,   /* 0 is what GPUVM_UNLINK_NO_SYNC_BACK sets */
-  GPUVM_CTL_PUBLISHER = 4,        /* GPUVM_PUBLISHER_* */
-  GPUVM_CTL_DEVICE_BUDGET = 5,    /* bytes that gpuvm may allocate on each device; -1: by the device's size */
+  GPUVM_CTL_COLLECTOR_SIGNAL = 1, /* a garbage collector's signal for stopping threads (default SIGPWR) */
+  GPUVM_CTL_BLOCK_COLLECTOR = 2,  /* 1 (default): block that signal while a thread holds a gpuvm lock */
+  GPUVM_CTL_SYNC_AT_UNLINK = 3,   /* 1 (default): gpuvm_unlink syncs the array to the host */
+  GPUVM_CTL_PUBLISHER = 4,        /* how protected pages are filled: GPUVM_PUBLISHER_* */
+  GPUVM_CTL_DEVICE_BUDGET = 5,    /* bytes that gpuvm may allocate on each device; -1 for the default */
   GPUVM_CTL_PIN_BUDGET = 6,       /* bytes of the program's memory that gpuvm may pin */
   GPUVM_CTL_POLICY = 7,           /* GPUVM_POLICY_* */
-  GPUVM_CTL_PRINT_ERRORS = 8,     /* 1: each failure is also a line on stderr */
-  GPUVM_CTL_PIN_FOR_CUDA = 9      /* 1: arrays linked from now on may be pinned in place under CUDA too */
+  GPUVM_CTL_PRINT_ERRORS = 8,     /* 1: also print each failure on stderr */
+  GPUVM_CTL_PIN_FOR_CUDA = 9      /* 1: under CUDA, allow pinning of arrays linked from now on */
 };
 
 enum { GPUVM_PUBLISHER_REMAP = 0, GPUVM_PUBLISHER_STOP = 1 };
@@ -89,12 +90,12 @@ enum { GPUVM_POLICY_AUTO = 0, GPUVM_POLICY_LAZY = 1, GPUVM_POLICY_OFF = 2 };
 int gpuvm_library_exists(void);
 
 /* Optional. Call it with GPUVM_THREADS_BEFORE_INIT before opening the device API and with
- * GPUVM_THREADS_AFTER_INIT afterwards: threads born in between are the driver's, and are never stopped. */
+ * GPUVM_THREADS_AFTER_INIT afterwards: gpuvm never stops the driver's threads, created in between. */
 int gpuvm_pre_init(int flags);
 
 /* With GPUVM_OPENCL, devs holds a command queue for each device. With GPUVM_CUDA, devs is ignored, the devices
  * are the first ndevs ordinals, and the legacy default stream takes that queue's place. Other flags:
- * GPUVM_STAT, GPUVM_WRITER_SIG_BLOCK, GPUVM_UNLINK_NO_SYNC_BACK. May be tried again after a failure. */
+ * GPUVM_STAT, GPUVM_WRITER_SIG_BLOCK, GPUVM_UNLINK_NO_SYNC_BACK. May be retried after a failure. */
 int gpuvm_init(unsigned ndevs, void** devs, int flags);
 
 /* Links an array of any size and alignment to a buffer on one device, or on GPUVM_ALL_DEVICES. GPUVM_ON_HOST or
@@ -103,19 +104,19 @@ int gpuvm_init(unsigned ndevs, void** devs, int flags);
  * buffer. */
 int gpuvm_link(void* hostptr, size_t nbytes, unsigned idev, void* devbuf, int flags);
 
-/* Links an array to all of an OpenCL image. The pitches are the array's, in bytes; 0 means no gaps. */
+/* Links an array to all of an OpenCL image. The pitches are the array's, in bytes; 0 means no padding. */
 int gpuvm_link_image(void* hostptr, size_t nbytes, size_t row_pitch, size_t slice_pitch, unsigned idev,
                      void* image, int flags);
 
-/* The linked buffer, with no offset added, or null. A managed buffer is the array's only during an open use. */
+/* Returns the linked buffer, with no offset added, or null. A managed buffer is valid only inside a use. */
 void* gpuvm_xlate(void* hostptr, unsigned idev);
 
 /* Makes the device's copy current for a kernel that uses it GPUVM_READ_ONLY, GPUVM_READ_WRITE or
  * GPUVM_WRITE_ONLY (the kernel overwrites all of it, so nothing is uploaded). Calls nest. */
 int gpuvm_kernel_begin(void* hostptr, unsigned idev, int flags);
 
-/* Ends a use whose kernel is finished, or is in the queue given to gpuvm_init. Waits for the kernel only if it
- * wrote an array that shares a page with other data, or whose pages cannot be protected. */
+/* Ends a use. Its kernel must have finished, or be in the queue given to gpuvm_init. Waits for the kernel if it
+ * wrote an array that has edges (a partial first or last page), or whose pages cannot be protected. */
 int gpuvm_kernel_end(void* hostptr, unsigned idev);
 
 /* The same pair for a kernel that uses only these bytes of an array; its end names the same bytes. Meanwhile
@@ -123,9 +124,9 @@ int gpuvm_kernel_end(void* hostptr, unsigned idev);
 int gpuvm_kernel_begin_range(void* ptr, size_t nbytes, unsigned idev, int flags);
 int gpuvm_kernel_end_range(void* ptr, size_t nbytes, unsigned idev);
 
-/* The same brackets for a kernel in any queue or stream of the device. Begin makes that queue, not the host,
- * wait for the kernels and copies that the use must follow. End names the same queue, and records the
- * completion of all that is in it. */
+/* The same calls for a kernel in any queue or stream of the device. Begin makes that queue, not the host, wait
+ * for earlier kernels and copies of the array. End names the same queue, and counts everything now in it as
+ * part of the use. */
 int gpuvm_kernel_begin_on(void* hostptr, unsigned idev, int flags, void* queue);
 int gpuvm_kernel_end_on(void* hostptr, unsigned idev, void* queue);
 int gpuvm_kernel_begin_range_on(void* ptr, size_t nbytes, unsigned idev, int flags, void* queue);
@@ -133,50 +134,50 @@ int gpuvm_kernel_end_range_on(void* ptr, size_t nbytes, unsigned idev, void* que
 
 typedef struct gpuvm_event_handle* gpuvm_event;
 
-/* Makes an event that completes when all that is in the queue now has. */
+/* Creates an event that completes after everything now in the queue. */
 int gpuvm_event_record(unsigned idev, void* queue, gpuvm_event* event);
 
-/* Whatever is put in the queue from now on starts after the event, which may be of any device and context. */
+/* Makes later commands in the queue wait for the event, which may be from any device or context. */
 int gpuvm_queue_wait(unsigned idev, void* queue, gpuvm_event event);
 
-/* 1 if the event has completed, 0 if not yet, or an error code. */
+/* Query returns 1 if the event has completed, 0 if not, or an error code. Wait blocks until it has. */
 int gpuvm_event_query(gpuvm_event event);
 int gpuvm_event_wait(gpuvm_event event);
 
-/* Queues that wait for the event go on doing so. Null is allowed. */
+/* Frees the event, even while queues still wait for it. Null is allowed. */
 int gpuvm_event_release(gpuvm_event event);
 
-/* Returns at once, and brings these bytes of an array to the host when their kernels have finished. */
+/* Returns at once, and downloads these bytes of an array when their kernels have finished. */
 int gpuvm_fetch_async(void* ptr, size_t nbytes, gpuvm_event* event);
 
-/* From now on the array comes to the host whole, and the hook mends each copy, in other memory, before any
- * thread can see it at hostptr. Devices never receive its changes. It may run on any thread until the last
- * unlink, and must not call gpuvm or touch a linked array. */
+/* Sets a hook that edits each download of the array, for example to translate pointers. The array is then
+ * downloaded whole into `copy`, and appears at hostptr after the hook returns. Uploads undo the hook's changes.
+ * The hook may run on any thread until the last unlink, and must not call gpuvm or touch a linked array. */
 typedef void (*gpuvm_post_copy)(void* copy, const void* hostptr, size_t nbytes, void* context);
 int gpuvm_set_post_copy(void* hostptr, gpuvm_post_copy hook, void* context);
 
-/* Sends these bytes of an array now, beside the kernels that are running, so that a later begin need not. */
+/* Uploads these bytes of an array now, while earlier kernels run, so that a later begin need not. */
 int gpuvm_prefetch(void* ptr, size_t nbytes, unsigned idev);
 
-/* Brings the host up to date and ends the link. The buffer stays the caller's. */
+/* Syncs the array to the host and ends the link. The caller still owns the buffer. */
 int gpuvm_unlink(void* hostptr, unsigned idev);
 
-/* GPUVM_ON_DEVICE: drops the device's data with no copy; the host's bytes, as they stand, are the truth.
- * GPUVM_ON_HOST: drops the host's changes; the device's bytes are the truth. */
+/* GPUVM_ON_DEVICE: drops the device's data without copying it; the host keeps whatever bytes it has.
+ * GPUVM_ON_HOST: drops the host's changes, and keeps the device's bytes. */
 int gpuvm_discard(void* ptr, int flags, unsigned dev);
 
-/* Brings these bytes to the host, for a system call or other access that gpuvm cannot see. The usage is that
- * access's. They stay accessible until the array's next use on a device. Bytes of no array are left alone. */
+/* Syncs these bytes to the host before an access that gpuvm cannot see, such as a raw system call. They stay
+ * readable (GPUVM_READ_ONLY) or writable (other usages) until the array's next use. Ignores unlinked memory. */
 int gpuvm_settle(void* ptr, size_t nbytes, int usage);
 
-/* Zeroed memory that begins a page and shares none, so that an array in it has no edges whatever its size.
- * Null on failure. */
+/* Returns zeroed memory that has its pages to itself, so an array that fills it has no edges, whatever its
+ * size. Returns null on failure. */
 void* gpuvm_alloc(size_t nbytes);
 
-/* Frees memory from gpuvm_alloc, and ends its links with no copy. Null is allowed. */
+/* Frees memory from gpuvm_alloc, and ends its links without copying. Null is allowed. */
 int gpuvm_free(void* ptr);
 
-/* What a code means, and the cause of the calling thread's last failure ("" if it has had none). */
+/* Return what a code means, and the cause of the calling thread's last failure ("" if it has had none). */
 const char* gpuvm_strerror(int code);
 const char* gpuvm_error_detail(void);
 

@@ -1,4 +1,4 @@
-// gpuvm for C++20: objects that own what the C API opens, typed arrays, and errors as exceptions.
+// gpuvm for C++20: RAII over the C API, typed arrays, and errors as exceptions. See docs/cpp.md.
 // Include <CL/cl.h> first to get gpuvm::launch for OpenCL kernels.
 #pragma once
 
@@ -30,7 +30,7 @@ class Error : public std::runtime_error {
   int code_;
 };
 
-// Throws if a function of the C API failed, and else passes its result on.
+// Throws if a function of the C API failed, and otherwise returns its result.
 inline int check(int result) { return result < 0 ? throw Error(result) : result; }
 
 // Owns any number of events, and is done when all are.
@@ -57,7 +57,7 @@ class Event {
   std::vector<std::shared_ptr<gpuvm_event_handle>> parts_;
 };
 
-// Names a cl_command_queue or a CUDA stream, which stays the caller's.
+// Refers to a cl_command_queue or a CUDA stream, which the caller still owns.
 struct Queue {
   void* handle = nullptr;
   unsigned device = 0;
@@ -72,7 +72,7 @@ struct Queue {
   }
 };
 
-// The process's one runtime.
+// Calls gpuvm_init. A process has only one.
 class Runtime {
  public:
   // With a command queue for each device.
@@ -85,7 +85,7 @@ class Runtime {
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 
-  // The one that the runtime was given, or CUDA's legacy default stream.
+  // The queue given to opencl(), or CUDA's legacy default stream.
   Queue queue(unsigned device = 0) const { return {queues_.at(device), device}; }
 
   // A GPUVM_STAT_* figure that counts bytes or events.
@@ -105,7 +105,7 @@ class Runtime {
   std::vector<void*> queues_;
 };
 
-// For containers whose elements have pages to themselves.
+// Allocates with gpuvm_alloc, so a container shares no page with other data.
 template <class T>
 struct Allocator {
   static_assert(alignof(T) <= GPUVM_PAGE_SIZE);
@@ -128,15 +128,17 @@ struct Allocator {
 template <class T>
 using Vector = std::vector<T, Allocator<T>>;
 
-// Specialise this for an element type, or for a type of your own that holds arrays, with
-//   static Event copy_async(const Link<T>&), or (const T&) for the latter, and, for elements, optionally
-//   static void post_copy(std::span<T> copy, const T* home) noexcept, which is gpuvm_set_post_copy's hook.
+// Specialise this to customise copy_to_host. For an element type T, define
+//   static Event copy_async(const Link<T>&);
+//   static void post_copy(std::span<T> copy, const T* home) noexcept;  // optional: see gpuvm_set_post_copy
+// For a type T that holds arrays, define
+//   static Event copy_async(const T&);
 template <class T>
 struct CopyToHost {
   static Event copy_async(const auto& link) { return link.fetch_async(); }
 };
 
-// Links elements that belong to the caller and outlive the link. Its end brings them up to date.
+// Links the caller's elements, which must outlive it. The destructor syncs them to the host.
 template <class T>
 class Link {
   static_assert(std::is_trivially_copyable_v<T>, "elements travel as bytes");
@@ -177,7 +179,7 @@ class Link {
   }
 
  protected:
-  // The memory is gpuvm_alloc's, and now this object's.
+  // Takes ownership of the memory, which must come from gpuvm_alloc.
   void own_memory() noexcept { data_.get_deleter().owns_memory = true; }
 
  private:
@@ -194,7 +196,7 @@ class Link {
 template <std::ranges::borrowed_range Elements, class... Rest>
 Link(Elements&&, Rest...) -> Link<std::remove_reference_t<std::ranges::range_reference_t<Elements&>>>;
 
-// Owns zeroed elements that every device can use. Its end copies nothing.
+// Owns zeroed elements that every device can use. The destructor copies nothing.
 template <class T>
 class Array : public Link<T> {
  public:
@@ -207,7 +209,7 @@ class Array : public Link<T> {
   }
 };
 
-// Starts the copy to the host as the trait says, and returns at once.
+// Starts the copy to the host through CopyToHost, and returns at once.
 template <class Object>
 Event copy_to_host(const Object& object) {
   if constexpr (requires { requires std::derived_from<Object, Link<typename Object::element_type>>; })
@@ -232,7 +234,7 @@ requires(!std::is_const_v<T>) Access<T> write(Link<T>& link) { return {link.data
 template <class T>
 requires(!std::is_const_v<T>) Access<T> update(Link<T>& link) { return {link.data(), GPUVM_READ_WRITE}; }
 
-// An array that is several of a kernel's arguments has all their usages: write() beside read() is update().
+// Combines the usages of an array that is passed to a kernel more than once: read() plus write() is update().
 template <class T, class... Arguments>
 Access<T> joined(Access<T> access, const Arguments&... arguments) {
   const auto join = [&](const auto& other) {
@@ -256,7 +258,7 @@ class Use {
   void* buffer() const noexcept { return buffer_; }                 // OpenCL: the cl_mem
   T* pointer() const noexcept { return static_cast<T*>(buffer_); }  // CUDA: the device's address
 
-  // As the destructor, which cannot report a failure.
+  // Ends the use early. Unlike the destructor, throws on failure.
   void end() { check(array_.get_deleter()(array_.release())); }
 
  private:
@@ -280,7 +282,7 @@ void with(Queue queue, Enqueue enqueue, Access<T>... accesses) {
 
 #ifdef CL_VERSION_1_2
 
-// How many work-items a kernel has, and how many a work-group; 0 leaves the second to the driver.
+// A kernel's total work-items and its work-group size. A group size of 0 lets the driver choose.
 struct Grid {
   Grid(size_t item_count, size_t group_size = 0) : items(item_count), group(group_size) {}
   size_t items, group;

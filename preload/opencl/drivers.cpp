@@ -30,9 +30,8 @@ class ClFrontEnd final : public hooks::FrontEnd {
   engine::Outcome substitute(const hooks::Transfer& transfer) override { return preload::substitute(transfer); }
   void on_retain(cl_context context) override { note_retained(context); }
   void on_release(cl_context context) override { note_released(context); }
-  void on_new_queue(cl_device_id device) override {
-    opencl::retain_permanently_on_pocl(device);
-  }  // for markers
+  // gpuvm may put markers in the queue.
+  void on_new_queue(cl_device_id device) override { opencl::retain_permanently_on_pocl(device); }
   void on_new_memory(cl_mem memory, cl_context context) override { make_room_for(memory, context); }
   bool yield_device_memory() override { return preload::yield_device_memory(); }
   void* wrap_extension(const char* name, void* function) override { return hook_extension(name, function); }

@@ -149,7 +149,7 @@ class Buffer {
   ~Buffer() = default;
 };
 
-// A place in the program's own queue, from Device::position. Later places are larger; 0 is none.
+// A position in the program's own queue, from Device::position. Later ones are larger; 0 is none.
 using QueuePosition = uint64_t;
 
 inline void raise_to(std::atomic<QueuePosition>& latest, QueuePosition position) {

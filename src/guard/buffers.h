@@ -75,7 +75,7 @@ class Buffers : public Call {
   sigset_t signals_;
 };
 
-// Flattened, so that the arguments and the claims of a simple row stay in registers.
+// Flattened, so that the arguments and the ranges of a simple row stay in registers.
 template <class Rules>
 [[gnu::flatten]] Word with_buffers_held(Call& call) {
   Rules rules(call);
@@ -84,14 +84,14 @@ template <class Rules>
 }
 
 // Whether the call may jump to libc and never come back. Until the runtime is in use, only another thread could
-// protect the buffer meanwhile, and a small claim that is left behind keeps that one off at little cost.
+// protect the buffer meanwhile, and a small range that is left in use keeps that one off at little cost.
 [[gnu::always_inline]] inline bool goes_straight_on(Word address, size_t size) {
   constexpr size_t short_transfer = 32 * KiB;
   if (runtime_in_use.load(std::memory_order_relaxed)) return false;
   if (__libc_single_threaded) return true;
-  ThreadRanges* claims = ThreadRanges::mine_if_any();
-  if (size > short_transfer || !claims) return false;
-  claims->linger({address, address + size});
+  ThreadRanges* ranges = ThreadRanges::mine_if_any();
+  if (size > short_transfer || !ranges) return false;
+  ranges->linger({address, address + size});
   return true;
 }
 

@@ -72,7 +72,7 @@ Word clone_by_structure(Call& call) {
 
 bool is_vfork_child() { return own_process != 0 && own_process != os::sys(SYS_getpid); }
 
-// contexts.S calls these, then jumps to the function that they return. A record of claims that the child took
+// contexts.S calls these, then jumps to the function that they return. A ThreadRanges that the child took
 // for this thread would bear the child's id, and be given away when that ends.
 GPUVM_SYMBOL(next_vfork, "vfork", no_number, nullptr);
 

@@ -51,7 +51,7 @@ bool reaches_guards(const Pair& pair) {
   const Function allocate = process_function(pair.allocate);
   const Function deallocate = process_function(pair.deallocate);
   if (!allocate || !deallocate) return true;
-  // Another thread may be given the address between its release and the look; a unwatched guard is unwatched
+  // Another thread may be given the address between its release and the look; a bypassed guard is bypassed
   // each time.
   for (int attempt = 0; attempt < 3; ++attempt) {
     const Word block = allocate(probe_bytes, probe_alignment);

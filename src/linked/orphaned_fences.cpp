@@ -5,7 +5,7 @@
 namespace gpuvm::linked {
 namespace {
 
-// Work that failed is over too, and was no use of the array that inherits it.
+// Work that failed is over too, and was no use of the array that adopts it.
 class Ending final : public Fence {
  public:
   explicit Ending(FenceRef work) : work_(std::move(work)) {}

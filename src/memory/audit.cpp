@@ -18,7 +18,7 @@ void audit_protection(Range pages, os::Protection expected) {
   while (!pages.empty()) {
     const std::optional<os::Mapping> mapping = os::mapping_at(pages.begin);
     if (!mapping || mapping->protection != expected)
-      os::die("audit: ", pages, " should be ", describe(expected), ", but the kernel says ",
+      os::die("audit: ", pages, " should be ", describe(expected), ", but Linux says ",
               mapping ? describe(mapping->protection) : "unmapped");
     pages.begin = mapping->pages.end;
   }

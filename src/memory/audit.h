@@ -1,4 +1,4 @@
-// Compares what an array's record says with the kernel's own view of its pages, whenever its lock is given up.
+// Compares what an array's record says with Linux's own view of its pages, whenever its lock is given up.
 // That takes system calls, so it needs both a build with GPUVM_CHECKS and GPUVM_AUDIT in the environment.
 #pragma once
 

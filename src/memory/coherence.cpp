@@ -17,7 +17,7 @@ using os::Protection;
 
 constinit std::atomic<uint64_t> opening_count = 0;
 
-// Raises the protection of the pages to what the access needs; false if the kernel has no mapping to spare.
+// Raises the protection of the pages to what the access needs; false if Linux has no mapping to spare.
 bool open_pages(Array& array, Range pages, Access access, OnlyCopy only_copy) {
   const Protection wanted = protection_for(access);
   for (pages = pages.clip(array.pages()); !pages.empty();) {
@@ -43,8 +43,7 @@ void open_surely(Array& array, Range pages, Access access, OnlyCopy only_copy) {
   bool opened = open_pages(array, pages, access, only_copy);
   for (unsigned attempt = 0; !opened; os::pause_after(attempt++)) {
     if (attempt == most_attempts)
-      os::die("cannot give the array at ", array.bytes,
-              " back to the host: the kernel refuses to map its pages");
+      os::die("cannot give the array at ", array.bytes, " back to the host: Linux refuses to map its pages");
     // Giving all of the array back to the host only merges mappings.
     mappings_ran_out();
     opened = open_pages(array, array.pages(), Access::write, OnlyCopy::fetch);

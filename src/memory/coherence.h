@@ -42,7 +42,7 @@ void assume_sent(Array& array, Replica& replica, Range to_protect);
 void fetch_gaps(Array& array, const Replica& replica, Range pages);
 
 // The replica has, or after its pending work will have, the only right bytes for the pages, which become
-// Device. False if the kernel refuses, with nothing changed.
+// Device. False if Linux refuses, with nothing changed.
 [[nodiscard]] bool leave_on(Array& array, Replica& replica, Range pages);
 
 // As leave_on for `to_protect`. Other pages, and all after a refusal, are downloaded now, so no other thread

@@ -11,7 +11,7 @@ void set_up_mapping_budget();
 // Whether an array of this size should not be cut any further. Large arrays, which gain most, may go on longer.
 bool mappings_are_short(size_t array_bytes);
 
-// The kernel refused although gpuvm was within its share: frees a few mappings, and lowers the share.
+// Linux refused although gpuvm was within its share: frees a few mappings, and lowers the share.
 void mappings_ran_out();
 
 }  // namespace gpuvm

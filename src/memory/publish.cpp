@@ -67,8 +67,7 @@ Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protecti
     if (fill_and_move_back(array, source, aside, pages, protection)) return pages;
     if (!has_gaps(source.buffer, array.offsets(pages))) break;
     if (attempt == most_attempts)
-      os::die("cannot give the array at ", array.bytes,
-              " back to the host: the kernel refuses to move its pages");
+      os::die("cannot give the array at ", array.bytes, " back to the host: Linux refuses to move its pages");
     spend_reserve();
   }
   os::unmap(aside);  // the pages were stale, and their place is still mapped

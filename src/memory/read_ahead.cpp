@@ -55,7 +55,7 @@ size_t stray_block(FaultHistory& history, size_t array_bytes) {
 
 Range ReadAhead::next() {
   if (rest_.empty()) return {};
-  // Large pieces end on multiples of their size, where the kernel can move whole page tables.
+  // Large pieces end on multiples of their size, where Linux can move whole page tables.
   const size_t unit = std::min(piece_, os::huge_page_size);
   const Range piece =
       rest_.clip(backward_ ? Range{align_up(rest_.end - std::min(rest_.end, piece_), unit), rest_.end}

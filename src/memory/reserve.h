@@ -1,5 +1,5 @@
-// Address space and mappings that are kept back, so that an array can still come home when the process has run
-// out of them.
+// Address space and mappings that are kept back, so that an array can still be synced to the host when the
+// process has run out of them.
 #pragma once
 
 #include "os/pages.h"
@@ -15,7 +15,7 @@ void spend_reserve();
 // Spends the reserve if hardly anything else is left: a driver may abort when its own malloc fails.
 void leave_room_for_driver();
 
-// Undoes a change of protection. Aborts if the kernel refuses even with the reserve spent.
+// Undoes a change of protection. Aborts if Linux refuses even with the reserve spent.
 void restore_protection(Range pages, os::Protection protection);
 
 }  // namespace gpuvm

@@ -1,5 +1,5 @@
 // The state of an array's pages, as runs of pages with the same valid copies. An array in one state costs the
-// same whatever its size, and each run is at most one of the kernel's mappings.
+// same whatever its size, and each run is at most one mapping.
 #pragma once
 
 #include <atomic>

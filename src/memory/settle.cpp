@@ -32,8 +32,8 @@ bool is_open(Range bytes, Access access) {
 }
 
 void open_bytes(Range bytes, Access access, Reach reach) {
-  std::atomic_thread_fence(
-      std::memory_order_seq_cst);  // between the caller's RangesInUse and the look at the hints
+  // Between the caller's RangesInUse and the look at the hints.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   if (!any_arrays()) return;
   while (const std::optional<ArrayEntry> entry = find_array(bytes)) {
     const Range pages = entry->bytes.inner(os::page_size());

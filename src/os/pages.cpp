@@ -76,10 +76,10 @@ Moved move_aside(Range pages) {
   return {Range::of(mapped(result), pages.size()), MoveError::none};
 }
 
-bool move_back(Range aside, Range home) {
+bool move_back(Range aside, Range destination) {
   before_giving_up_addresses();
-  return sys(SYS_mremap, aside.begin, aside.size(), home.size(), MREMAP_MAYMOVE | MREMAP_FIXED, home.begin) >=
-         0;
+  return sys(SYS_mremap, aside.begin, aside.size(), destination.size(), MREMAP_MAYMOVE | MREMAP_FIXED,
+             destination.begin) >= 0;
 }
 
 size_t max_mappings() {

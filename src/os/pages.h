@@ -45,8 +45,9 @@ struct Moved {
 // Moves the pages to a new address, leaving an empty mapping with the same protection behind.
 Moved move_aside(Range pages);
 
-// Puts pages from move_aside, with the protection that they have now, in the place of `home` in one step.
-[[nodiscard]] bool move_back(Range aside, Range home);
+// Puts pages from move_aside, with the protection that they have now, in the place of `destination` in one
+// step.
+[[nodiscard]] bool move_back(Range aside, Range destination);
 
 // Linux's limit on the mappings of a process.
 size_t max_mappings();

@@ -24,7 +24,7 @@ constinit Job* last_waiting = nullptr;
 constinit std::atomic<unsigned> worker_count = 0;
 constinit std::atomic<unsigned> starting_idle = 0;
 constinit uint64_t spin = 0;
-constinit os::Processors home;
+constinit os::Processors allowed;
 
 bool add_worker(Job* first_job);
 
@@ -37,7 +37,7 @@ Job& next_job(Worker& self, bool just_started) {
     self.next_idle = idle_workers.exchange(&self);
   }
   self.called.wait(in_the_way ? 0 : spin);
-  if (self.on_callers_processor) home.confine();  // which does not move it
+  if (self.on_callers_processor) allowed.confine();  // which does not move it
   return *self.job;
 }
 
@@ -100,8 +100,8 @@ struct SharedJob : Job {
 
 bool start_workers() {
   // With few processors, a spinning thread would take the one that it waits for.
-  home = os::Processors::allowed();
-  spin = home.count() >= 4 ? 300'000 : 0;
+  allowed = os::Processors::allowed();
+  spin = allowed.count() >= 4 ? 300'000 : 0;
   if (!add_worker(nullptr)) return false;
   add_worker(nullptr);
   return true;
@@ -117,7 +117,7 @@ void dispatch(Job& job) {
 }
 
 void leave_callers_processor() {
-  if (spin && home.without(os::Processors::current()).confine()) home.confine();
+  if (spin && allowed.without(os::Processors::current()).confine()) allowed.confine();
 }
 
 void share_work(unsigned threads, void (*work)(void*), void* argument) {

@@ -2,12 +2,11 @@
 // may need a lock of the driver's or of the allocator's. So no handler may interrupt the holder of such a lock,
 // nor may a garbage collector's signal stop it.
 //
-//   In a call to the driver         the signals are blocked: SignalsPostponed.
-//   In the allocator                blocking would cost twenty times the call, so a relay in front of each
-//   handler
-//                                   puts off a signal that does arrive there: InAllocator.
-//   In the allocator, with no guard only the interrupted address tells, so all of libc counts as the allocator,
-//                                   and the relay has a timer send the collector's signal again.
+// - In a call to the driver, the signals are blocked: SignalsPostponed.
+// - In the allocator, blocking would cost twenty times the call. So a relay in front of each handler puts off a
+//   signal that does arrive there: InAllocator.
+// - Where no guard sees the allocator, only the interrupted address tells, and all of libc counts as it. There
+//   the relay has a timer send a collector's signal again.
 //
 // gpuvm's own locks use os::SignalsBlocked.
 #pragma once
@@ -57,7 +56,7 @@ void* handler_behind(void* relay);
 // Where the guards are not live: puts relays in front of the collector's present handlers. Asks the loader.
 void keep_collector_out_of_libc();
 
-// Marks the thread. No count, so that the next call patches what a jump out of the allocator left behind.
+// Marks the thread. No count, so that the next call repairs what a jump out of the allocator left behind.
 class InAllocator {
  public:
   using Handler = void (*)(int, siginfo_t*, void*);

@@ -3,9 +3,9 @@
 namespace gpuvm::cuda {
 namespace {
 
-class Place final : public EventFence {
+class PositionFence final : public EventFence {
  public:
-  Place(Context its_context, Timeline& timeline, QueuePosition position)
+  PositionFence(Context its_context, Timeline& timeline, QueuePosition position)
       : EventFence(its_context), timeline_(timeline), position_(position) {}
 
   void* native() override { return timeline_.event_from(position_); }
@@ -58,7 +58,7 @@ Event Timeline::event_from(QueuePosition position) {
 bool Timeline::fence_at(QueuePosition position, FenceRef& fence) {
   if (is_known_done(position)) return true;
   if (!event_from(position) && !event_from(this->position())) return false;
-  fence = FenceRef(os::create<Place>(context_, *this, position));
+  fence = FenceRef(os::create<PositionFence>(context_, *this, position));
   return true;
 }
 

@@ -1,6 +1,6 @@
-// Places in the legacy default stream. No call of the program's is seen, so each place is recorded at once, in
-// a ring of events. A place whose event has been reused is known to be done, or else stands for the oldest
-// place that is still in the ring.
+// Positions in the legacy default stream. No call of the program's is seen, so each position is recorded at
+// once, in a ring of events. A position whose event has been reused is known to be done, or else stands for the
+// oldest position that is still in the ring.
 #pragma once
 
 #include "device/cuda/event.h"
@@ -15,14 +15,14 @@ class Timeline {
   QueuePosition position();
   bool is_known_done(QueuePosition position) const { return position <= done_; }
 
-  // False if the driver refused to record that place and every later one.
+  // False if the driver refused to record that position and every later one.
   [[nodiscard]] bool fence_at(QueuePosition position, FenceRef& fence);
   Event event_from(QueuePosition position);
 
  private:
   struct Slot {
     std::atomic<Event> event = nullptr;
-    std::atomic<QueuePosition> position = 0;  // the event is at this place or a later one
+    std::atomic<QueuePosition> position = 0;  // the event is at this position or a later one
   };
   static constexpr size_t slot_count = 1024;  // about as many launches as the driver lets a stream hold
 

@@ -1,4 +1,4 @@
-// Places in a queue of the program's. Naming one costs no driver call: the marker that it stands for is
+// Positions in a queue of the program's. Naming one costs no driver call: the marker that it stands for is
 // enqueued only when somebody waits for it, or just before the program's next command.
 #pragma once
 

@@ -54,7 +54,7 @@ Word step_down_on_success(Call& call) {
 }
 
 constexpr char uses_io_uring[] = "the program uses io_uring";
-constexpr char uses_linux_aio[] = "the program uses the kernel's asynchronous I/O";
+constexpr char uses_linux_aio[] = "the program uses Linux's asynchronous I/O";
 constexpr char uses_userfaultfd[] = "the program uses userfaultfd";
 
 // The common clocks are read in user space, where a protected page faults like any other.

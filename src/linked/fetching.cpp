@@ -15,7 +15,7 @@ namespace {
 bool fetch_unless_overtaken(Range bytes) {
   // The holder's work may be in a queue that waits for this fetch.
   const LockedLinkedArray array(bytes.data(), [](const Array& held) {
-    return held.linked && static_cast<const LinkedArray&>(held).holder_waits;
+    return !held.linked || static_cast<const LinkedArray&>(held).holder_waits;
   });
   if (!array) return true;
   for (Range pages : {bytes.outer(os::page_size()), bytes.inner(os::page_size())}) {

@@ -3,6 +3,7 @@
 #include "device/transfer.h"
 #include "os/pages.h"
 #include "os/process.h"
+#include "signals/postpone.h"
 
 namespace gpuvm::pending_io {
 namespace {
@@ -22,7 +23,7 @@ bool is_empty() { return !any || in_forked_child; }
 class ListLocked {
  public:
   ListLocked() {
-    if (linked_array_count) blocked_.emplace();
+    if (linked_array_count || collector_signals) blocked_.emplace();
     mutex.lock();
   }
   ListLocked(const ListLocked&) = delete;
@@ -105,6 +106,14 @@ void wait_for(const Fences& fences) {
     const DeviceWait waiting;
     std::ignore = fence.wait();
   }
+}
+
+void wait_for(const Filter& filter) {
+  const Fences fences = fences_of(filter);
+  if (fences.empty()) return;
+  wait_for(fences);
+  const ListLocked locked;
+  erase_finished(filter);
 }
 
 uint64_t latest_number() { return last_number; }

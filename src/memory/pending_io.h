@@ -45,7 +45,7 @@ Fences fences_of(const Filter& filter);
 
 // One that fails is over too.
 void wait_for(const Fences& fences);
-inline void wait_for(const Filter& filter) { wait_for(fences_of(filter)); }
+void wait_for(const Filter& filter);
 
 // For a caller that waits for a whole queue: it asks for the latest number first, and forgets afterwards.
 uint64_t latest_number();

@@ -1,10 +1,19 @@
 // The OpenCL hooks in a program that only links gpuvm. A fault would mean that the driver met a protected page.
 #include <gpuvm.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdlib>
+#include <thread>
+#include <utility>
 
 #include "mock_gpu/driver.h"
 #include "support/harness/scene.h"
+
+// After the harness has chosen the version of OpenCL.
+#include <CL/cl_icd.h>
 
 using namespace support;
 
@@ -15,9 +24,9 @@ constexpr cl_image_format four_bytes{CL_RGBA, CL_UNSIGNED_INT8};
 
 // The array is linked to `data`, and has more memory before and behind it.
 struct Linked : Scene {
-  Linked() {
+  explicit Linked(const Device& device = Device::open(), int flags = 0) : Scene(device) {
     words = support::fill(mapped_words(array_bytes + 2 * MiB), 9).subspan(words_in(MiB), array_words);
-    REQUIRE_THAT(gpuvm_init(1, reinterpret_cast<void**>(&queue), GPUVM_OPENCL), ==, 0);
+    REQUIRE_THAT(gpuvm_init(1, reinterpret_cast<void**>(&queue), GPUVM_OPENCL | flags), ==, 0);
     REQUIRE_THAT(gpuvm_link(words.data(), array_bytes, 0, data, GPUVM_ON_HOST), ==, 0);
   }
 
@@ -141,17 +150,56 @@ CASE(linked_array, fills_an_image_of_opencl_1_1, .only_plain = true) {
   });
 }
 
-CASE(linked_array, is_read_by_a_native_kernel, .environment = one_thread, .only_plain = true) {
+CASE(linked_array, stays_on_the_device_for_a_native_kernel, .only_plain = true) {
   const Linked linked;
   if (!(info<cl_ulong>(clGetDeviceInfo, linked.id, CL_DEVICE_EXECUTION_CAPABILITIES) & CL_EXEC_NATIVE_KERNEL))
     skip("the device runs no native kernels");
   linked.leave_on_device(1);
-  Words words = linked.words;
-  const auto check = [](void* argument) { REQUIRE(holds(*static_cast<Words*>(argument), 1)); };
-  REQUIRE_CL(clEnqueueNativeKernel(linked.queue, check, &words, sizeof words, 0, nullptr, nullptr, 0, nullptr,
-                                   nullptr));
+  REQUIRE_CL(clEnqueueNativeKernel(
+      linked.queue, [](void*) {}, nullptr, 0, 0, nullptr, nullptr, 0, nullptr, nullptr));
   linked.finish();
-  require_fetched_without_a_fault();
+  REQUIRE_THAT(Counters::now().downloaded, ==, 0);
+  REQUIRE(holds(linked.words, 1));
+}
+
+CASE(linked_array, gives_a_host_pointer_object_only_the_bytes_that_it_names, .only_plain = true) {
+  const Linked linked;
+  linked.leave_on_device(1);
+  const Words part = linked.words.last(words_in(page_bytes));
+  cl_mem object = linked.buffer(page_bytes, CL_MEM_USE_HOST_PTR, part.data());
+  REQUIRE_THAT(Counters::now().downloaded, <=, 64 * KiB);
+  REQUIRE(linked.equals(object, part));
+  REQUIRE_THAT(Counters::now().faults, ==, 0);
+  REQUIRE(holds(linked.words, 1));
+}
+
+// The hooks cannot know of the event, which is older than they are.
+CASE(handlers, run_during_a_call_that_waits_for_them, .only_plain = true) {
+  static int has_rung = 0;
+  const Device device = Device::open();
+  cl_event gate = create(clCreateUserEvent, device.context);
+  const Linked linked(device);
+  signal(SIGUSR1, [](int) { raise_flag(has_rung); });
+  std::thread opener([gate, waiter = pthread_self()] {
+    usleep(100'000);
+    pthread_kill(waiter, SIGUSR1);
+    await_flag(has_rung);
+    REQUIRE_CL(clSetUserEventStatus(gate, CL_COMPLETE));
+  });
+  Word word = 0;
+  REQUIRE_CL(clEnqueueReadBuffer(linked.queue, linked.data, CL_TRUE, 0, sizeof word, &word, 1, &gate, nullptr));
+  opener.join();
+}
+
+CASE(handlers, run_in_a_thread_that_a_callback_starts, .only_plain = true) {
+  static int has_rung = 0;
+  const Linked linked;
+  signal(SIGUSR1, [](int) { raise_flag(has_rung); });
+  cl_event finished = linked.stall();
+  wait_for(finished);
+  const auto start_thread = [](cl_event, cl_int, void*) { std::thread([] { raise(SIGUSR1); }).detach(); };
+  REQUIRE_CL(clSetEventCallback(finished, CL_COMPLETE, start_thread, nullptr));
+  await_flag(has_rung);
 }
 
 CASE(linked_array, stays_on_the_device_beside_small_arguments, .only_plain = true) {
@@ -165,6 +213,27 @@ CASE(linked_array, stays_on_the_device_beside_small_arguments, .only_plain = tru
                                     nullptr));
   REQUIRE_THAT(Counters::now().downloaded, ==, 0);
   REQUIRE(holds(linked.words, 1));
+}
+
+// A collector that stopped the thread there, with the event's lock held, would hold up a fetch.
+CASE(collector, is_blocked_while_a_hook_keeps_an_event, .only_plain = true) {
+  static cl_int (*retain)(cl_event) = nullptr;
+  static std::atomic<unsigned> blocked = 0, unblocked = 0;
+  const Device device = Device::open();
+  cl_icd_dispatch* table = *reinterpret_cast<cl_icd_dispatch**>(device.queue);
+  char* entry = reinterpret_cast<char*>(&table->clRetainEvent);
+  REQUIRE(mprotect(entry - reinterpret_cast<uintptr_t>(entry) % page_bytes, page_bytes,
+                   PROT_READ | PROT_WRITE) == 0);
+  retain = std::exchange(table->clRetainEvent, [](cl_event event) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    ++(sigismember(&mask, SIGPWR) ? blocked : unblocked);
+    return retain(event);
+  });
+  const Linked linked(device, GPUVM_WRITER_SIG_BLOCK);
+  wait_for(linked.start_upload(linked.buffer(array_bytes), linked.words));
+  REQUIRE_THAT(blocked.load(), >, 0);
+  REQUIRE_THAT(unblocked.load(), ==, 0);
 }
 
 CASE(other_memory, is_neither_deferred_nor_counted, .only_plain = true) {

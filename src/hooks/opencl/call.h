@@ -68,14 +68,19 @@ class SmallArguments {
 
 // Not while a user event is unset: the call may be waiting for a thread that waits for the handler.
 inline os::SignalSet handlers_to_postpone() {
-  return any_arrays() && !engine::any_user_event_unset() ? handled_routine_signals() : 0;
+  return front_end && any_arrays() && !engine::any_user_event_unset() ? handled_routine_signals() : 0;
 }
+
+// Around gpuvm's own calls to the driver too.
+struct InHook : SignalsPostponed {
+  InHook() : SignalsPostponed(handlers_to_postpone() | collector_signals) {}
+};
 
 template <class Function, class... Arguments>
 auto call_postponing(os::SignalSet signals, Function function, Arguments... arguments) {
   const SignalsPostponed postponed(signals);
   struct Scope {
-    DriverScope in_driver;
+    DriverScope in_driver{front_end != nullptr};
     bool before = std::exchange(in_program_call, true);
     ~Scope() { in_program_call = before; }
   } const scope;
@@ -162,6 +167,7 @@ enum class Duration : uint8_t { blocking, brief, lengthy };
 template <class Enqueue>
 cl_int enqueue_using(cl_command_queue queue, std::initializer_list<HostUse> uses, Duration duration,
                      cl_event* event, Enqueue enqueue) {
+  const SignalsPostponed postponed(collector_signals);
   HostAccess access;
   bool linked = false;
   for (const HostUse& use : uses) {

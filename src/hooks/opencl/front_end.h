@@ -52,7 +52,8 @@ class FrontEnd {
   ~FrontEnd() = default;
 };
 
-// Null in a program that only links gpuvm, whose own transfers are neither deferred nor counted.
+// Null in a program that only links gpuvm. The hooks then arrive late, with contexts, user events and threads
+// that they know nothing of. So they only look after the bytes that a call names, and the collector's signal.
 inline constinit FrontEnd* front_end = nullptr;
 
 // Why a transfer of this size does not go to the front end, if it does not.

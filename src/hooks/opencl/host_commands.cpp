@@ -11,11 +11,12 @@
 namespace gpuvm::hooks {
 namespace {
 
-// The program's own code may touch anything. Without a front end only linked arrays are protected, and making
-// them writable would throw away the devices' copies: a write to a readable page needs no driver.
-HostUse any_memory() {
-  if (front_end) return {Range::everything(), Access::write};
-  return engine::any_user_event_unset() ? HostUse{} : HostUse{Range::everything(), Access::read};
+// The program's own code may touch anything. Whoever links gpuvm settles what that needs.
+HostUse any_memory() { return front_end ? HostUse{Range::everything(), Access::write} : HostUse{}; }
+
+// The driver may have taken it from malloc, on a thread of its own.
+void note_drivers_memory(Range bytes) {
+  if (front_end) exclude(bytes);
 }
 
 cl_int run_native_kernel(cl_command_queue queue, void (*function)(void*), void* arguments, size_t bytes,
@@ -59,7 +60,6 @@ cl_int fill_svm(cl_command_queue queue, void* to, const void* pattern, size_t pa
                        });
 }
 
-// A program that links gpuvm names its arrays itself, and may have made its SVM before the hooks were there.
 void step_down_for_system_svm() {
   if (front_end) step_down("kernels are given pointers to ordinary memory");
 }
@@ -81,13 +81,12 @@ cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info name, size_t siz
 
 void* allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t bytes, cl_uint alignment) {
   void* memory = pass<&Api::clSVMAlloc>(context, flags, bytes, alignment);
-  if (memory) exclude(Range::of(memory, bytes));
+  if (memory) note_drivers_memory(Range::of(memory, bytes));
   return memory;
 }
 
-// The driver may have taken the memory from malloc, on a thread of its own.
 void note_mapped(cl_mem memory, cl_map_flags flags, Range bytes) {
-  if (!host_ptr::contains(memory)) exclude(bytes);
+  if (!host_ptr::contains(memory)) note_drivers_memory(bytes);
   if (flags != CL_MAP_READ) versions::note_write(memory);
 }
 

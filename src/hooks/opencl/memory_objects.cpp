@@ -78,23 +78,23 @@ cl_mem create_by_upload(const Creation& creation, engine::Outcome& outcome, Crea
 // `create` makes the real call with the flags, host pointer and error pointer that it is given.
 template <class Create>
 cl_mem create_object(const Creation& creation, Create create) {
-  const SignalsPostponed postponed(handlers_to_postpone());
+  const InHook in_hook;
   const Range bytes = creation.layout.span();
   const bool copies = (creation.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR)) == CL_MEM_COPY_HOST_PTR;
   std::optional<CallScope> scope;
   if (copies) scope.emplace(creation.shape == Shape::image ? "clCreateImage" : "clCreateBuffer");
   const bool wraps = creation.flags & CL_MEM_USE_HOST_PTR;
-  if (wraps) engine::begin_sharing(bytes);
+  if (wraps && front_end) engine::begin_sharing(bytes);
   const std::optional<Bypass> unseen = bypass_by_size(creation.layout.payload());
   engine::Outcome outcome{false, unseen.value_or(Bypass::irregular_call)};
   cl_mem memory = copies && creation.regular && !unseen ? create_by_upload(creation, outcome, create) : nullptr;
   if (!memory) {
     HostAccess access;
-    access.add(bytes, Access::read);
+    access.add(bytes, wraps ? Access::write : Access::read);
     if (copies && creation.shape == Shape::image) unpin_if_overrun(bytes);
     memory = note_new(create(creation.flags, creation.host, creation.error));
   }
-  if (wraps) host_ptr::share_while(memory, bytes);
+  if (wraps && front_end) host_ptr::share_while(memory, bytes);
   if (!memory || !front_end) return memory;
   if (copies) engine::count_copy(Direction::upload, creation.layout.payload(), outcome);
   front_end->on_new_memory(memory, creation.context);

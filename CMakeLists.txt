@@ -5,6 +5,7 @@ option(GPUVM_WERROR "Treat compiler warnings as errors" OFF)
 option(GPUVM_BUILD_TOOL "Build the gpuvm command and the samples" ${PROJECT_IS_TOP_LEVEL})
 option(GPUVM_BUILD_TESTS "Build the tests and the benchmarks" OFF)
 option(GPUVM_CHECKS "Check lock ranks and invariants at run time" OFF)
+option(GPUVM_UNITY_BUILD "Compile the tool, and some tests, as one file each" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -22,6 +23,9 @@ include(cmake/runtime.cmake)
 
 if(GPUVM_BUILD_TOOL OR GPUVM_BUILD_TESTS)
   add_subdirectory(src/cli)
+  # The tool spends its time waiting for the program, and its templates compile twice as fast like this.
+  target_compile_options(gpuvm_tool PRIVATE "$<$<CONFIG:RelWithDebInfo>:-O1;-g1>")
+  gpuvm_unity(gpuvm_tool)
   add_subdirectory(samples)
 endif()
 

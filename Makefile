@@ -7,12 +7,13 @@ CMAKE_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test stress lint format bench install package clean help
+.PHONY: all demo test test-full stress lint format bench install package clean help
 
 # A build folder keeps the generator that it was made with.
 generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
 configure = cmake -S . -B "$(BUILD)" $(generator) --log-level=WARNING $(CMAKE_FLAGS)
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
+ctest = ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error $(if $(TESTS),-R '$(TESTS)')
 
 all: ## build the tool, the libraries and the samples; install nothing
 	@scripts/setup --check build
@@ -28,8 +29,22 @@ demo: ## set up, build, and run the sample solver plain and under gpuvm
 test: ## set up, build and run the tests; TESTS=REGEX chooses some
 	@scripts/setup test
 	$(configure) -DGPUVM_BUILD_TESTS=ON
+	$(compile) --target gpuvm_quick_tests
+	$(ctest) -E "$$(grep -v '^#' tests/variants/full-only | paste -sd '|')"
+
+test-full: export BUILD := $(BUILD)
+test-full: export JOBS := $(JOBS)
+test-full: export CMAKE_FLAGS := $(CMAKE_FLAGS)
+test-full: ## the same with every suite and mode; without TESTS also the variants, the demo and packaging
+	@scripts/setup test-full
+	$(configure) -DGPUVM_BUILD_TESTS=ON
 	$(compile)
-	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error $(if $(TESTS),-R '$(TESTS)')
+	$(ctest)
+ifndef TESTS
+	scripts/check-variants oclgrind address thread pocl7
+	@$(MAKE) demo
+	tests/package/check install fetch deb
+endif
 
 stress: ## set up, build, and serve a million faults on 64 threads; STRESS='--seconds 60' shortens it
 	@scripts/setup test
@@ -37,11 +52,11 @@ stress: ## set up, build, and serve a million faults on 64 threads; STRESS='--se
 	$(compile) --target stress
 	"$(BUILD)/bin/stress" $(STRESS)
 
-# clang-tidy cannot read GCC's precompiled headers, so it gets a folder without them.
+# clang-tidy needs a command for each file and cannot read GCC's precompiled headers, so it gets its own folder.
 lint: override BUILD := $(BUILD)/lint
 lint: ## set up, and check the format and lint of every file; ANALYSIS=deep follows calls further
 	@scripts/setup lint
-	$(configure) -DGPUVM_BUILD_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	$(configure) -DGPUVM_BUILD_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DGPUVM_UNITY_BUILD=OFF
 	scripts/lint "$(BUILD)" $(JOBS)
 
 format: ## rewrite the sources in the project's format

@@ -1,7 +1,3 @@
-# These many short cases compile much faster when barely optimised.
-add_compile_options(-Og -g1)
-include_directories(..)
-
 # The cases are a library, so that a program can reach gpuvm through them by dlopen alone, with no guards.
 file(GLOB sources CONFIGURE_DEPENDS scene.cpp back_ends/*.cpp cases/*.cpp cases/*.c)
 add_library(api_cases SHARED ${sources})
@@ -10,15 +6,10 @@ gpuvm_precompile(api_cases functional thread vector)
 # It needs a tail call.
 set_source_files_properties(cases/collector.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 target_compile_options(api_cases PRIVATE $<$<COMPILE_LANGUAGE:C>:-pedantic-errors>)
-target_link_libraries(api_cases PUBLIC gpuvm gpuvm_support PRIVATE gpuvm_rig)
+target_link_libraries(api_cases PRIVATE gpuvm gpuvm_case gpuvm_rig)
 
-add_executable(api_linked runner/main.cpp)
-add_executable(api_loaded runner/main.cpp)
-target_link_libraries(api_linked PRIVATE -Wl,--no-as-needed gpuvm ${CMAKE_DL_LIBS})
-target_link_libraries(api_loaded PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(api_cases api_linked api_loaded PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/helpers
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/helpers)
+add_executable(api_test_dlopen dlopen_main.cpp)
+target_link_libraries(api_test_dlopen PRIVATE -Wl,--as-needed gpuvm_support)
 
-gpuvm_add_suite(api SOURCES runner/suite.cpp runner/samples.cpp LIBRARIES api_cases
-                DEPENDS api_linked api_loaded gpuvm_product)
+gpuvm_add_suite(api SOURCES samples.cpp LIBRARIES -Wl,--no-as-needed api_cases gpuvm
+                DEPENDS api_test_dlopen gpuvm_c_samples)

@@ -6,15 +6,10 @@
 namespace api_test {
 namespace {
 
-const BackEnd* chosen_back_end = nullptr;
+const Suite suite(mode::opencl_remap | mode::opencl_stop | mode::opencl_dlopen | mode::cuda);
+
 std::vector<TestDevice*> devices;
 std::vector<void*> handles;
-
-template <class Entry>
-std::vector<const Entry*>& list_of() {
-  static std::vector<const Entry*> list;
-  return list;
-}
 
 // The letter at this place of the permissions in /proc/self/maps.
 char permission(const void* address, size_t place) {
@@ -31,19 +26,6 @@ char permission(const void* address, size_t place) {
 
 }  // namespace
 
-BackEnd::BackEnd(const char* its_name, int its_flag, Open opener, const char* its_environment)
-    : name(its_name), flag(its_flag), open(opener), environment(its_environment) {
-  list_of<BackEnd>().push_back(this);
-}
-
-Behaviour::Behaviour(const char* group_name, const char* case_name, void (*function)(), Options case_options)
-    : group(group_name), name(case_name), body(function), options(case_options) {
-  list_of<Behaviour>().push_back(this);
-}
-
-std::span<const BackEnd* const> all_back_ends() { return list_of<BackEnd>(); }
-std::span<const Behaviour* const> all_behaviours() { return list_of<Behaviour>(); }
-
 int explained(int result) {
   if (result) fprintf(stderr, "%s: %s\n", gpuvm_strerror(result), gpuvm_error_detail());
   return result;
@@ -55,7 +37,7 @@ bool detail_has(const char* words) {
   return found;
 }
 
-const BackEnd& back_end() { return *chosen_back_end; }
+const BackEnd& back_end() { return current_mode().is(mode::cuda) ? cuda_back_end : opencl_back_end; }
 
 void** open_devices(unsigned count, bool apart) {
   while (devices.size() < count) {
@@ -123,17 +105,3 @@ bool is_readable(const void* address) { return permission(address, 0) == 'r'; }
 bool is_writable(void* address) { return permission(address, 1) == 'w'; }
 
 }  // namespace api_test
-
-// False if there is no such case or back end.
-extern "C" bool run_behaviour(const char* group, const char* name, const char* back_end_name) {
-  using namespace api_test;
-  for (const BackEnd* one : all_back_ends())
-    if (strcmp(one->name, back_end_name) == 0) chosen_back_end = one;
-  for (const Behaviour* behaviour : all_behaviours()) {
-    if (!chosen_back_end || strcmp(behaviour->group, group) != 0 || strcmp(behaviour->name, name) != 0)
-      continue;
-    behaviour->body();
-    return true;
-  }
-  return false;
-}

@@ -1,12 +1,20 @@
-// The steps that the cases are made of. Any error ends the process.
+// The steps that the cases of the linked API are made of. Any error ends the process.
+//
+//   CASE(results, stay_on_the_device) {
+//     start();
+//     const Words words = linked(aligned_words(1 * MiB), 1);
+//     stir(words);
+//     REQUIRE_THAT(Counters::now().downloaded, ==, 0);
+//     REQUIRE(holds(words, 1, 1));
+//   }
 #pragma once
 
 #include <gpuvm.h>
 
 #include <vector>
 
-#include "api/behaviour.h"
-#include "support/counters.h"
+#include "api/back_end.h"
+#include "support/harness/case.h"
 
 #define REQUIRE_OK(call) REQUIRE_THAT(api_test::explained(call), ==, 0)
 

@@ -12,15 +12,12 @@ cli_program(asan hello.c -fsanitize=address)
 cli_program(tsan hello.c -fsanitize=thread)
 
 add_executable(cli_habits programs/habits.cpp)
-target_compile_options(cli_habits PRIVATE -g)
+target_compile_options(cli_habits PRIVATE -O2 -g2)
 target_link_libraries(cli_habits PRIVATE gpuvm_support)
 
 add_executable(cli_linked ../package/consumer/consumer.c)
-target_compile_options(cli_linked PRIVATE -g)
+target_compile_options(cli_linked PRIVATE -O2 -g2)
 target_link_libraries(cli_linked PRIVATE gpuvm::gpuvm gpuvm_support)
-
-# The cases compile much faster when barely optimised.
-add_compile_options(-Og -g1)
 
 add_library(cli_runner STATIC tool.cpp)
 target_link_libraries(cli_runner PUBLIC gpuvm_tool gpuvm_support GTest::gmock)
@@ -32,5 +29,5 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(journal|tool)\\.cpp$")
 gpuvm_add_suite(cli SOURCES ${sources} LIBRARIES cli_runner
                 DEPENDS gpuvm_cli cli_habits cli_linked solver kernel-chain ${programs})
-gpuvm_precompile(cli_test filesystem gmock/gmock.h nlohmann/json.hpp)
+gpuvm_unity(cli_test)
 configure_file(${PROJECT_SOURCE_DIR}/docs/gpuvm.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/helpers/gpuvm.1 COPYONLY)

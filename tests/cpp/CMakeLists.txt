@@ -1,10 +1,5 @@
-add_compile_options(-Og -g1)
-
-set(samples "")
-foreach(name kernel-chain linked-list mpi-stencil cuda-add-arrays)
-  if(TARGET ${name})
-    list(APPEND samples ${name})
-  endif()
-endforeach()
-
-gpuvm_add_suite(cpp LIBRARIES gpuvm_scenario DEPENDS ${samples})
+gpuvm_add_suite(cpp LIBRARIES gpuvm_rig_scene DEPENDS kernel-chain linked-list)
+gpuvm_unity(cpp_test)
+if(TARGET cuda-add-arrays)
+  add_dependencies(cpp_test cuda-add-arrays)
+endif()

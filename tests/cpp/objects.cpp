@@ -2,7 +2,7 @@
 // gpuvm.hpp follows OpenCL's header.
 #include <cstring>
 
-#include "rig/scenario.h"
+#include "rig/scene.h"
 
 using namespace support;
 
@@ -63,7 +63,7 @@ struct gpuvm::CopyToHost<Pair> {
   static Event copy_async(const Pair& pair) { return copy_to_host(pair.left) + copy_to_host(pair.right); }
 };
 
-SCENARIO(runtime, reports_failures_as_exceptions, .api = GPUVM_OPENCL, .calls_init = true) {
+CASE(runtime, reports_failures_as_exceptions, .modes = mode::opencl, .calls_init = true) {
   REQUIRE_THAT(error_of([] { Array too_early(count); }), ==, GPUVM_EARG);
   REQUIRE_THAT(error_of([] { gpuvm::Runtime::opencl({nullptr}); }), ==, GPUVM_ENULL);
   const auto runtime = gpuvm::Runtime::opencl(rig().main_queues);
@@ -77,7 +77,7 @@ SCENARIO(runtime, reports_failures_as_exceptions, .api = GPUVM_OPENCL, .calls_in
   REQUIRE_THAT(error_of([&] { runtime.count(GPUVM_STAT_NDEVS); }), ==, GPUVM_EARG);
 }
 
-SCENARIO(arrays, move_and_end_with_no_copy) {
+CASE(arrays, move_and_end_with_no_copy) {
   const Word* address = nullptr;
   {
     Array first = patterned(bytes, 1), second(64);
@@ -93,7 +93,7 @@ SCENARIO(arrays, move_and_end_with_no_copy) {
 }
 
 // Its size is no multiple of a page's, and yet the end of the use does not wait.
-SCENARIO(vectors, have_no_edges_and_get_their_results_back) {
+CASE(vectors, have_no_edges_and_get_their_results_back) {
   const Queue queue = rig().new_queue();
   gpuvm::Vector<Word> words(count + Rig::group_size);
   fill(words, 1);
@@ -108,7 +108,7 @@ SCENARIO(vectors, have_no_edges_and_get_their_results_back) {
   REQUIRE_THAT(Counters::now().faults, ==, 0);
 }
 
-SCENARIO(uses, end_when_an_exception_leaves) {
+CASE(uses, end_when_an_exception_leaves) {
   const Queue queue = rig().new_queue(), other = rig().new_queue();
   Array words = patterned(bytes, 1), busy(count);
   const gpuvm::Use in_the_way(other, update(busy));
@@ -118,7 +118,7 @@ SCENARIO(uses, end_when_an_exception_leaves) {
   REQUIRE(holds(words, 1, 1));
 }
 
-SCENARIO(uses, an_array_may_be_both_output_and_input) {
+CASE(uses, an_array_may_be_both_output_and_input) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1);
   const auto kernel = [&](Word* out, const Word* in) { rig().stir(queue, count, out, const_cast<Word*>(in)); };
@@ -127,7 +127,7 @@ SCENARIO(uses, an_array_may_be_both_output_and_input) {
   REQUIRE_THAT(Counters::now().uploaded, ==, bytes);
 }
 
-SCENARIO(traits, post_copy_follows_asked_copies_and_faults) {
+CASE(traits, post_copy_follows_asked_copies_and_faults) {
   const Queue queue = rig().new_queue();
   gpuvm::Array<Cell> cells(1024);
   for (size_t index = 0; index < cells.size(); ++index) cells[index].value = index;
@@ -139,7 +139,7 @@ SCENARIO(traits, post_copy_follows_asked_copies_and_faults) {
   REQUIRE(cells[5].next == &cells[stirred(5, 2)]);
 }
 
-SCENARIO(traits, without_post_copy_an_array_moves_in_blocks) {
+CASE(traits, without_post_copy_an_array_moves_in_blocks) {
   gpuvm::Array<Plain> elements(4 * count);
   stir_as_words(rig().new_queue(), elements);
   REQUIRE_THAT(elements[count].value, ==, stirred(0));
@@ -149,7 +149,7 @@ SCENARIO(traits, without_post_copy_an_array_moves_in_blocks) {
   REQUIRE_THAT(Counters::now().downloaded, ==, 4 * bytes);
 }
 
-SCENARIO(traits, a_type_of_several_arrays_has_one_event) {
+CASE(traits, a_type_of_several_arrays_has_one_event) {
   const Queue quick = rig().new_queue(), slow = rig().new_queue();
   Pair pair;
   const Gate open = rig().gate(slow);
@@ -162,7 +162,7 @@ SCENARIO(traits, a_type_of_several_arrays_has_one_event) {
   REQUIRE_THAT(Counters::now().downloaded, ==, 2 * bytes);
 }
 
-SCENARIO(launch, checks_its_arguments_and_leaves_no_use_open, .api = GPUVM_OPENCL) {
+CASE(launch, checks_its_arguments_and_leaves_no_use_open, .modes = mode::opencl) {
   const Queue queue = rig().new_queue();
   auto* const native = static_cast<cl_command_queue>(queue.handle);
   const Device device = Device::open(info<cl_context>(clGetCommandQueueInfo, native, CL_QUEUE_CONTEXT),

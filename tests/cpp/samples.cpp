@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include "support/harness/case.h"
 #include "support/process.h"
-#include "support/require.h"
 
 namespace {
 
@@ -14,7 +14,6 @@ bool was_built(const std::string& name) {
 void expect_success(const std::string& name, const std::string& says, std::vector<std::string> launcher = {}) {
   launcher.push_back(support::build_path("bin/" + name));
   const support::Outcome outcome = support::run({launcher});
-  if (outcome.exit_status == support::skipped_status) GTEST_SKIP() << outcome.errors;
   EXPECT_EQ(outcome.exit_status, 0) << outcome.describe();
   EXPECT_NE(outcome.output.find(says), std::string::npos) << outcome.describe();
 }
@@ -23,9 +22,11 @@ TEST(samples, kernel_chain) { expect_success("kernel-chain", "1048576 bytes up, 
 
 TEST(samples, linked_list) { expect_success("linked-list", "\nok\n"); }
 
-TEST(samples, cuda_add_arrays) {
-  if (!was_built("cuda-add-arrays")) GTEST_SKIP() << "it needs nvcc";
-  expect_success("cuda-add-arrays", "\nok\n");
+CASE(samples, cuda_add_arrays, .modes = support::mode::cuda_remap, .calls_init = true) {
+  if (!was_built("cuda-add-arrays")) support::skip("it needs nvcc");
+  const support::Outcome outcome = support::run({{support::build_path("bin/cuda-add-arrays")}});
+  fputs(outcome.describe().c_str(), stderr);
+  REQUIRE(outcome.exit_status == 0 && outcome.output.find("\nok\n") != std::string::npos);
 }
 
 // Both ranks are on this machine, and talk through shared memory.

@@ -1,5 +1,5 @@
-# These many short cases compile much faster when barely optimised. They call deprecated functions on purpose.
-add_compile_options(-Og -g1 -Wno-deprecated-declarations)
+# The cases call deprecated functions on purpose.
+add_compile_options(-Wno-deprecated-declarations)
 
 add_library(guard_plugin MODULE helpers/plugin.cpp)
 add_library(guard_forwarder MODULE helpers/forwarder.cpp)

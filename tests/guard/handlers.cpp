@@ -247,7 +247,7 @@ CASE(crashes, by_running_an_array, .dies_of = SIGSEGV) {
 }
 
 // A tracer sees what a core dump would hold.
-CASE(crashes, keep_their_address) {
+CASE(crashes, keep_their_address, .modes = ~mode::auto_gpu) {
   const pid_t child = fork();
   if (child == 0) {
     after_a_fault();

@@ -127,7 +127,7 @@ CASE(heap, realloc_is_no_cancellation_point) {
   REQUIRE(returned && holds(scene.words, 1));
 }
 
-CASE(static_data, of_a_global_library_starts_afresh) {
+CASE(static_data, of_a_global_library_starts_afresh, .modes = ~mode::auto_gpu) {
   for (int round = 0; round < 2; ++round) {
     void* library = dlopen(build_path("lib/libguard_plugin.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
     static Word last_seen;
@@ -137,13 +137,19 @@ CASE(static_data, of_a_global_library_starts_afresh) {
   }
 }
 
-CASE(allocators, jemalloc_linked, .lazy_says = hidden) { become("bin/guard_with_jemalloc"); }
-CASE(allocators, jemalloc_inside_the_program, .lazy_says = hidden) { become("bin/guard_with_jemalloc_static"); }
-CASE(allocators, tbb_linked, .lazy_says = hidden) { become("bin/guard_with_tbb_proxy"); }
-CASE(allocators, jemalloc_first, .preload_before = "libjemalloc.so.2", .lazy_says = hidden) {
+CASE(allocators, jemalloc_linked, .modes = ~mode::auto_gpu, .says = hidden) {
   become("bin/guard_with_jemalloc");
 }
-CASE(allocators, tbb_first, .preload_before = "libtbbmalloc_proxy.so.2", .lazy_says = hidden) {
+CASE(allocators, jemalloc_inside_the_program, .modes = ~mode::auto_gpu, .says = hidden) {
+  become("bin/guard_with_jemalloc_static");
+}
+CASE(allocators, tbb_linked, .modes = ~mode::auto_gpu, .says = hidden) { become("bin/guard_with_tbb_proxy"); }
+CASE(allocators, jemalloc_first, .modes = ~mode::auto_gpu, .preload_before = "libjemalloc.so.2",
+     .says = hidden) {
+  become("bin/guard_with_jemalloc");
+}
+CASE(allocators, tbb_first, .modes = ~mode::auto_gpu, .preload_before = "libtbbmalloc_proxy.so.2",
+     .says = hidden) {
   become("bin/guard_with_tbb_proxy");
 }
 
@@ -159,8 +165,8 @@ CASE(allocators, behind_a_wrapper, .preload_before = "libguard_counting_malloc.s
   REQUIRE_IF_LAZY(Counters::now().deferred, ==, 1);
 }
 
-CASE(allocators, behind_a_wrapper_with_a_lock, .environment = "COUNT_UNDER_LOCK=1",
-     .preload_before = "libguard_counting_malloc.so", .lazy_says = "in a lock of its own") {
+CASE(allocators, behind_a_wrapper_with_a_lock, .modes = ~mode::auto_gpu, .environment = "COUNT_UNDER_LOCK=1",
+     .preload_before = "libguard_counting_malloc.so", .says = "in a lock of its own") {
   read_and_free_a_result();
   REQUIRE_THAT(Counters::now().deferred, ==, 0);
 }

@@ -144,7 +144,7 @@ CASE(interrupted_malloc, by_a_timer_in_libcs_own_arena, .environment = "MALLOC_A
   REQUIRE_IF_LAZY(Counters::now().faults, >=, 100);
 }
 
-CASE(handlers, of_other_signals_read_back_under_every_name) {
+CASE(handlers, of_other_signals_read_back_under_every_name, .modes = ~mode::auto_gpu) {
   const sighandler_t other = [](int) { calls = 0; };
   REQUIRE(signal(SIGALRM, read_result) == SIG_DFL && sysv_signal(SIGALRM, other) == read_result);
   REQUIRE(sigset(SIGALRM, read_result) == other && sigset(SIGALRM, SIG_HOLD) == read_result);

@@ -175,7 +175,7 @@ CASE(pages, locked) {
   REQUIRE(holds(scene.defer(3), 3));
 }
 
-CASE(pages, all_locked, .lazy_says = "locks all its memory") {
+CASE(pages, all_locked, .says = "locks all its memory") {
   const Mapped scene;
   scene.defer(1);
   if (mlockall(MCL_CURRENT | MCL_ONFAULT) != 0) skip("mlockall is not allowed here");

@@ -60,7 +60,7 @@ CASE(masks, set_under_every_name) {
   }
 }
 
-CASE(masks, read_back_exactly) {
+CASE(masks, read_back_exactly, .modes = ~mode::auto_gpu) {
   for (const sigset_t& wanted : {all_signals(), all_but(SIGSEGV), only(SIGSEGV), only(SIGUSR1)}) {
     change_mask(SIG_SETMASK, wanted);
     for (int signal = 1; signal <= SIGRTMAX; ++signal)
@@ -159,7 +159,7 @@ CASE(masks, inherited_through_exec) {
   REQUIRE(execl(own_path().c_str(), "again", "--case", "masks.inherited_through_exec", nullptr) == 0);
 }
 
-CASE(masks, inherited_by_a_program_without_gpuvm) {
+CASE(masks, inherited_by_a_program_without_gpuvm, .modes = ~mode::auto_gpu) {
   change_mask(SIG_SETMASK, only(SIGSEGV));
   const char* arguments[] = {"grep", "-q", "SigBlk:.0000000000000400", "/proc/self/status", nullptr};
   char* no_variables[] = {nullptr};
@@ -186,7 +186,7 @@ CASE(masks, thread_waits_for_all_signals) {
   REQUIRE(received == SIGUSR1 && (read(descriptor, &info, sizeof info) < 0 || info.ssi_signo == SIGCHLD));
 }
 
-CASE(masks, keep_a_sent_signal_pending_without_opencl) {
+CASE(masks, keep_a_sent_signal_pending_without_opencl, .modes = ~mode::auto_gpu) {
   install(SIGSEGV,
           [](int, siginfo_t* info, void*) { calls += info->si_signo == SIGSEGV && info->si_pid == getpid(); });
   raise_while_blocked([] { return raise(SIGSEGV); });
@@ -203,7 +203,7 @@ CASE(masks, keep_a_sent_signal_for_sigwait) {
   REQUIRE(raise(SIGSEGV) == 0 && sigwaitinfo(&segv, &info) == SIGSEGV && info.si_signo == SIGSEGV);
 }
 
-CASE(masks, program_wants_the_stand_in_for_itself, .lazy_says = "SIGSTKFLT") {
+CASE(masks, program_wants_the_stand_in_for_itself, .says = "SIGSTKFLT") {
   const Scene scene;
   scene.defer(1);
   install(SIGSTKFLT, [](int, siginfo_t*, void*) { ++calls; });

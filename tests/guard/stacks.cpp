@@ -58,7 +58,7 @@ CASE(stacks, of_a_context) {
   REQUIRE(swapcontext(&back, &fibre) == 0);
 }
 
-CASE(stacks, switched_by_hand) {
+CASE(stacks, switched_by_hand, .modes = ~mode::auto_gpu) {
   const Scene scene;
   current = &scene;
   for (const Words stack : {heap_words(array_bytes), mapped_words(array_bytes)}) {
@@ -85,7 +85,7 @@ CASE(stacks, of_signal_handlers) {
   REQUIRE(raise(SIGUSR1) == 0);
 }
 
-CASE(stacks, mapped_as_such) {
+CASE(stacks, mapped_as_such, .modes = ~mode::auto_gpu) {
   void* stack =
       mmap(nullptr, array_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   require_passed_through(scene_over({static_cast<Word*>(stack), array_words}), 1);

@@ -156,7 +156,7 @@ CASE(transparency, earlier_interposer_does_no_harm, .preload_before = "libguard_
   REQUIRE(pwrite(file.descriptor, scene.defer(1).data(), array_bytes, 0) == array_bytes && holds(file.view, 1));
 }
 
-CASE(transparency, function_newer_than_libc_works) {
+CASE(transparency, function_newer_than_libc_works, .modes = ~mode::auto_gpu) {
   const open_how how{O_RDONLY, 0, 0};
   const auto by_name =
       reinterpret_cast<int (*)(int, const char*, const open_how*, size_t)>(dlsym(RTLD_DEFAULT, "openat2"));
@@ -167,7 +167,7 @@ CASE(transparency, function_newer_than_libc_works) {
   REQUIRE(by_name(AT_FDCWD, "/no/such/file", &how, sizeof how) == -1 && (errno == ENOENT || !allowed));
 }
 
-CASE(unseen_io, io_uring_ends_protection, .lazy_says = "io_uring") {
+CASE(unseen_io, io_uring_ends_protection, .says = "io_uring") {
   const Scene scene;
   io_uring_params parameters{};
   scene.defer(1);

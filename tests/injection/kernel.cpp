@@ -86,12 +86,13 @@ CASE(kernel, refuses_to_map_move_or_start_threads, .environment = "GPUVM_AUDIT=1
   if (strcmp(getenv("GPUVM_PUBLISHER") ?: "", "stop") != 0) fail_calls(SYS_mremap, "mremap", Allowed::nothing);
 }
 
-CASE(kernel, refuses_while_an_images_gaps_are_aside, .environment = "GPUVM_AUDIT=1", .only_plain = true) {
+CASE(kernel, refuses_while_an_images_gaps_are_aside, .modes = support::mode::linked,
+     .environment = "GPUVM_AUDIT=1") {
   fail_calls(SYS_mprotect, "mprotect", Allowed::abort_with_reason, run_image_scenario);
   fail_calls(SYS_mremap, "mremap", Allowed::abort_with_reason, run_image_scenario);
 }
 
-CASE(kernel, refuses_while_a_neighbour_writes, .environment = "GPUVM_AUDIT=1") {
-  if (support::is_preloaded() && !support::under_lazy_policy()) support::skip("auto leaves one transfer alone");
+CASE(kernel, refuses_while_a_neighbour_writes, .modes = support::mode::linked | support::mode::lazy,
+     .environment = "GPUVM_AUDIT=1") {
   fail_calls(SYS_mprotect, "mprotect", Allowed::abort_with_reason, run_neighbour_scenario);
 }

@@ -16,10 +16,13 @@
 #include <new>
 
 #include "mock_gpu/driver.h"
-#include "support/require.h"
+#include "support/harness/case.h"
 
 namespace injection {
 namespace {
+
+// The trials run in children, on the mock GPU, and are long enough to get past the warm-up of `auto`.
+const support::Suite suite(support::mode::linked | support::mode::lazy | support::mode::auto_cold);
 
 struct Trial {
   unsigned first_failing, last_failing;

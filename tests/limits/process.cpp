@@ -78,7 +78,7 @@ CASE(mappings, run_out_again_and_again, .environment = "GPUVM_AUDIT=1") {
   REQUIRE_FAULTS();
 }
 
-CASE(mappings, are_left_for_the_program_by_many_small_arrays, .only_plain = true, .timeout_seconds = 300) {
+CASE(mappings, are_left_for_the_program_by_many_small_arrays, .modes = mode::linked, .timeout_seconds = 300) {
   const size_t count = std::min<size_t>(max_mappings(), 70'000) * 2 / 3, stride = words_in(2 * page_bytes);
   const Words words = mapped_words(count * stride * sizeof(Word));
   cl_mem buffer = device().buffer(page_bytes);

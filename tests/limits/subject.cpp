@@ -6,6 +6,8 @@
 
 namespace support {
 
+static const Suite suite(mode::linked | mode::preloaded);
+
 const Device& device() {
   static const Device only = [] {
     Device opened = Device::open();

@@ -3,3 +3,4 @@ target_include_directories(mock_gpu PUBLIC ..)
 target_link_libraries(mock_gpu PRIVATE ${CMAKE_DL_LIBS})
 
 gpuvm_add_suite(mock_gpu SOURCES paths.cpp hot_arrays.cpp driver_threads.cpp LIBRARIES mock_gpu DEPENDS guard_plugin)
+gpuvm_unity(mock_gpu_test)

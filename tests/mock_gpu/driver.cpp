@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -16,11 +17,15 @@
 #include <mutex>
 #include <vector>
 
+#include "support/require.h"
+
 namespace mock_gpu {
 namespace {
 
 using Table = cl_icd_dispatch;
 using Finder = void* (*)(const char*);
+
+constexpr const char* pocl_icd = "/etc/OpenCL/vendors/pocl.icd";
 
 Table real;
 
@@ -186,7 +191,7 @@ void cover(Table& table) {
 
 Finder open_pocl() {
   std::string name;
-  std::ifstream("/etc/OpenCL/vendors/pocl.icd") >> name;
+  std::ifstream{pocl_icd} >> name;
   void* library = dlopen(name.c_str(), RTLD_NOW);
   // By version, or the preload library's dlsym would put gpuvm underneath the mock.
   const auto find_symbol = reinterpret_cast<decltype(&dlsym)>(dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5"));
@@ -206,6 +211,10 @@ Controls& controls() {
 }
 
 void choose() {
+  if (access(pocl_icd, R_OK) != 0) {
+    dprintf(STDERR_FILENO, "the mock GPU needs PoCL\n");
+    _exit(support::skipped_status);
+  }
   Dl_info library{};
   dladdr(&real, &library);
   setenv("OCL_ICD_VENDORS", library.dli_fname, 1);

@@ -204,18 +204,19 @@ void check_preloaded(unsigned sequences) {
 
 }  // namespace
 
-CASE(preloaded, equals_plain_bytes, .environment = "GPUVM_AUDIT=1;POCL_DEVICES=pthread pthread",
-     .timeout_seconds = 300) {
+CASE(preloaded, equals_plain_bytes, .modes = ~mode::linked,
+     .environment = "GPUVM_AUDIT=1;POCL_DEVICES=pthread pthread", .timeout_seconds = 300) {
   check_preloaded(400);
 }
 
-CASE(preloaded, equals_plain_bytes_when_evicting, .environment = "GPUVM_AUDIT=1;GPUVM_DEVICE_BUDGET=600K",
-     .timeout_seconds = 300) {
+CASE(preloaded, equals_plain_bytes_when_evicting, .modes = ~mode::linked,
+     .environment = "GPUVM_AUDIT=1;GPUVM_DEVICE_BUDGET=600K", .timeout_seconds = 300) {
   check_preloaded(200);
   REQUIRE_IF_LAZY(Counters::now().evictions, >, 0);
 }
 
-CASE(preloaded, equals_plain_bytes_on_a_discrete_gpu, .environment = "GPUVM_AUDIT=1", .timeout_seconds = 300) {
+CASE(preloaded, equals_plain_bytes_on_a_discrete_gpu, .modes = ~mode::linked, .environment = "GPUVM_AUDIT=1",
+     .timeout_seconds = 300) {
   mock_gpu::choose();
   array_bytes = 2304 * KiB;
   check_preloaded(under_lazy_policy() ? 20 : 80);

@@ -10,10 +10,12 @@
 #include <cinttypes>
 #include <cstdarg>
 
-#include "support/counters.h"
+#include "support/harness/case.h"
 
 namespace model {
 namespace {
+
+const support::Suite suite(support::mode::plain | support::mode::linked | support::mode::preloaded);
 
 std::string story;
 

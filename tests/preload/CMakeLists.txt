@@ -1,6 +1,3 @@
-# These many short cases compile much faster when barely optimised.
-add_compile_options(-Og -g1)
-
 # Programs and libraries that the cases start or load. They lie apart, so that no mock is found by accident.
 function(add_helper name kind source)
   if(kind STREQUAL PROGRAM)

@@ -15,14 +15,14 @@ CASE(arrays, one_spans_several_mappings) {
   for (Word seed = 0; seed < 3; ++seed) REQUIRE(holds(scene.defer(seed), seed));
 }
 
-CASE(arrays, one_is_initialised_data_of_the_program) {
+CASE(arrays, one_is_initialised_data_of_the_program, .modes = ~mode::auto_gpu) {
   static Word storage[words_in(256 * KiB)] = {1};
   const Device device = Device::open();
   REQUIRE_MOVES_AT_MOST(edge_bytes, device.produce(storage, 1));
   REQUIRE(holds(storage, 1));
 }
 
-CASE(arrays, one_is_constant_data_of_the_program) {
+CASE(arrays, one_is_constant_data_of_the_program, .modes = ~mode::auto_gpu) {
   static const Word storage[words_in(256 * KiB)] = {1};
   const Scene scene;
   for (int round = 0; round < 3; ++round) scene.upload(scene.data, storage);
@@ -38,7 +38,7 @@ CASE(arrays, one_has_huge_pages) {
   REQUIRE(scene.uploads_as(2) && holds(scene.words, 2));
 }
 
-CASE(arrays, hundreds_lie_side_by_side_on_the_heap) {
+CASE(arrays, hundreds_lie_side_by_side_on_the_heap, .modes = ~mode::auto_gpu) {
   const Device device = Device::open();
   static Words results[400];
   for (Word seed = 0; Words & result : results) result = device.produce(heap_words(80 * KiB), seed++);

@@ -85,7 +85,7 @@ CASE(callbacks, are_over_when_the_driver_would_have_finished_them, .environment 
   REQUIRE(listener.called);
 }
 
-CASE(callbacks, that_compute_for_long_are_over_then_too, .environment = one_thread) {
+CASE(callbacks, that_compute_for_long_are_over_then_too, .modes = ~mode::auto_gpu, .environment = one_thread) {
   if (!runs_callbacks_in_line()) skip("this driver goes on without its callbacks");
   const Scene scene;
   int called = 0;

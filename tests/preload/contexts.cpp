@@ -156,8 +156,8 @@ CASE(budget, freed_arrays_make_room, .environment = room_for_two) {
   REQUIRE_IF_LAZY(Counters::now().moved(), <=, 10 * edge_bytes);
 }
 
-CASE(budget, larger_arrays_pass_through, .environment = "GPUVM_DEVICE_BUDGET=1M",
-     .lazy_says = "no room on the device") {
+CASE(budget, larger_arrays_pass_through, .modes = ~mode::auto_gpu, .environment = "GPUVM_DEVICE_BUDGET=1M",
+     .says = "no room on the device") {
   const Device device = Device::open();
   const Words words = device.produce(heap_words(array_bytes), 1);
   REQUIRE_IF_LAZY(Counters::now().downloaded, ==, array_bytes);
@@ -207,7 +207,7 @@ CASE(contexts, end_together_with_their_sub_device, .environment = spoil_freed_me
 }
 
 // Without a deferral too, gpuvm puts markers into the program's queues. When PoCL frees them cannot be seen.
-CASE(contexts, leave_their_sub_device_held_on_pocl) {
+CASE(contexts, leave_their_sub_device_held_on_pocl, .modes = ~mode::auto_gpu) {
   if (!platform_is_pocl()) skip("other drivers keep the device of a queue alive");
   cl_device_id part = new_sub_device();
   const auto references = [&] { return info<cl_uint>(clGetDeviceInfo, part, CL_DEVICE_REFERENCE_COUNT); };

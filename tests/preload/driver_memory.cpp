@@ -249,7 +249,9 @@ CASE(arguments, answers_land_in_a_deferred_array) {
   Scene scene;
   scene.words = mapped_words(array_bytes);
   REQUIRE_CL(clGetMemObjectInfo(scene.data, CL_MEM_SIZE, sizeof(size_t), &scene.defer(1)[middle], nullptr));
-  REQUIRE_CL(clGetProgramInfo(scene.program, CL_PROGRAM_SOURCE, MiB, &scene.words[middle / 2], nullptr));
+  const char* source = "kernel void stir_words() {}";
+  cl_program program = create(clCreateProgramWithSource, scene.context, 1, &source, nullptr);
+  REQUIRE_CL(clGetProgramInfo(program, CL_PROGRAM_SOURCE, MiB, &scene.words[middle / 2], nullptr));
   scene.upload(scene.data, scene.words);
   REQUIRE(scene.words[middle] == array_bytes &&
           strstr(reinterpret_cast<char*>(&scene.words[middle / 2]), "stir_words"));

@@ -123,7 +123,7 @@ CASE(habits, phases_of_touching_and_leaving_alone) {
   REQUIRE_IF_LAZY(Counters::now().downloads_avoided, >=, steps * array_bytes);
 }
 
-CASE(habits, tiny_transfers_are_left_alone) {
+CASE(habits, tiny_transfers_are_left_alone, .modes = ~mode::auto_gpu) {
   Scene scene;
   scene.data = scene.buffer(page_bytes);
   scene.words = fill(mapped_words(page_bytes), 1);

@@ -197,7 +197,7 @@ CASE(rects, gap_is_written_during_the_download) {
   REQUIRE(scene.words[in_a_gap] == 42 && holds(scene.words.first(in_a_gap), 1));
 }
 
-CASE(images, line) { round_trips({CL_MEM_OBJECT_IMAGE1D, 8192, 1, 1}); }
+CASE(images, line, .modes = ~mode::auto_gpu) { round_trips({CL_MEM_OBJECT_IMAGE1D, 8192, 1, 1}); }
 CASE(images, line_array) { round_trips({CL_MEM_OBJECT_IMAGE1D_ARRAY, 250, 300, 1}); }
 CASE(images, line_array_with_gaps) { round_trips({CL_MEM_OBJECT_IMAGE1D_ARRAY, 250, 300, 1, 96}); }
 CASE(images, plane) { round_trips(plane); }
@@ -237,7 +237,7 @@ CASE(images, region_past_the_end_is_refused) {
   canvas.require_host_holds(1, 0);
 }
 
-CASE(rects, of_a_sub_buffer_are_left_to_the_driver) {
+CASE(rects, of_a_sub_buffer_are_left_to_the_driver, .modes = ~mode::auto_gpu) {
   const Scene scene;
   cl_mem part = scene.sub_buffer(MiB, MiB);
   const size_t region[3] = {KiB, KiB, 1};
@@ -250,7 +250,7 @@ CASE(rects, of_a_sub_buffer_are_left_to_the_driver) {
   REQUIRE_THAT(Counters::now().deferred, ==, 0);
 }
 
-CASE(images, in_a_buffer_are_left_to_the_driver) {
+CASE(images, in_a_buffer_are_left_to_the_driver, .modes = ~mode::auto_gpu) {
   const Device device = Device::open();
   constexpr size_t bytes = 128 * KiB;
   cl_image_desc description{};

@@ -281,7 +281,7 @@ CASE(user_events, no_eviction_waits_for_one, .environment = "GPUVM_DEVICE_BUDGET
 }
 
 // Releasing a queue makes gpuvm look for the end of its small transfers.
-CASE(in_flight, a_small_download_outlasts_a_later_command_that_is_cancelled) {
+CASE(in_flight, a_small_download_outlasts_a_later_command_that_is_cancelled, .modes = ~mode::auto_gpu) {
   const Scene scene;
   const Scene other(scene.with_new_queue());
   fill(scene.words, 1);
@@ -299,7 +299,7 @@ CASE(in_flight, a_small_download_outlasts_a_later_command_that_is_cancelled) {
 }
 
 // Each transfer is one step of the queue, so it shows or leaves one value in every word, edges included.
-CASE(shared_queues, do_not_tear_transfers) {
+CASE(shared_queues, do_not_tear_transfers, .modes = ~mode::auto_gpu) {
   const Scene scene;
   const Words words = scene.words.first(words_in(256 * KiB)), seen = heap_words(words.size_bytes());
   std::atomic<bool> done = false;
@@ -334,8 +334,7 @@ CASE(shared_queues, leave_the_thread_open_to_cancellation) {
 }
 
 // As a collector does, while the thread is in the process's first transfer.
-CASE(shared_queues, stay_open_while_a_handler_stops_a_thread) {
-  if (!under_lazy_policy()) skip("only a deferred transfer shows when it is under way");
+CASE(shared_queues, stay_open_while_a_handler_stops_a_thread, .modes = mode::lazy) {
   static std::atomic<bool> suspended, resumed;
   static std::atomic<pthread_t> downloader;
   const Scene scene;

@@ -15,10 +15,14 @@ using namespace support;
 
 constexpr const char* stood_down = "stopped protecting memory";
 
-CASE(routes, dlopen_and_dlsym) { become("lib/helpers/loads_opencl"); }
-CASE(routes, local_plugin) { become("lib/helpers/loads_plugin", build_path("lib/helpers/libplugin.so")); }
-CASE(routes, program_also_links_gpuvm) { become("lib/helpers/links_gpuvm"); }
-CASE(routes, program_also_loads_gpuvm) { become("lib/helpers/loads_gpuvm", build_path("lib/libgpuvm.so.0")); }
+CASE(routes, dlopen_and_dlsym, .modes = ~mode::auto_gpu) { become("lib/helpers/loads_opencl"); }
+CASE(routes, local_plugin, .modes = ~mode::auto_gpu) {
+  become("lib/helpers/loads_plugin", build_path("lib/helpers/libplugin.so"));
+}
+CASE(routes, program_also_links_gpuvm, .modes = ~mode::auto_gpu) { become("lib/helpers/links_gpuvm"); }
+CASE(routes, program_also_loads_gpuvm, .modes = ~mode::auto_gpu) {
+  become("lib/helpers/loads_gpuvm", build_path("lib/libgpuvm.so.0"));
+}
 
 CASE(routes, linked_and_looked_up_are_one) {
   const Scene scene;
@@ -53,7 +57,7 @@ static void require_stood_down(const Scene& scene) {
   REQUIRE_THAT(before.since().deferred + before.since().faults, ==, 0);
 }
 
-CASE(extensions, unknown_one_stops_protection_when_called, .lazy_says = stood_down) {
+CASE(extensions, unknown_one_stops_protection_when_called, .says = stood_down) {
   const Scene scene;
   const auto set_content_size = extension<cl_int (*)(cl_mem, cl_mem)>("clSetContentSizeBufferPoCL");
   scene.defer(1);
@@ -63,7 +67,7 @@ CASE(extensions, unknown_one_stops_protection_when_called, .lazy_says = stood_do
   require_stood_down(scene);
 }
 
-CASE(extensions, unknown_one_is_given_a_deferred_array) {
+CASE(extensions, unknown_one_is_given_a_deferred_array, .needs_gpu = true) {
   const Scene scene;
   const auto new_buffer =
       extension<cl_mem (*)(cl_context, cl_mem_flags, cl_bitfield, size_t, void*, cl_int*)>("clCreateBufferNV");
@@ -104,13 +108,14 @@ static void* load(const char* helper) {
   return dlopen(build_path(std::string("lib/helpers/") + helper).c_str(), RTLD_NOW);
 }
 
-CASE(standing_down, mpi_is_there_from_the_start, .preload_after = "helpers/libmpi.so", .lazy_says = "libmpi") {
+CASE(standing_down, mpi_is_there_from_the_start, .modes = ~mode::auto_gpu, .preload_after = "helpers/libmpi.so",
+     .says = "libmpi") {
   const Scene scene;
   send_through(dlopen(nullptr, RTLD_NOW), scene.produce(scene.words, 1), 1);
   require_stood_down(scene);
 }
 
-CASE(standing_down, mpi_is_loaded_before_the_first_transfer, .lazy_says = "libmpi") {
+CASE(standing_down, mpi_is_loaded_before_the_first_transfer, .modes = ~mode::auto_gpu, .says = "libmpi") {
   const Scene scene;
   void* library = load("libmpi.so");
   send_through(library, scene.produce(scene.words, 1), 1);
@@ -124,13 +129,13 @@ static void loaded_after_deferral(const char* helper) {
   require_stood_down(scene);
 }
 
-CASE(standing_down, verbs_are_loaded_after_deferral, .lazy_says = "libibverbs") {
+CASE(standing_down, verbs_are_loaded_after_deferral, .says = "libibverbs") {
   loaded_after_deferral("libibverbs.so");
 }
-CASE(standing_down, verbs_come_with_another_library, .lazy_says = "libibverbs") {
+CASE(standing_down, verbs_come_with_another_library, .says = "libibverbs") {
   loaded_after_deferral("libneeds_verbs.so");
 }
-CASE(standing_down, liburing_is_loaded, .lazy_says = "liburing") { loaded_after_deferral("liburing.so"); }
+CASE(standing_down, liburing_is_loaded, .says = "liburing") { loaded_after_deferral("liburing.so"); }
 
 // MPIR is a library for long integers.
 CASE(standing_down, not_for_a_name_that_only_begins_alike) {

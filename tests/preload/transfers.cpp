@@ -36,7 +36,7 @@ CASE(transfers, static_data_is_deferred) {
   REQUIRE(holds(scene.defer(1), 1));
 }
 
-CASE(transfers, threshold_is_64_kib) {
+CASE(transfers, threshold_is_64_kib, .modes = ~mode::auto_gpu) {
   const Device device = Device::open();
   const Words below = device.produce(mapped_words(60 * KiB), 1);
   REQUIRE_IF_LAZY(Counters::now().deferred, ==, 0);

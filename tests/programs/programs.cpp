@@ -26,7 +26,7 @@ double share_moved(const std::string& errors) {
 
 void expect_same_output(const Arguments& program, double most_moved_when_lazy) {
   const std::string expected = run_to_the_end(program).output;
-  ASSERT_NE(expected, "") << "scripts/setup test installs the program";
+  ASSERT_NE(expected, "") << "scripts/setup test-full installs the program";
   for (const auto& [policy, publisher] : {std::pair{"lazy", "remap"}, {"lazy", "stop"}, {"auto", "remap"}}) {
     SCOPED_TRACE(std::string(policy) + ", " + publisher);
     Arguments arguments{

@@ -1,4 +1,2 @@
-# These many short cases compile much faster when barely optimised.
-add_compile_options(-Og -g1)
-
-gpuvm_add_suite(queues LIBRARIES gpuvm_scenario)
+gpuvm_add_suite(queues LIBRARIES gpuvm_rig_scene)
+gpuvm_precompile(queues_test functional memory thread vector)

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "rig/scenario.h"
+#include "rig/scene.h"
 
 using namespace support;
 
@@ -37,7 +37,7 @@ TEST(cuda, without_a_driver_init_fails) {
   EXPECT_TRUE(strstr(gpuvm_error_detail(), "libcuda.so.1"));
 }
 
-SCENARIO(cuda, init_can_be_tried_again, .api = GPUVM_CUDA, .calls_init = true) {
+CASE(cuda, init_can_be_tried_again, .modes = mode::cuda, .calls_init = true) {
   REQUIRE_THAT(gpuvm_init(1000, nullptr, GPUVM_CUDA), ==, GPUVM_EARG);
   const auto runtime = gpuvm::Runtime::cuda(1, GPUVM_STAT);
   Array words = patterned(bytes, 1);
@@ -48,7 +48,7 @@ SCENARIO(cuda, init_can_be_tried_again, .api = GPUVM_CUDA, .calls_init = true) {
   REQUIRE(seconds > 0);
 }
 
-SCENARIO(cuda, links_any_address_inside_an_allocation, .api = GPUVM_CUDA) {
+CASE(cuda, links_any_address_inside_an_allocation, .modes = mode::cuda) {
   char* const buffer = static_cast<char*>(rig().new_buffer(2 * bytes));
   const Words memory = fill(mapped_words(bytes), 1);
   REQUIRE_THAT(gpuvm_link(memory.data(), bytes, 0, buffer + bytes + 4, GPUVM_ON_HOST), ==, GPUVM_EARG);
@@ -59,13 +59,13 @@ SCENARIO(cuda, links_any_address_inside_an_allocation, .api = GPUVM_CUDA) {
   REQUIRE(holds(words, 1, 1));
 }
 
-SCENARIO(cuda, refuses_a_stream_of_another_device, .api = GPUVM_CUDA) {
+CASE(cuda, refuses_a_stream_of_another_device, .modes = mode::cuda) {
   need_two_devices();
   REQUIRE_THAT(error_of([] { Queue{rig().new_queue(1).handle, 0}.record(); }), ==, GPUVM_EARG);
 }
 
 // More ends than gpuvm has events for the legacy stream, both before the gate and behind it.
-SCENARIO(cuda, a_touch_never_waits_for_later_work_in_the_legacy_stream, .api = GPUVM_CUDA) {
+CASE(cuda, a_touch_never_waits_for_later_work_in_the_legacy_stream, .modes = mode::cuda) {
   Array early = patterned(bytes, 1), recent = patterned(bytes, 2), busy = patterned(page_bytes, 3);
   stir_in_legacy_stream(early);
   for (int launch = 0; launch < 1500; ++launch) stir_in_legacy_stream(busy);
@@ -78,7 +78,7 @@ SCENARIO(cuda, a_touch_never_waits_for_later_work_in_the_legacy_stream, .api = G
   REQUIRE(holds(busy, 3, 1600));
 }
 
-SCENARIO(cuda, pins_in_place_only_when_asked, .api = GPUVM_CUDA) {
+CASE(cuda, pins_in_place_only_when_asked, .modes = mode::cuda) {
   Array unasked(count);
   go_to_and_fro(unasked);
   REQUIRE_THAT(Counters::now().pinned, ==, 0);
@@ -89,7 +89,7 @@ SCENARIO(cuda, pins_in_place_only_when_asked, .api = GPUVM_CUDA) {
   REQUIRE_THAT(Counters::now().pinned, >, 0);
 }
 
-SCENARIO(cuda, a_settled_array_can_be_handed_to_the_driver, .api = GPUVM_CUDA) {
+CASE(cuda, a_settled_array_can_be_handed_to_the_driver, .modes = mode::cuda) {
   Array words = patterned(bytes, 1);
   void* buffer = rig().new_buffer(bytes);
   stir_in_legacy_stream(words);

@@ -1,4 +1,4 @@
-#include "rig/scenario.h"
+#include "rig/scene.h"
 
 using namespace support;
 using gpuvm::Event;
@@ -30,7 +30,7 @@ Event checkpoint(Queue queue) {
 }  // namespace
 
 // The buffers are not linked, so nothing but the events orders the kernels.
-SCENARIO(events, order_eight_queues) {
+CASE(events, order_eight_queues) {
   struct Lane {
     Queue queue;
     void* result;
@@ -73,7 +73,7 @@ SCENARIO(events, order_eight_queues) {
   }
 }
 
-SCENARIO(events, all_hold_a_queue_that_waits_for_several) {
+CASE(events, all_hold_a_queue_that_waits_for_several) {
   const Queue held = rig().new_queue(), idle = rig().new_queue(), waiting = rig().new_queue();
   void* buffer = buffer_holding(waiting, 1);
   void* other = buffer_holding(idle, 1);
@@ -91,7 +91,7 @@ SCENARIO(events, all_hold_a_queue_that_waits_for_several) {
   REQUIRE(holds(contents(idle, buffer), 1, 1));
 }
 
-SCENARIO(events, order_queues_of_two_devices) {
+CASE(events, order_queues_of_two_devices) {
   need_two_devices();
   const Queue first = rig().new_queue(0), second = rig().new_queue(1);
   void* buffer = buffer_holding(second, 1);
@@ -108,7 +108,7 @@ SCENARIO(events, order_queues_of_two_devices) {
 }
 
 // There are more of them than gpuvm would start threads.
-SCENARIO(events, many_waits_hold_up_no_fault) {
+CASE(events, many_waits_hold_up_no_fault) {
   need_two_devices();
   const Queue first = rig().new_queue(0), second = rig().new_queue(1);
   Array words = patterned(1 * MiB, 1);
@@ -123,7 +123,7 @@ SCENARIO(events, many_waits_hold_up_no_fault) {
   after.wait();
 }
 
-SCENARIO(events, refuse_bad_input) {
+CASE(events, refuse_bad_input) {
   void* const queue = rig().new_queue().handle;
   gpuvm_event event = nullptr, successor = nullptr;
   REQUIRE_THAT(gpuvm_event_record(0, queue, nullptr), ==, GPUVM_ENULL);

@@ -1,9 +1,10 @@
 // Asynchronous copies to the host, and the hook on all copies.
 #include <atomic>
+#include <csignal>
 #include <cstring>
 #include <thread>
 
-#include "rig/scenario.h"
+#include "rig/scene.h"
 
 using namespace support;
 using gpuvm::Event;
@@ -51,7 +52,7 @@ void check_that_mends_stay_at_home(gpuvm::Link<Word>& words, unsigned device) {
 
 }  // namespace
 
-SCENARIO(fetching, returns_at_once_and_leaves_nothing_to_fault_on) {
+CASE(fetching, returns_at_once_and_leaves_nothing_to_fault_on) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1);
   const Gate open = rig().gate(queue);
@@ -68,7 +69,7 @@ SCENARIO(fetching, returns_at_once_and_leaves_nothing_to_fault_on) {
   REQUIRE_THAT(Counters::now().uploaded, ==, bytes);
 }
 
-SCENARIO(fetching, brings_only_the_pages_named_and_a_queue_can_wait_for_it) {
+CASE(fetching, brings_only_the_pages_named_and_a_queue_can_wait_for_it) {
   const Queue queue = rig().new_queue(), follower = rig().new_queue();
   Array words = patterned(bytes, 1);
   stir(queue, words);
@@ -79,7 +80,7 @@ SCENARIO(fetching, brings_only_the_pages_named_and_a_queue_can_wait_for_it) {
   REQUIRE_THAT(Counters::now().downloaded, ==, 2 * page_bytes);
 }
 
-SCENARIO(fetching, is_dropped_when_a_later_kernel_overtakes_it) {
+CASE(fetching, is_dropped_when_a_later_kernel_overtakes_it) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1);
   const Gate open_first = rig().gate(queue);
@@ -95,7 +96,7 @@ SCENARIO(fetching, is_dropped_when_a_later_kernel_overtakes_it) {
 }
 
 // An end with edges, and an unlink, hold the array while they wait for a kernel that waits for the fetch.
-SCENARIO(fetching, does_not_hold_up_a_queue_that_its_array_waits_for) {
+CASE(fetching, does_not_hold_up_a_queue_that_its_array_waits_for) {
   const Queue queue = rig().new_queue();
   constexpr unsigned rounds = 20;
   for (const size_t misalignment : {5, 0}) {
@@ -112,7 +113,7 @@ SCENARIO(fetching, does_not_hold_up_a_queue_that_its_array_waits_for) {
   REQUIRE_THAT(Counters::now().uploaded, <=, 2 * bytes + 4 * page_bytes);
 }
 
-SCENARIO(fetching, goes_on_beside_a_writer_of_its_last_page) {
+CASE(fetching, goes_on_beside_a_writer_of_its_last_page) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1);
   const Gate open = rig().gate(queue);
@@ -127,7 +128,7 @@ SCENARIO(fetching, goes_on_beside_a_writer_of_its_last_page) {
   gpuvm::check(gpuvm_kernel_end_range_on(&words[count / 2 + 1], 64, 0, queue.handle));
 }
 
-SCENARIO(fetching, may_put_its_event_in_the_array) {
+CASE(fetching, may_put_its_event_in_the_array) {
   Array words = patterned(bytes, 1);
   stir(rig().new_queue(), words);
   auto* const place = reinterpret_cast<gpuvm_event*>(words.data());
@@ -137,7 +138,7 @@ SCENARIO(fetching, may_put_its_event_in_the_array) {
   REQUIRE_THAT(Counters::now().downloaded, ==, bytes);
 }
 
-SCENARIO(fetching, outlives_its_array) {
+CASE(fetching, outlives_its_array) {
   const Queue queue = rig().new_queue();
   const Gate open = rig().gate(queue);
   Event fetched;
@@ -151,7 +152,7 @@ SCENARIO(fetching, outlives_its_array) {
   REQUIRE_THAT(Counters::now().downloaded, ==, 0);
 }
 
-SCENARIO(fetching, refuses_bad_input) {
+CASE(fetching, refuses_bad_input) {
   Array words = patterned(bytes, 1);
   gpuvm_event event = nullptr;
   REQUIRE_THAT(gpuvm_fetch_async(nullptr, 1, &event), ==, GPUVM_ENULL);
@@ -171,7 +172,7 @@ SCENARIO(fetching, refuses_bad_input) {
   REQUIRE_THAT(gpuvm_kernel_begin_range(words.data(), page_bytes, 0, GPUVM_READ_ONLY), ==, GPUVM_ESTATE);
 }
 
-SCENARIO(hooks, run_once_for_each_copy_however_caused) {
+CASE(hooks, run_once_for_each_copy_however_caused) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1), other(count);
   hook(words);
@@ -196,7 +197,7 @@ SCENARIO(hooks, run_once_for_each_copy_however_caused) {
   REQUIRE_THAT(Counters::now().uploaded, ==, bytes);
 }
 
-SCENARIO(hooks, run_before_any_thread_sees_the_copy) {
+CASE(hooks, run_before_any_thread_sees_the_copy) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1);
   hook(words);
@@ -211,14 +212,14 @@ SCENARIO(hooks, run_before_any_thread_sees_the_copy) {
   }
 }
 
-SCENARIO(hooks, changes_do_not_go_back) {
+CASE(hooks, changes_do_not_go_back) {
   Array words = patterned(bytes, 1);
   hook(words);
   stir(rig().new_queue(), words);
   check_that_mends_stay_at_home(words, 0);
 }
 
-SCENARIO(hooks, changes_do_not_reach_a_second_device) {
+CASE(hooks, changes_do_not_reach_a_second_device) {
   need_two_devices();
   Array words = patterned(bytes, 1);
   hook(words);
@@ -226,7 +227,7 @@ SCENARIO(hooks, changes_do_not_reach_a_second_device) {
   check_that_mends_stay_at_home(words, 1);
 }
 
-SCENARIO(hooks, mend_edges_too) {
+CASE(hooks, mend_edges_too) {
   gpuvm::Link words(fill(edged_words(bytes), 1));
   hook(words);
   stir(rig().new_queue(), words);
@@ -235,7 +236,7 @@ SCENARIO(hooks, mend_edges_too) {
   check_that_mends_stay_at_home(words, 0);
 }
 
-SCENARIO(hooks, serve_an_array_without_a_whole_page) {
+CASE(hooks, serve_an_array_without_a_whole_page) {
   gpuvm::Link words(fill(heap_words(Rig::group_size * sizeof(Word)), 1));
   const auto clear_first = [](void* copy, const void*, size_t, void*) { *static_cast<Word*>(copy) = 0; };
   gpuvm::check(gpuvm_set_post_copy(words.data(), clear_first, nullptr));
@@ -245,7 +246,7 @@ SCENARIO(hooks, serve_an_array_without_a_whole_page) {
 }
 
 // The hook makes every result look the same, so the host's edges never tell that a device's are out of date.
-SCENARIO(hooks, do_not_hide_changed_edges_from_another_device) {
+CASE(hooks, do_not_hide_changed_edges_from_another_device) {
   need_two_devices();
   gpuvm::Link words(fill(edged_words(bytes), 1));
   const auto clear = [](void* copy, const void*, size_t size, void*) { memset(copy, 0, size); };
@@ -257,7 +258,7 @@ SCENARIO(hooks, do_not_hide_changed_edges_from_another_device) {
   REQUIRE_THAT(Counters::now().uploaded, >=, bytes + 2 * page_bytes);
 }
 
-SCENARIO(hooks, run_when_nothing_is_protected) {
+CASE(hooks, run_when_nothing_is_protected) {
   const ptrdiff_t off = GPUVM_POLICY_OFF;
   gpuvm::check(gpuvm_ctl(GPUVM_CTL_POLICY, nullptr, &off));
   Array words = patterned(bytes, 1);
@@ -266,7 +267,7 @@ SCENARIO(hooks, run_when_nothing_is_protected) {
   check_that_mends_stay_at_home(words, 0);
 }
 
-SCENARIO(hooks, that_touch_the_array_are_told_so, .dies_with = "a post-copy hook must not") {
+CASE(hooks, that_touch_the_array_are_told_so, .says = "a post-copy hook must not", .dies_of = SIGABRT) {
   Array words = patterned(bytes, 1);
   const auto peek = [](void* copy, const void* home, size_t, void*) {
     *static_cast<Word*>(copy) = *static_cast<const Word*>(home);

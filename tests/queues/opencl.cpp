@@ -1,5 +1,5 @@
 // What only OpenCL has: images, and work that fails while its context lives on.
-#include "rig/scenario.h"
+#include "rig/scene.h"
 #include "support/device.h"
 
 using namespace support;
@@ -14,7 +14,7 @@ cl_context context_of(Queue queue) {
 
 }  // namespace
 
-SCENARIO(opencl, uploads_to_an_image_wait_their_turn, .api = GPUVM_OPENCL) {
+CASE(opencl, uploads_to_an_image_wait_their_turn, .modes = mode::opencl) {
   constexpr size_t side = 256, origin[3] = {}, region[3] = {side, side, 1};
   const Queue queue = rig().new_queue();
   const cl_image_format format{CL_RGBA, CL_UNSIGNED_INT8};
@@ -38,7 +38,7 @@ SCENARIO(opencl, uploads_to_an_image_wait_their_turn, .api = GPUVM_OPENCL) {
   REQUIRE_THAT(Counters::now().uploaded, ==, 3 * pixels.size() * sizeof(Word));
 }
 
-SCENARIO(opencl, failed_work_is_reported, .api = GPUVM_OPENCL) {
+CASE(opencl, failed_work_is_reported, .modes = mode::opencl) {
   const Queue queue = rig().new_queue();
   Array words = patterned(1 * MiB, 1);
   cl_event doom = create(clCreateUserEvent, context_of(queue));

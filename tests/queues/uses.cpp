@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "rig/scenario.h"
+#include "rig/scene.h"
 
 using namespace support;
 using gpuvm::Event;
@@ -37,7 +37,7 @@ std::future<Word> start_touch(const Word& word) {
 
 }  // namespace
 
-SCENARIO(uses, a_reader_follows_its_producer) {
+CASE(uses, a_reader_follows_its_producer) {
   const Queue first = rig().new_queue(), second = rig().new_queue();
   Array words = patterned(bytes, 1), result(count);
   const Gate open = rig().gate(first);
@@ -50,7 +50,7 @@ SCENARIO(uses, a_reader_follows_its_producer) {
   REQUIRE_THAT(Counters::now().downloaded, ==, bytes);
 }
 
-SCENARIO(uses, readers_run_side_by_side_and_a_writer_waits) {
+CASE(uses, readers_run_side_by_side_and_a_writer_waits) {
   const Queue slow = rig().new_queue(), quick = rig().new_queue(), writer = rig().new_queue();
   Array words = patterned(bytes, 1), slow_copy(count), quick_copy(count);
   const Gate open = rig().gate(slow);
@@ -65,7 +65,7 @@ SCENARIO(uses, readers_run_side_by_side_and_a_writer_waits) {
   REQUIRE(holds(words, 1, 1));
 }
 
-SCENARIO(uses, a_touch_waits_for_its_producer_alone) {
+CASE(uses, a_touch_waits_for_its_producer_alone) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1), other = patterned(bytes, 2), result(count);
   stir(queue, words);
@@ -78,7 +78,7 @@ SCENARIO(uses, a_touch_waits_for_its_producer_alone) {
   REQUIRE(holds(result, 1, 1));
 }
 
-SCENARIO(uses, a_touch_waits_for_its_part_alone) {
+CASE(uses, a_touch_waits_for_its_part_alone) {
   Array words = patterned(bytes, 1);
   const Queue free = rig().new_queue(), held = rig().new_queue();
   constexpr size_t quarter = count / 4;
@@ -97,7 +97,7 @@ SCENARIO(uses, a_touch_waits_for_its_part_alone) {
 }
 
 // Each kernel must see the input as it was at its begin, although none has started.
-SCENARIO(uses, uploads_wait_their_turn) {
+CASE(uses, uploads_wait_their_turn) {
   const Queue queues[] = {rig().new_queue(), rig().new_queue()};
   constexpr size_t large = 4 * MiB;
   Array input(words_in(large));
@@ -116,7 +116,7 @@ SCENARIO(uses, uploads_wait_their_turn) {
 }
 
 // Else the collector would wait for a fault, and the fault for a thread that was stopped with a lock.
-SCENARIO(uses, a_waiting_touch_takes_a_collectors_signal_that_is_let_through) {
+CASE(uses, a_waiting_touch_takes_a_collectors_signal_that_is_let_through) {
   static std::atomic<bool> arrived;
   std::signal(SIGPWR, [](int) { arrived = true; });
   const ptrdiff_t blocked = 0;
@@ -134,7 +134,7 @@ SCENARIO(uses, a_waiting_touch_takes_a_collectors_signal_that_is_let_through) {
   open();
 }
 
-SCENARIO(uses, an_input_with_edges_never_waits) {
+CASE(uses, an_input_with_edges_never_waits) {
   const Queue queue = rig().new_queue();
   gpuvm::Link input(fill(edged_words(bytes), 1));
   Array first(count), second(count);
@@ -148,7 +148,7 @@ SCENARIO(uses, an_input_with_edges_never_waits) {
   REQUIRE(holds(input, 2, 1));
 }
 
-SCENARIO(uses, a_producer_may_be_on_another_device) {
+CASE(uses, a_producer_may_be_on_another_device) {
   need_two_devices();
   const Queue here = rig().new_queue(0), there = rig().new_queue(1), later = rig().new_queue(0);
   Array words = patterned(bytes, 1), result(count);
@@ -163,7 +163,7 @@ SCENARIO(uses, a_producer_may_be_on_another_device) {
   REQUIRE(holds(words, 1, 3));
 }
 
-SCENARIO(uses, a_touch_does_not_wait_for_a_copy_to_another_device) {
+CASE(uses, a_touch_does_not_wait_for_a_copy_to_another_device) {
   need_two_devices();
   const Queue first = rig().new_queue(0), producer = rig().new_queue(1);
   Array words = patterned(bytes, 1), result(count);
@@ -176,7 +176,7 @@ SCENARIO(uses, a_touch_does_not_wait_for_a_copy_to_another_device) {
   REQUIRE(holds(result, 1, 2));
 }
 
-SCENARIO(uses, a_waiting_touch_holds_up_no_other_call) {
+CASE(uses, a_waiting_touch_holds_up_no_other_call) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1), result(count);
   const Gate open = rig().gate(queue);
@@ -190,7 +190,7 @@ SCENARIO(uses, a_waiting_touch_holds_up_no_other_call) {
   REQUIRE(holds(result, 1, 1));
 }
 
-SCENARIO(uses, a_recycled_buffer_brings_its_work_along) {
+CASE(uses, a_recycled_buffer_brings_its_work_along) {
   const Queue held = rig().new_queue(), queue = rig().new_queue();
   Array result(count);
   const Gate open = rig().gate(held);
@@ -202,7 +202,7 @@ SCENARIO(uses, a_recycled_buffer_brings_its_work_along) {
   REQUIRE(holds(successor, 2, 1));
 }
 
-SCENARIO(uses, mix_with_those_of_the_main_queue) {
+CASE(uses, mix_with_those_of_the_main_queue) {
   const Queue queue = rig().new_queue();
   Array words = patterned(bytes, 1);
   stir_in_main_queue(words);
@@ -222,7 +222,7 @@ SCENARIO(uses, mix_with_those_of_the_main_queue) {
   REQUIRE_THAT(Counters::now().uploaded, ==, bytes);
 }
 
-SCENARIO(uses, a_small_cache_keeps_the_order) {
+CASE(uses, a_small_cache_keeps_the_order) {
   const ptrdiff_t budget = 3 * bytes;
   gpuvm::check(gpuvm_ctl(GPUVM_CTL_DEVICE_BUDGET, nullptr, &budget));
   const Queue queues[] = {rig().new_queue(), rig().new_queue(), rig().new_queue()};
@@ -235,7 +235,7 @@ SCENARIO(uses, a_small_cache_keeps_the_order) {
 }
 
 // Kernels, host reads, host writes and fetches in an irregular order, against the same steps on the host.
-SCENARIO(uses, agree_with_a_sequential_model) {
+CASE(uses, agree_with_a_sequential_model) {
   constexpr size_t small = 256 * KiB;
   std::vector<Queue> queues;
   queues.reserve(4);
@@ -268,7 +268,7 @@ SCENARIO(uses, agree_with_a_sequential_model) {
   play(0);
 }
 
-SCENARIO(uses, refuse_bad_input) {
+CASE(uses, refuse_bad_input) {
   void *const first = rig().new_queue().handle, *const second = rig().new_queue().handle;
   Array array = patterned(bytes, 1);
   Word *const words = array.data(), unknown = 0;
@@ -290,7 +290,7 @@ SCENARIO(uses, refuse_bad_input) {
   REQUIRE_THAT(Counters::now().downloaded, ==, 0);
 }
 
-SCENARIO(uses, a_writer_stays_open_when_a_reader_inside_it_ends) {
+CASE(uses, a_writer_stays_open_when_a_reader_inside_it_ends) {
   const Queue first = rig().new_queue(), second = rig().new_queue();
   Array words = patterned(bytes, 1), result(count);
   {

@@ -1,16 +1,16 @@
-add_compile_options(-O1 -g1)
-
 # The mock lies apart, so that it is never found by accident.
 add_library(gpuvm_mock_cuda SHARED mock/kernels.cpp mock/memory.cpp mock/streams.cpp)
 set_target_properties(gpuvm_mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                                  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mock)
 target_include_directories(gpuvm_mock_cuda PRIVATE ..)
 target_link_libraries(gpuvm_mock_cuda PRIVATE pthread)
+target_compile_options(gpuvm_mock_cuda PRIVATE -O1)
+gpuvm_unity(gpuvm_mock_cuda)
 
 add_library(gpuvm_rig STATIC cuda_rig.cpp opencl_rig.cpp)
 set_target_properties(gpuvm_rig PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(gpuvm_rig PUBLIC gpuvm gpuvm_support)
 add_dependencies(gpuvm_rig gpuvm_mock_cuda)
 
-add_library(gpuvm_scenario STATIC scenario.cpp)
-target_link_libraries(gpuvm_scenario PUBLIC gpuvm_rig GTest::gtest)
+add_library(gpuvm_rig_scene STATIC scene.cpp)
+target_link_libraries(gpuvm_rig_scene PUBLIC gpuvm_rig gpuvm_case)

@@ -1,5 +1,6 @@
 #include "rig/rig.h"
 #include "support/device.h"
+#include "support/program.h"
 
 namespace support {
 namespace {
@@ -84,10 +85,7 @@ class OpenclRig final : public Rig {
 
   Context open_context() {
     cl_context context = create(clCreateContext, nullptr, 1, &id_, nullptr, nullptr);
-    const char* text = source;
-    cl_program program = create(clCreateProgramWithSource, context, 1, &text, nullptr);
-    REQUIRE_CL(clBuildProgram(program, 1, &id_, "", nullptr, nullptr));
-    return {context, program};
+    return {context, build_program(context, source)};
   }
 
   // A kernel object for each launch, since its arguments are not thread-safe.

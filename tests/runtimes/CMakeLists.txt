@@ -6,4 +6,4 @@ foreach(program IN ITEMS Collector.cs NullPointers.java)
   configure_file(${program} ${folder}/${program} COPYONLY)
 endforeach()
 
-gpuvm_add_suite(runtimes SOURCES runtimes.cpp DEPENDS runtime_native gpuvm TIMEOUT 330)
+gpuvm_add_suite(runtimes FULL_ONLY SOURCES runtimes.cpp DEPENDS runtime_native gpuvm TIMEOUT 330)

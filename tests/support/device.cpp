@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "support/process.h"
+#include "support/program.h"
 
 namespace support {
 namespace {
@@ -40,7 +41,13 @@ cl_platform_id find_platform() {
   for (cl_platform_id platform : platforms) {
     if (!platform) break;
     const auto name = info<std::array<char, 256>>(clGetPlatformInfo, platform, CL_PLATFORM_NAME);
-    if (!wanted || strcasestr(name.data(), wanted)) return platform;
+    if (wanted && !strcasestr(name.data(), wanted)) continue;
+    cl_device_id first = nullptr;
+    if (on_first_device) {
+      REQUIRE_CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &first, nullptr));
+      on_first_device(first);
+    }
+    return platform;
   }
   fail(__FILE__, __LINE__, "an OpenCL platform has GPUVM_TEST_PLATFORM in its name");
 }
@@ -120,11 +127,7 @@ void Device::release() const {
   REQUIRE_CL(clReleaseContext(context));
 }
 
-cl_program Device::build(const char* source) const {
-  cl_program built = create(clCreateProgramWithSource, context, 1, &source, nullptr);
-  REQUIRE_CL(clBuildProgram(built, 0, nullptr, "", nullptr, nullptr));
-  return built;
-}
+cl_program Device::build(const char* source) const { return build_program(context, source); }
 
 cl_mem Device::buffer(size_t bytes, cl_mem_flags flags, void* host) const {
   return create(clCreateBuffer, context, flags, bytes, host);

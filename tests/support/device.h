@@ -18,6 +18,9 @@ cl_platform_id chosen_platform();
 std::span<const cl_device_id> platform_devices();
 bool platform_is_pocl();
 
+// Called once, when the platform has been chosen and before the caller uses it.
+inline void (*on_first_device)(cl_device_id) = nullptr;
+
 // One compute unit of the first device. Skips the test if that cannot be divided.
 cl_device_id new_sub_device();
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,11 +50,13 @@ std::string read_and_close(int file) {
 
 bool ends_within(pid_t child, int seconds, int& status) {
   const time_t deadline = time(nullptr) + seconds;
-  while (waitpid(child, &status, WNOHANG) != child) {
-    if (time(nullptr) > deadline) return false;
-    poll(nullptr, 0, 5);
-  }
-  return true;
+  // Readable once the child has ended. Where Linux has no pidfd, poll only sleeps.
+  pollfd end{static_cast<int>(syscall(SYS_pidfd_open, child, 0)), POLLIN, 0};
+  bool ended = false;
+  while (!(ended = waitpid(child, &status, WNOHANG) == child) && time(nullptr) <= deadline)
+    poll(&end, 1, end.fd < 0 ? 5 : 1000);
+  if (end.fd >= 0) close(end.fd);
+  return ended;
 }
 
 }  // namespace
@@ -78,6 +81,8 @@ std::string preloadable_path(const std::string& library) {
   static const int descriptor = open(folder.c_str(), O_PATH | O_CLOEXEC);
   return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(descriptor) + "/" + library;
 }
+
+bool has_nvidia_gpu() { return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0; }
 
 std::string Command::describe() const {
   std::string line = "env";

@@ -14,6 +14,9 @@ std::string build_path(const std::string& relative);
 // The same for a library in lib/, in a form that LD_PRELOAD can hold for as long as this process lives.
 std::string preloadable_path(const std::string& library);
 
+// By the driver's device files, since starting CUDA takes seconds.
+bool has_nvidia_gpu();
+
 struct Command {
   std::vector<std::string> arguments;      // the first is looked up in PATH
   std::vector<std::string> environment{};  // NAME=value sets and NAME unsets; the rest is inherited

@@ -1,6 +1,7 @@
 // The real driver where there is one, and everywhere the mock.
-#include "api/behaviour.h"
+#include "api/back_end.h"
 #include "rig/rig.h"
+#include "support/harness/case.h"
 
 namespace api_test {
 namespace {
@@ -34,19 +35,15 @@ class CudaTestDevice final : public TestDevice {
 };
 
 TestDevice* open(unsigned number, bool) {
+  if (current_mode().is(mode::mock_cuda)) use_mock_cuda();
   static Rig* const rig = cuda_rig().release();
   if (!rig) skip("there is no CUDA device");
   if (number >= rig->main_queues.size()) skip("there are too few CUDA devices");
   return new CudaTestDevice(*rig, number);
 }
 
-TestDevice* open_mock(unsigned number, bool apart) {
-  use_mock_cuda();
-  return open(number, apart);
-}
-
-const BackEnd real("cuda", GPUVM_CUDA, open);
-const BackEnd mock("mock_cuda", GPUVM_CUDA, open_mock);
-
 }  // namespace
+
+const BackEnd cuda_back_end{GPUVM_CUDA, open};
+
 }  // namespace api_test

@@ -50,9 +50,9 @@ TestDevice* open(unsigned number, bool apart) {
   return new ClTestDevice(sibling.with_new_queue());
 }
 
-const BackEnd registered("opencl", GPUVM_OPENCL, open);
-
 }  // namespace
+
+const BackEnd opencl_back_end{GPUVM_OPENCL, open};
 
 const Device& opencl(unsigned number) { return static_cast<ClTestDevice&>(device(number)).cl; }
 

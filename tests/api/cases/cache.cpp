@@ -18,7 +18,7 @@ bool is_resident(Words words) { return gpuvm_xlate(words.data(), 0); }
 
 }  // namespace
 
-BEHAVIOUR(cache, allocates_at_first_use) {
+CASE(cache, allocates_at_first_use) {
   start();
   const Words words = linked(heap_words(1 * MiB), 1, managed);
   REQUIRE(!is_resident(words) && figure(GPUVM_STAT_CACHED_BYTES) == 0);
@@ -34,7 +34,7 @@ BEHAVIOUR(cache, allocates_at_first_use) {
   REQUIRE_THAT(figure(GPUVM_STAT_CACHED_BYTES) + Counters::now().evictions, ==, 0);
 }
 
-BEHAVIOUR(cache, four_times_the_budget_gives_the_right_result, .environment = "GPUVM_DEVICE_BUDGET=1M") {
+CASE(cache, four_times_the_budget_gives_the_right_result, .environment = "GPUVM_DEVICE_BUDGET=1M") {
   start();
   forbid_pins();
   const std::vector<Words> arrays = managed_arrays(16, 256 * KiB, heap_words);
@@ -49,7 +49,7 @@ BEHAVIOUR(cache, four_times_the_budget_gives_the_right_result, .environment = "G
   REQUIRE_THAT(Counters::now().moved(), ==, 3 * (8 * MiB));
 }
 
-BEHAVIOUR(cache, evicts_the_least_recently_used) {
+CASE(cache, evicts_the_least_recently_used) {
   start();
   set(GPUVM_CTL_DEVICE_BUDGET, 3 * block);
   const std::vector<Words> arrays = managed_arrays(4, block);
@@ -59,7 +59,7 @@ BEHAVIOUR(cache, evicts_the_least_recently_used) {
   REQUIRE(is_writable(arrays[1].data()) && holds(arrays[1], 1, 1));
 }
 
-BEHAVIOUR(cache, writes_back_only_what_is_dirty) {
+CASE(cache, writes_back_only_what_is_dirty) {
   start();
   set(GPUVM_CTL_DEVICE_BUDGET, 1 * MiB);
   const std::vector<Words> arrays = managed_arrays(2, 1 * MiB);
@@ -71,7 +71,7 @@ BEHAVIOUR(cache, writes_back_only_what_is_dirty) {
   REQUIRE(holds(arrays[1].first(words_in(block)), 1, 1));
 }
 
-BEHAVIOUR(cache, a_set_that_cannot_fit_is_refused_with_nothing_lost) {
+CASE(cache, a_set_that_cannot_fit_is_refused_with_nothing_lost) {
   start();
   set(GPUVM_CTL_DEVICE_BUDGET, 2 * block);
   const std::vector<Words> arrays = managed_arrays(3, block);
@@ -91,7 +91,7 @@ BEHAVIOUR(cache, a_set_that_cannot_fit_is_refused_with_nothing_lost) {
   REQUIRE(holds(arrays[0], 0, 2) && holds(arrays[1], 1, 1) && holds(arrays[2], 2, 1) && holds(large, 9, 1));
 }
 
-BEHAVIOUR(cache, each_device_has_its_own) {
+CASE(cache, each_device_has_its_own) {
   start(2);
   set(GPUVM_CTL_DEVICE_BUDGET, block);
   const std::vector<Words> arrays = managed_arrays(2, block);
@@ -103,7 +103,7 @@ BEHAVIOUR(cache, each_device_has_its_own) {
   REQUIRE(holds(arrays[0], 0, 1) && holds(arrays[1], 1, 1));
 }
 
-BEHAVIOUR(cache, threads_whose_uses_fit_together_are_never_refused) {
+CASE(cache, threads_whose_uses_fit_together_are_never_refused) {
   start();
   constexpr size_t threads = 4, steps = 100;
   set(GPUVM_CTL_DEVICE_BUDGET, threads * block);
@@ -120,7 +120,7 @@ BEHAVIOUR(cache, threads_whose_uses_fit_together_are_never_refused) {
   REQUIRE_THAT(Counters::now().evictions, >=, 2 * threads);
 }
 
-BEHAVIOUR(cache, threads_that_begin_one_array_need_room_for_it_once) {
+CASE(cache, threads_that_begin_one_array_need_room_for_it_once) {
   start();
   const Words words = linked(aligned_words(4 * MiB), 1, managed);
   constexpr size_t rounds = 50;
@@ -144,7 +144,7 @@ BEHAVIOUR(cache, threads_that_begin_one_array_need_room_for_it_once) {
   REQUIRE_THAT(Counters::now().uploaded, ==, rounds * 4 * MiB);
 }
 
-BEHAVIOUR(cache, a_larger_spare_buffer_takes_no_room) {
+CASE(cache, a_larger_spare_buffer_takes_no_room) {
   start();
   set(GPUVM_CTL_DEVICE_BUDGET, 8 * block);
   const Words larger = linked(aligned_words(5 * block), 9, managed);

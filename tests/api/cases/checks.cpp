@@ -12,7 +12,7 @@ using namespace api_test;
 
 constexpr int unknown_flag = 1 << 24;
 
-BEHAVIOUR(checks, before_init) {
+CASE(checks, before_init) {
   Word word = 0;
   REQUIRE_THAT(gpuvm_library_exists(), ==, 1);
   REQUIRE_ERROR(gpuvm_link(&word, 4, 0, &word, GPUVM_ON_HOST), GPUVM_EARG, "before gpuvm_init");
@@ -27,7 +27,7 @@ BEHAVIOUR(checks, before_init) {
   REQUIRE_OK(gpuvm_settle(&word, 4, GPUVM_READ_WRITE));
 }
 
-BEHAVIOUR(checks, pre_init) {
+CASE(checks, pre_init) {
   for (const int flags : {0, GPUVM_THREADS_BEFORE_INIT | GPUVM_THREADS_AFTER_INIT, unknown_flag})
     REQUIRE_ERROR(gpuvm_pre_init(flags), GPUVM_EARG, "exactly one");
   REQUIRE_ERROR(gpuvm_pre_init(GPUVM_THREADS_AFTER_INIT), GPUVM_ESTATE, "first");
@@ -40,7 +40,7 @@ BEHAVIOUR(checks, pre_init) {
   REQUIRE(holds(words, 1, 1));
 }
 
-BEHAVIOUR(checks, init_can_be_tried_again) {
+CASE(checks, init_can_be_tried_again) {
   void** handles = open_devices(1);
   const int api = back_end().flag;
   void* no_queue = nullptr;
@@ -57,13 +57,13 @@ BEHAVIOUR(checks, init_can_be_tried_again) {
   REQUIRE_THAT(figure<int>(GPUVM_STAT_ENABLED), ==, 0);
 }
 
-BEHAVIOUR(checks, a_bad_variable_is_named, .environment = "GPUVM_DEVICE_BUDGET=lots") {
+CASE(checks, a_bad_variable_is_named, .environment = "GPUVM_DEVICE_BUDGET=lots") {
   REQUIRE_ERROR(gpuvm_init(1, open_devices(1), back_end().flag), GPUVM_EARG, "GPUVM_DEVICE_BUDGET must be");
   unsetenv("GPUVM_DEVICE_BUDGET");
   start();
 }
 
-BEHAVIOUR(checks, link) {
+CASE(checks, link) {
   start();
   const Words all = heap_words(1 * MiB);
   const Words words = linked(all.subspan(words_in(block), words_in(block)), 1);
@@ -87,7 +87,7 @@ BEHAVIOUR(checks, link) {
   REQUIRE_OK(gpuvm_link(all.data(), block, 0, buffer, GPUVM_ON_HOST | back_end().flag));
 }
 
-BEHAVIOUR(checks, a_later_link) {
+CASE(checks, a_later_link) {
   start(2);
   const Words words = aligned_words(block);
   add_link(words);
@@ -104,7 +104,7 @@ BEHAVIOUR(checks, a_later_link) {
   REQUIRE(gpuvm_xlate(words.data(), 0));
 }
 
-BEHAVIOUR(checks, flags_that_contradict) {
+CASE(checks, flags_that_contradict) {
   start();
   Word* first = aligned_words(block).data();
   void* buffer = device().buffer(block);
@@ -117,7 +117,7 @@ BEHAVIOUR(checks, flags_that_contradict) {
   REQUIRE_THAT(gpuvm_unlink(first, 0), ==, GPUVM_EHOSTPTR);
 }
 
-BEHAVIOUR(checks, a_buffer_that_is_too_small) {
+CASE(checks, a_buffer_that_is_too_small) {
   start();
   const Words words = fill(aligned_words(4 * MiB), 1);
   for (const int place : {GPUVM_ON_HOST, GPUVM_ON_DEVICE})
@@ -126,7 +126,7 @@ BEHAVIOUR(checks, a_buffer_that_is_too_small) {
   REQUIRE(is_writable(words.data()) && holds(words, 1));
 }
 
-BEHAVIOUR(checks, memory_that_cannot_be_protected) {
+CASE(checks, memory_that_cannot_be_protected) {
   start();
   void* buffer = device().buffer(3 * block);
   Word* first = mapped_words(3 * block).data();
@@ -140,7 +140,7 @@ BEHAVIOUR(checks, memory_that_cannot_be_protected) {
   REQUIRE(is_writable(first) && !gpuvm_xlate(first, 0));
 }
 
-BEHAVIOUR(checks, begin_end_and_unlink) {
+CASE(checks, begin_end_and_unlink) {
   start();
   const Words words = linked(aligned_words(block), 1);
   Word* first = words.data();
@@ -164,7 +164,7 @@ BEHAVIOUR(checks, begin_end_and_unlink) {
   REQUIRE(holds(words, 1, 1));
 }
 
-BEHAVIOUR(checks, ranges_discard_and_settle) {
+CASE(checks, ranges_discard_and_settle) {
   start();
   const Words words = linked(aligned_words(block - 8), 1);
   Word* first = words.data();
@@ -185,13 +185,13 @@ BEHAVIOUR(checks, ranges_discard_and_settle) {
   REQUIRE_ERROR(gpuvm_kernel_end_range(first, 4, 0), GPUVM_ERROR, "exactly these bytes");
 }
 
-BEHAVIOUR(checks, every_code_has_its_own_message) {
+CASE(checks, every_code_has_its_own_message) {
   std::set<std::string> messages;
   for (int code = GPUVM_EAPI - 1; code <= 0; ++code) REQUIRE(messages.insert(gpuvm_strerror(code)).second);
   REQUIRE(strcmp(gpuvm_strerror(1), gpuvm_strerror(GPUVM_EAPI - 1)) == 0);
 }
 
-BEHAVIOUR(checks, the_detail_is_the_threads_own) {
+CASE(checks, the_detail_is_the_threads_own) {
   int value = 0;
   REQUIRE_ERROR(gpuvm_stat(0, nullptr), GPUVM_ENULL, "null");
   std::thread([&] {

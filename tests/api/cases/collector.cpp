@@ -55,7 +55,7 @@ void let_spin(std::thread& thread) {
 }  // namespace
 
 // A driver frees, for gpuvm, what it allocated on any thread, and the collector waits for gpuvm.
-BEHAVIOUR(collector, stops_no_thread_that_holds_the_allocators_lock, .only_on = "opencl") {
+CASE(collector, stops_no_thread_that_holds_the_allocators_lock, .modes = mode::opencl) {
   constexpr size_t bytes = 5000;  // too large for a thread's cache
   constexpr unsigned stops = 200;
   const Words words = start_with_collector();
@@ -72,7 +72,7 @@ BEHAVIOUR(collector, stops_no_thread_that_holds_the_allocators_lock, .only_on = 
   REQUIRE(holds(words, 1, stops));
 }
 
-BEHAVIOUR(collector, stops_threads_that_never_leave_libc, .only_on = "opencl") {
+CASE(collector, stops_threads_that_never_leave_libc, .modes = mode::opencl) {
   const Words words = start_with_collector();
   pthread_spinlock_t spin;
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -85,7 +85,7 @@ BEHAVIOUR(collector, stops_threads_that_never_leave_libc, .only_on = "opencl") {
   REQUIRE(holds(words, 1, 2));
 }
 
-BEHAVIOUR(collector, signal_that_is_raised_or_unblocked_arrives_at_once, .only_on = "opencl") {
+CASE(collector, signal_that_is_raised_or_unblocked_arrives_at_once, .modes = mode::opencl) {
   static std::atomic<int> arrivals;
   std::signal(SIGPWR, [](int) { ++arrivals; });
   start(1, GPUVM_WRITER_SIG_BLOCK);
@@ -100,7 +100,7 @@ BEHAVIOUR(collector, signal_that_is_raised_or_unblocked_arrives_at_once, .only_o
   }
 }
 
-BEHAVIOUR(collector, handler_that_is_put_back_or_chained_runs_once, .only_on = "opencl") {
+CASE(collector, handler_that_is_put_back_or_chained_runs_once, .modes = mode::opencl) {
   static std::atomic<int> arrivals, passes;
   static void (*earlier)(int, siginfo_t*, void*);
   std::signal(SIGPWR, [](int) { ++arrivals; });
@@ -132,7 +132,7 @@ BEHAVIOUR(collector, handler_that_is_put_back_or_chained_runs_once, .only_on = "
 }
 
 // Inside fork a thread holds every lock of the allocator.
-BEHAVIOUR(collector, stops_no_thread_that_forks, .only_on = "opencl", .needs_no_guards = true) {
+CASE(collector, stops_no_thread_that_forks, .modes = mode::opencl_dlopen) {
   start_with_collector();
   std::atomic<bool> over = false;
   std::thread forking([&] {

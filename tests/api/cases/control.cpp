@@ -6,7 +6,7 @@
 
 using namespace api_test;
 
-BEHAVIOUR(control, reads_and_sets_and_refuses, .environment = "GPUVM_PIN_BUDGET=3M") {
+CASE(control, reads_and_sets_and_refuses, .environment = "GPUVM_PIN_BUDGET=3M") {
   constexpr struct {
     int parameter;
     ptrdiff_t first, good, bad;
@@ -29,14 +29,14 @@ BEHAVIOUR(control, reads_and_sets_and_refuses, .environment = "GPUVM_PIN_BUDGET=
   REQUIRE_ERROR(gpuvm_ctl(GPUVM_CTL_POLICY, nullptr, nullptr), GPUVM_ENULL, "null");
 }
 
-BEHAVIOUR(control, prints_errors_only_when_asked, .says = "gpuvm: null pointer: the host address is null\n") {
+CASE(control, prints_errors_only_when_asked, .says = "gpuvm: null pointer: the host address is null\n") {
   REQUIRE_THAT(gpuvm_stat(0, nullptr), ==, GPUVM_ENULL);
   set(GPUVM_CTL_PRINT_ERRORS, 1);
   REQUIRE(!gpuvm_xlate(nullptr, 0));
   REQUIRE_THAT(gpuvm_kernel_end(nullptr, 0), ==, GPUVM_ENULL);
 }
 
-BEHAVIOUR(control, the_policy_off_copies_around_every_kernel) {
+CASE(control, the_policy_off_copies_around_every_kernel) {
   start();
   forbid_pins();
   const Words words = linked(aligned_words(1 * MiB), 1);
@@ -53,7 +53,7 @@ BEHAVIOUR(control, the_policy_off_copies_around_every_kernel) {
 }
 
 // Only the publisher that stops threads interrupts a bystander's sleep.
-BEHAVIOUR(control, the_publisher_can_be_changed) {
+CASE(control, the_publisher_can_be_changed) {
   start();
   const Words words = linked(aligned_words(block), 1);
   for (const int publisher : {GPUVM_PUBLISHER_STOP, GPUVM_PUBLISHER_REMAP}) {
@@ -91,7 +91,7 @@ static bool is_blocked_under_a_lock(int signal) {
   return blocked;
 }
 
-BEHAVIOUR(control, the_collectors_signal_waits_for_locks_unless_it_is_let_through, .only_on = "opencl") {
+CASE(control, the_collectors_signal_waits_for_locks_unless_it_is_let_through, .modes = mode::opencl) {
   set(GPUVM_CTL_BLOCK_COLLECTOR, 0);
   start(1, GPUVM_WRITER_SIG_BLOCK);
   REQUIRE(is_blocked_under_a_lock(SIGPWR));
@@ -112,5 +112,5 @@ static void check_times(int flags) {
     REQUIRE(flags ? figure<double>(time) > 0 && figure<double>(time) < 3600 : figure<double>(time) == 0);
 }
 
-BEHAVIOUR(statistics, have_times_when_asked) { check_times(GPUVM_STAT); }
-BEHAVIOUR(statistics, have_no_times_otherwise) { check_times(0); }
+CASE(statistics, have_times_when_asked) { check_times(GPUVM_STAT); }
+CASE(statistics, have_no_times_otherwise) { check_times(0); }

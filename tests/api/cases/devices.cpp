@@ -3,7 +3,7 @@
 
 using namespace api_test;
 
-BEHAVIOUR(devices, pass_an_array_directly) {
+CASE(devices, pass_an_array_directly) {
   start(2);
   const Words words = linked(aligned_words(1 * MiB), 1);
   for (unsigned step = 0; step < 6; ++step) stir(words, step % 2);
@@ -12,7 +12,7 @@ BEHAVIOUR(devices, pass_an_array_directly) {
   REQUIRE(holds(words, 1, 6));
 }
 
-BEHAVIOUR(devices, that_are_apart_pass_it_through_the_host, .only_on = "opencl") {
+CASE(devices, that_are_apart_pass_it_through_the_host, .modes = mode::opencl) {
   start(2, 0, true);
   forbid_pins();
   const Words words = linked(heap_words(1 * MiB), 1);
@@ -22,7 +22,7 @@ BEHAVIOUR(devices, that_are_apart_pass_it_through_the_host, .only_on = "opencl")
   REQUIRE_THAT(Counters::now().device_copied, ==, 0);
 }
 
-BEHAVIOUR(devices, read_at_once_until_one_writes) {
+CASE(devices, read_at_once_until_one_writes) {
   start(2);
   const Words words = linked(heap_words(1 * MiB), 1);
   for (int step = 0; step < 3; ++step) {
@@ -36,7 +36,7 @@ BEHAVIOUR(devices, read_at_once_until_one_writes) {
   REQUIRE(holds(seen_by_kernel(words, 0), 2) && holds(seen_by_kernel(words, 1), 2));
 }
 
-BEHAVIOUR(devices, conflicting_uses_are_refused) {
+CASE(devices, conflicting_uses_are_refused) {
   start(2);
   const Words words = linked(aligned_words(block), 1);
   stir(words);
@@ -56,7 +56,7 @@ BEHAVIOUR(devices, conflicting_uses_are_refused) {
   REQUIRE(holds(words, 1, 2));
 }
 
-BEHAVIOUR(devices, all_at_once) {
+CASE(devices, all_at_once) {
   start(2);
   const Words words = fill(aligned_words(1 * MiB), 1);
   add_link(words, managed, all_devices);
@@ -74,7 +74,7 @@ BEHAVIOUR(devices, all_at_once) {
   REQUIRE_THAT(Counters::now().moved(), ==, 3 * MiB);
 }
 
-BEHAVIOUR(devices, unlinking_one_keeps_its_results) {
+CASE(devices, unlinking_one_keeps_its_results) {
   start(2);
   const Words words = linked(aligned_words(1 * MiB), 1);
   REQUIRE(holds(seen_by_kernel(words, 1), 1));

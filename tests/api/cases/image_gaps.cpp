@@ -32,7 +32,7 @@ void require_no_download(Kernel kernel) {
 
 }  // namespace
 
-BEHAVIOUR(images, leave_a_buffer_to_take_the_gaps_from_the_host, .only_on = "opencl") {
+CASE(images, leave_a_buffer_to_take_the_gaps_from_the_host, .modes = mode::opencl) {
   start(2);
   for (const Shape& shape : {gaps_between, gap_after}) {
     const Picture picture(shape, 0);
@@ -43,7 +43,7 @@ BEHAVIOUR(images, leave_a_buffer_to_take_the_gaps_from_the_host, .only_on = "ope
   }
 }
 
-BEHAVIOUR(images, with_an_unfinished_kernel_keep_their_gaps_from_a_buffer, .only_on = "opencl") {
+CASE(images, with_an_unfinished_kernel_keep_their_gaps_from_a_buffer, .modes = mode::opencl) {
   start(2);
   const Picture picture(gaps_between, 0);
   const Words all = link_image_and_buffer(picture, gaps_between);
@@ -59,7 +59,7 @@ BEHAVIOUR(images, with_an_unfinished_kernel_keep_their_gaps_from_a_buffer, .only
   REQUIRE(picture.holds(1, 2));
 }
 
-BEHAVIOUR(images, that_are_overwritten_keep_a_buffers_results_in_their_gaps, .only_on = "opencl") {
+CASE(images, that_are_overwritten_keep_a_buffers_results_in_their_gaps, .modes = mode::opencl) {
   start(2);
   for (const Shape& shape : {gaps_between, gap_after}) {
     const Picture picture(shape, 0);
@@ -71,7 +71,7 @@ BEHAVIOUR(images, that_are_overwritten_keep_a_buffers_results_in_their_gaps, .on
   }
 }
 
-BEHAVIOUR(images, that_are_overwritten_fetch_nothing_that_they_hold, .only_on = "opencl") {
+CASE(images, that_are_overwritten_fetch_nothing_that_they_hold, .modes = mode::opencl) {
   start(2);
   constexpr Shape without_gaps{CL_MEM_OBJECT_IMAGE2D, 128, 64, 1, 2048, 2048UL * 64};
   const Picture picture(gaps_between, 0);
@@ -83,7 +83,7 @@ BEHAVIOUR(images, that_are_overwritten_fetch_nothing_that_they_hold, .only_on = 
   REQUIRE_THAT(*reinterpret_cast<Word*>(picture.host()), ==, pattern(0, 2));
 }
 
-BEHAVIOUR(images, keep_a_hooks_changes_in_their_gaps_at_home, .only_on = "opencl") {
+CASE(images, keep_a_hooks_changes_in_their_gaps_at_home, .modes = mode::opencl) {
   start(2);
   const Picture picture(gaps_between, 0);
   const Words all = link_image_and_buffer(picture, gaps_between);
@@ -97,7 +97,7 @@ BEHAVIOUR(images, keep_a_hooks_changes_in_their_gaps_at_home, .only_on = "opencl
   REQUIRE_THAT(all.back(), ==, pattern(all.size() - 1, 2) ^ 1);
 }
 
-BEHAVIOUR(images, in_an_unended_use_leave_replaced_pages_alone, .only_on = "opencl", .needs_no_guards = true) {
+CASE(images, in_an_unended_use_leave_replaced_pages_alone, .modes = mode::opencl_dlopen) {
   start(2);
   const Words words = mapped_words(gaps_between.host_bytes());
   REQUIRE_OK(gpuvm_link_image(words.data(), words.size_bytes(), gaps_between.row_pitch, 0, 0,

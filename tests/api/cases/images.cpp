@@ -36,11 +36,11 @@ void round_trips(cl_mem_flags flags) {
 
 }  // namespace
 
-BEHAVIOUR(images, of_every_kind_keep_their_gaps, .only_on = "opencl") { round_trips(0); }
+CASE(images, of_every_kind_keep_their_gaps, .modes = mode::opencl) { round_trips(0); }
 
-BEHAVIOUR(images, may_be_closed_to_the_host, .only_on = "opencl") { round_trips(CL_MEM_HOST_NO_ACCESS); }
+CASE(images, may_be_closed_to_the_host, .modes = mode::opencl) { round_trips(CL_MEM_HOST_NO_ACCESS); }
 
-BEHAVIOUR(images, move_only_what_is_touched, .only_on = "opencl") {
+CASE(images, move_only_what_is_touched, .modes = mode::opencl) {
   start();
   const Picture picture(pitched, 0);
   REQUIRE_OK(picture.link(make_image(pitched)));
@@ -55,7 +55,7 @@ BEHAVIOUR(images, move_only_what_is_touched, .only_on = "opencl") {
 }
 
 // On a GPU, an array that moves this often would be staged and then pinned.
-BEHAVIOUR(images, keep_their_gaps_when_they_move_often, .only_on = "opencl") {
+CASE(images, keep_their_gaps_when_they_move_often, .modes = mode::opencl) {
   start();
   const Picture picture(pitched);
   REQUIRE_OK(picture.link(make_image(pitched)));
@@ -68,7 +68,7 @@ BEHAVIOUR(images, keep_their_gaps_when_they_move_often, .only_on = "opencl") {
   REQUIRE_THAT(Counters::now().pinned, ==, 0);
 }
 
-BEHAVIOUR(images, pass_between_devices_directly, .only_on = "opencl") {
+CASE(images, pass_between_devices_directly, .modes = mode::opencl) {
   start(2);
   for (const Shape& shape : shapes) {
     if (!copies_images_of_type(shape.type)) continue;
@@ -83,7 +83,7 @@ BEHAVIOUR(images, pass_between_devices_directly, .only_on = "opencl") {
   }
 }
 
-BEHAVIOUR(images, pass_to_and_from_buffers, .only_on = "opencl") {
+CASE(images, pass_to_and_from_buffers, .modes = mode::opencl) {
   start(2);
   const Words words = fill(heap_words(1 * MiB + 4).subspan(1), 1);
   REQUIRE_OK(gpuvm_link(words.data(), 1 * MiB, 0, make_image(dense), GPUVM_ON_HOST));
@@ -104,7 +104,7 @@ BEHAVIOUR(images, pass_to_and_from_buffers, .only_on = "opencl") {
   REQUIRE(std::ranges::equal(seen_by_kernel(all, 1), all) && picture.holds(1, 1));
 }
 
-BEHAVIOUR(images, that_do_not_fit_are_refused, .only_on = "opencl") {
+CASE(images, that_do_not_fit_are_refused, .modes = mode::opencl) {
   start();
   void* host = gpuvm_alloc(4 * MiB);
   cl_mem image = make_image(dense);
@@ -121,7 +121,7 @@ BEHAVIOUR(images, that_do_not_fit_are_refused, .only_on = "opencl") {
   REQUIRE_OK(link(2 * MiB - 2048, 4096, 0, image));
 }
 
-BEHAVIOUR(images, in_a_buffer_may_be_closed_to_the_host, .only_on = "opencl") {
+CASE(images, in_a_buffer_may_be_closed_to_the_host, .modes = mode::opencl) {
   start();
   const Shape shape{CL_MEM_OBJECT_IMAGE1D_BUFFER, block / pixel_bytes, 1, 1, block, block};
   cl_mem storage = opencl().buffer(block);
@@ -135,7 +135,7 @@ BEHAVIOUR(images, in_a_buffer_may_be_closed_to_the_host, .only_on = "opencl") {
   REQUIRE(holds(words, 1, 1));
 }
 
-BEHAVIOUR(images, meet_a_sub_buffer_through_the_host, .only_on = "opencl") {
+CASE(images, meet_a_sub_buffer_through_the_host, .modes = mode::opencl) {
   start(2);
   const Shape shape{CL_MEM_OBJECT_IMAGE2D, 64, 64, 1, 64 * pixel_bytes, block};
   const Picture picture(shape, 0);

@@ -24,7 +24,7 @@ long bare_call(long number, long descriptor, Words words) {
 
 }  // namespace
 
-BEHAVIOUR(allocator, gives_arrays_no_edges_whatever_their_size) {
+CASE(allocator, gives_arrays_no_edges_whatever_their_size) {
   start();
   for (const size_t bytes : {size_t{4}, page_bytes + 4, 5 * MiB - 12}) {
     const Counters before = Counters::now();
@@ -43,7 +43,7 @@ BEHAVIOUR(allocator, gives_arrays_no_edges_whatever_their_size) {
   }
 }
 
-BEHAVIOUR(allocator, free_ends_links_with_no_copy) {
+CASE(allocator, free_ends_links_with_no_copy) {
   start(2);
   const Words words = fill(aligned_words(block + 4), 1);
   add_link(words);
@@ -61,14 +61,14 @@ BEHAVIOUR(allocator, free_ends_links_with_no_copy) {
   REQUIRE_ERROR(gpuvm_free(words.data()), GPUVM_EHOSTPTR, "freed already");
 }
 
-BEHAVIOUR(allocator, needs_no_init_and_refuses_absurd_sizes) {
+CASE(allocator, needs_no_init_and_refuses_absurd_sizes) {
   REQUIRE_OK(gpuvm_free(fill(aligned_words(block), 1).data()));
   REQUIRE_OK(gpuvm_free(nullptr));
   REQUIRE(!gpuvm_alloc(0) && detail_has("zero"));
   for (const size_t bytes : {SIZE_MAX, SIZE_MAX / 4}) REQUIRE(!gpuvm_alloc(bytes) && detail_has("no memory"));
 }
 
-BEHAVIOUR(settle, opens_a_range_to_system_calls) {
+CASE(settle, opens_a_range_to_system_calls) {
   start();
   const Words words = linked(aligned_words(8 * MiB), 1);
   const size_t first = words_in(2 * MiB);
@@ -87,7 +87,7 @@ BEHAVIOUR(settle, opens_a_range_to_system_calls) {
   REQUIRE_THAT(Counters::now().faults, ==, 0);
 }
 
-BEHAVIOUR(memory, that_is_freed_before_its_unlink_is_not_fetched, .needs_guards = true) {
+CASE(memory, that_is_freed_before_its_unlink_is_not_fetched, .modes = ~mode::unguarded) {
   start();
   const Words words = linked(heap_words(block), 1);
   stir(words);
@@ -99,7 +99,7 @@ BEHAVIOUR(memory, that_is_freed_before_its_unlink_is_not_fetched, .needs_guards 
   REQUIRE_THAT(Counters::now().downloaded, <=, page_bytes);
 }
 
-BEHAVIOUR(memory, that_is_replaced_before_its_unlink_is_left_alone) {
+CASE(memory, that_is_replaced_before_its_unlink_is_left_alone) {
   start();
   const Words unmapped = linked(mapped_words(block), 1), replaced = linked(mapped_words(block), 1);
   stir(unmapped);
@@ -115,7 +115,7 @@ BEHAVIOUR(memory, that_is_replaced_before_its_unlink_is_left_alone) {
 }
 
 // A pin would keep the old pages, and the device would go on filling those.
-BEHAVIOUR(memory, that_moves_often_may_get_new_pages_under_its_link) {
+CASE(memory, that_moves_often_may_get_new_pages_under_its_link) {
   start();
   const Words words = linked(mapped_words(4 * MiB), 0);
   for (Word seed = 1; seed < 12; ++seed) {
@@ -125,7 +125,7 @@ BEHAVIOUR(memory, that_moves_often_may_get_new_pages_under_its_link) {
   }
 }
 
-BEHAVIOUR(memory, that_is_unmapped_and_never_unlinked_survives_eviction_and_exit) {
+CASE(memory, that_is_unmapped_and_never_unlinked_survives_eviction_and_exit) {
   start();
   const Words evicted = linked(mapped_words(block), 1, managed), left = linked(mapped_words(2 * block), 1);
   stir(evicted);
@@ -137,7 +137,7 @@ BEHAVIOUR(memory, that_is_unmapped_and_never_unlinked_survives_eviction_and_exit
   REQUIRE(munmap(&left[words_in(block)], block) == 0);
 }
 
-BEHAVIOUR(memory, is_not_taken_for_unmapped_when_no_descriptor_is_left, .needs_no_guards = true) {
+CASE(memory, is_not_taken_for_unmapped_when_no_descriptor_is_left, .modes = mode::unguarded) {
   start();
   const Words words = linked(mapped_words(block), 1);
   stir(words);
@@ -148,7 +148,7 @@ BEHAVIOUR(memory, is_not_taken_for_unmapped_when_no_descriptor_is_left, .needs_n
   REQUIRE(holds(words, 1, 1));
 }
 
-BEHAVIOUR(memory, that_is_shared_works_too) {
+CASE(memory, that_is_shared_works_too) {
   start();
   void* memory = mmap(nullptr, 1 * MiB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   const Words words = linked({static_cast<Word*>(memory), words_in(1 * MiB)}, 1);

@@ -5,7 +5,7 @@
 
 using namespace api_test;
 
-BEHAVIOUR(one_way, to_the_device_never_downloads) {
+CASE(one_way, to_the_device_never_downloads) {
   start();
   const Words words = linked(heap_words(1 * MiB), 1, GPUVM_ON_HOST | GPUVM_HOST_TO_DEVICE);
   stir(words);
@@ -20,7 +20,7 @@ BEHAVIOUR(one_way, to_the_device_never_downloads) {
   REQUIRE_THAT(Counters::now().downloaded + Counters::now().downloads_avoided, ==, 0);
 }
 
-BEHAVIOUR(one_way, to_the_device_keeps_what_a_kernel_overwrote) {
+CASE(one_way, to_the_device_keeps_what_a_kernel_overwrote) {
   start();
   const Words words = linked(heap_words(1 * MiB), 1, GPUVM_ON_HOST | GPUVM_HOST_TO_DEVICE);
   overwrite(words, 2);
@@ -29,7 +29,7 @@ BEHAVIOUR(one_way, to_the_device_keeps_what_a_kernel_overwrote) {
   REQUIRE(holds(seen_by_kernel(fill(words, 3)), 3));
 }
 
-BEHAVIOUR(one_way, to_the_device_is_reset_by_writing_the_same_bytes) {
+CASE(one_way, to_the_device_is_reset_by_writing_the_same_bytes) {
   start();
   forbid_pins();
   const Words words =
@@ -40,7 +40,7 @@ BEHAVIOUR(one_way, to_the_device_is_reset_by_writing_the_same_bytes) {
   REQUIRE_THAT(Counters::now().moved(), ==, 2 * block);
 }
 
-BEHAVIOUR(one_way, to_the_host_never_uploads) {
+CASE(one_way, to_the_host_never_uploads) {
   start();
   const Words words = linked(heap_words(1 * MiB), 1, GPUVM_ON_HOST | GPUVM_DEVICE_TO_HOST);
   Use(words, GPUVM_READ_WRITE).fill(2);
@@ -50,7 +50,7 @@ BEHAVIOUR(one_way, to_the_host_never_uploads) {
   REQUIRE_THAT(Counters::now().uploaded + Counters::now().uploads_avoided, ==, 0);
 }
 
-BEHAVIOUR(one_way, to_the_host_cannot_be_updated_once_its_result_has_left) {
+CASE(one_way, to_the_host_cannot_be_updated_once_its_result_has_left) {
   start(2);
   const Words words = linked(aligned_words(block), 1, managed | GPUVM_DEVICE_TO_HOST);
   overwrite(words, 2, 0);
@@ -64,7 +64,7 @@ BEHAVIOUR(one_way, to_the_host_cannot_be_updated_once_its_result_has_left) {
   REQUIRE_THAT(Counters::now().moved(), ==, block);
 }
 
-BEHAVIOUR(one_way, to_the_host_can_be_updated_only_where_it_has_been_written_since) {
+CASE(one_way, to_the_host_can_be_updated_only_where_it_has_been_written_since) {
   start();
   const Words words = linked(aligned_words(block), 1, managed | GPUVM_DEVICE_TO_HOST), tile = words.first(1500);
   overwrite(words, 2);
@@ -80,7 +80,7 @@ BEHAVIOUR(one_way, to_the_host_can_be_updated_only_where_it_has_been_written_sin
   REQUIRE_THAT(Counters::now().uploaded, ==, 0);
 }
 
-BEHAVIOUR(one_way, to_the_host_misses_only_what_another_device_wrote) {
+CASE(one_way, to_the_host_misses_only_what_another_device_wrote) {
   start(2);
   const Words words = linked(aligned_words(2 * block), 1, managed | GPUVM_DEVICE_TO_HOST);
   Use(words, words.first(words_in(block)), GPUVM_READ_WRITE, 0).fill(2);
@@ -90,7 +90,7 @@ BEHAVIOUR(one_way, to_the_host_misses_only_what_another_device_wrote) {
   REQUIRE(holds(words, 2));
 }
 
-BEHAVIOUR(discard, on_the_device_leaves_the_hosts_bytes_as_they_stand) {
+CASE(discard, on_the_device_leaves_the_hosts_bytes_as_they_stand) {
   start(2);
   for (const unsigned number : {0U, all_devices}) {
     const Words words = linked(aligned_words(1 * MiB), 1);
@@ -106,7 +106,7 @@ BEHAVIOUR(discard, on_the_device_leaves_the_hosts_bytes_as_they_stand) {
   }
 }
 
-BEHAVIOUR(discard, on_the_device_sends_the_edges_again) {
+CASE(discard, on_the_device_sends_the_edges_again) {
   start();
   const Words words = linked(heap_words(block), 1);
   void* buffer = gpuvm_xlate(words.data(), 0);
@@ -117,7 +117,7 @@ BEHAVIOUR(discard, on_the_device_sends_the_edges_again) {
   REQUIRE(holds(seen_by_kernel(words), 1));
 }
 
-BEHAVIOUR(discard, on_the_host_makes_the_devices_bytes_the_truth) {
+CASE(discard, on_the_host_makes_the_devices_bytes_the_truth) {
   start(2);
   forbid_pins();
   const Words words = linked(heap_words(1 * MiB), 1);

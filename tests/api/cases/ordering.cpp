@@ -3,7 +3,7 @@
 
 using namespace api_test;
 
-BEHAVIOUR(ordering, end_and_other_arrays_do_not_wait_for_a_kernel, .only_on = "opencl") {
+CASE(ordering, end_and_other_arrays_do_not_wait_for_a_kernel, .modes = mode::opencl) {
   start();
   const Words early = linked(aligned_words(block), 1), late = linked(aligned_words(block + 12), 2);
   const Words input = linked(heap_words(block), 3), term = linked(aligned_words(2 * block), 4);
@@ -17,7 +17,7 @@ BEHAVIOUR(ordering, end_and_other_arrays_do_not_wait_for_a_kernel, .only_on = "o
   REQUIRE(late.back() == stirred(pattern(late.size() - 1, 2) + pattern(late.size() - 1, 4)));
 }
 
-BEHAVIOUR(ordering, a_touch_and_an_end_with_edges_wait_for_the_kernel, .only_on = "opencl") {
+CASE(ordering, a_touch_and_an_end_with_edges_wait_for_the_kernel, .modes = mode::opencl) {
   start();
   for (const Words words : {linked(aligned_words(block), 1), linked(heap_words(block), 1)}) {
     while_held_up(Gate(), [&] {
@@ -27,7 +27,7 @@ BEHAVIOUR(ordering, a_touch_and_an_end_with_edges_wait_for_the_kernel, .only_on 
   }
 }
 
-BEHAVIOUR(ordering, an_upload_waits_for_the_kernels_that_read, .only_on = "opencl") {
+CASE(ordering, an_upload_waits_for_the_kernels_that_read, .modes = mode::opencl) {
   start();
   const Words sum = aligned_words(block);
   add_link(sum);
@@ -42,7 +42,7 @@ BEHAVIOUR(ordering, an_upload_waits_for_the_kernels_that_read, .only_on = "openc
   REQUIRE(holds(sum, 1));
 }
 
-BEHAVIOUR(ordering, a_cached_buffer_is_reused_only_after_its_kernels, .only_on = "opencl") {
+CASE(ordering, a_cached_buffer_is_reused_only_after_its_kernels, .modes = mode::opencl) {
   start();
   set(GPUVM_CTL_DEVICE_BUDGET, block);
   const Words sum = aligned_words(block);
@@ -61,7 +61,7 @@ BEHAVIOUR(ordering, a_cached_buffer_is_reused_only_after_its_kernels, .only_on =
   REQUIRE(holds(sum, 1) && holds(next, 3));
 }
 
-BEHAVIOUR(ordering, devices_with_one_buffer_may_write_parts_of_one_page, .only_on = "opencl") {
+CASE(ordering, devices_with_one_buffer_may_write_parts_of_one_page, .modes = mode::opencl) {
   start(2);
   const Words words = fill(aligned_words(4 * page_bytes), 1);
   REQUIRE_OK(
@@ -76,7 +76,7 @@ BEHAVIOUR(ordering, devices_with_one_buffer_may_write_parts_of_one_page, .only_o
   REQUIRE_THAT(Counters::now().uploaded, <, 5 * page_bytes);
 }
 
-BEHAVIOUR(ordering, one_buffer_may_serve_all_devices_of_a_context, .only_on = "opencl") {
+CASE(ordering, one_buffer_may_serve_all_devices_of_a_context, .modes = mode::opencl) {
   start(2);
   const Words words = fill(heap_words(1 * MiB), 1);
   REQUIRE_OK(gpuvm_link(words.data(), 1 * MiB, all_devices, device().buffer(1 * MiB), GPUVM_ON_HOST));
@@ -90,8 +90,8 @@ BEHAVIOUR(ordering, one_buffer_may_serve_all_devices_of_a_context, .only_on = "o
   REQUIRE(holds(seen_by_kernel(fill(words, 1), 0), 1));  // although that is what this device last saw
 }
 
-BEHAVIOUR(buffers, that_the_device_refuses_lose_nothing, .only_on = "opencl",
-          .environment = "POCL_MEMORY_LIMIT=1") {
+CASE(buffers, that_the_device_refuses_lose_nothing, .modes = mode::opencl,
+     .environment = "POCL_MEMORY_LIMIT=1") {
   start();
   const size_t too_much = info<cl_ulong>(clGetDeviceInfo, opencl().id, CL_DEVICE_MAX_MEM_ALLOC_SIZE) + block;
   if (too_much > 1 * GiB) skip("the device's limit is too high to try");
@@ -105,7 +105,7 @@ BEHAVIOUR(buffers, that_the_device_refuses_lose_nothing, .only_on = "opencl",
   REQUIRE(holds(small, 1, 2));
 }
 
-BEHAVIOUR(buffers, of_another_context_are_refused, .only_on = "opencl") {
+CASE(buffers, of_another_context_are_refused, .modes = mode::opencl) {
   start(2, 0, true);
   const Words words = aligned_words(block);
   void* buffer = device(0).buffer(block);
@@ -115,14 +115,14 @@ BEHAVIOUR(buffers, of_another_context_are_refused, .only_on = "opencl") {
   }
 }
 
-BEHAVIOUR(buffers, in_the_array_itself_are_refused, .only_on = "opencl") {
+CASE(buffers, in_the_array_itself_are_refused, .modes = mode::opencl) {
   start();
   const Words words = aligned_words(block);
   cl_mem buffer = opencl().buffer(block, CL_MEM_USE_HOST_PTR, words.data());
   REQUIRE_ERROR(gpuvm_link(words.data(), block, 0, buffer, GPUVM_ON_HOST), GPUVM_EARG, "CL_MEM_USE_HOST_PTR");
 }
 
-BEHAVIOUR(buffers, may_be_closed_to_the_host_or_released_early, .only_on = "opencl") {
+CASE(buffers, may_be_closed_to_the_host_or_released_early, .modes = mode::opencl) {
   start();
   const Words words = fill(heap_words(1 * MiB), 1);
   cl_mem buffer = opencl().buffer(1 * MiB, CL_MEM_HOST_NO_ACCESS);
@@ -132,7 +132,7 @@ BEHAVIOUR(buffers, may_be_closed_to_the_host_or_released_early, .only_on = "open
   REQUIRE(holds(words, 1, 1));
 }
 
-BEHAVIOUR(buffers, the_programs_own_transfers_may_name_a_linked_array, .only_on = "opencl") {
+CASE(buffers, the_programs_own_transfers_may_name_a_linked_array, .modes = mode::opencl) {
   start();
   const Words words = linked(aligned_words(1 * MiB), 1);
   cl_mem other = opencl().buffer(1 * MiB);
@@ -148,7 +148,7 @@ BEHAVIOUR(buffers, the_programs_own_transfers_may_name_a_linked_array, .only_on 
 }
 
 // The driver writes the array after the call has returned, and so must not find it protected by then.
-BEHAVIOUR(buffers, a_transfer_that_does_not_block_keeps_its_pages, .only_on = "opencl") {
+CASE(buffers, a_transfer_that_does_not_block_keeps_its_pages, .modes = mode::opencl) {
   start();
   const Words words = linked(aligned_words(1 * MiB), 1);
   cl_mem other = opencl().buffer(1 * MiB);

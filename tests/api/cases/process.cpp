@@ -12,7 +12,7 @@
 
 using namespace api_test;
 
-BEHAVIOUR(process, threads_launch_on_their_own_arrays_while_others_use_malloc) {
+CASE(process, threads_launch_on_their_own_arrays_while_others_use_malloc) {
   start();
   const auto churn = [](const std::stop_token& stop) {
     for (uint64_t step = 0; !stop.stop_requested(); ++step)
@@ -33,7 +33,7 @@ BEHAVIOUR(process, threads_launch_on_their_own_arrays_while_others_use_malloc) {
   REQUIRE_THAT(Counters::now().uploaded, ==, 200 * KiB);
 }
 
-BEHAVIOUR(process, threads_share_one_array) {
+CASE(process, threads_share_one_array) {
   start();
   const Words words = linked(aligned_words(block), 1);
   stir(words);
@@ -70,7 +70,7 @@ static void use_the_stack() {
   REQUIRE(holds(fill(array, 1), 1));
 }
 
-BEHAVIOUR(process, arrays_on_the_stack) {
+CASE(process, arrays_on_the_stack) {
   start();
   use_the_stack();
   grow_the_stack();
@@ -104,10 +104,10 @@ static void link_use_and_unlink(size_t count) {
   REQUIRE_THAT(Counters::now().downloaded, ==, results * page_bytes + 3 * block);
 }
 
-BEHAVIOUR(process, hundreds_of_arrays) { link_use_and_unlink(300); }
-BEHAVIOUR(process, more_arrays_than_there_are_mappings) { link_use_and_unlink(100'000); }
+CASE(process, hundreds_of_arrays) { link_use_and_unlink(300); }
+CASE(process, more_arrays_than_there_are_mappings) { link_use_and_unlink(100'000); }
 
-BEHAVIOUR(process, a_reader_with_all_signals_blocked, .needs_guards = true) {
+CASE(process, a_reader_with_all_signals_blocked, .modes = ~mode::unguarded) {
   start();
   const Words words = linked(aligned_words(block), 1);
   stir(words);
@@ -120,7 +120,7 @@ BEHAVIOUR(process, a_reader_with_all_signals_blocked, .needs_guards = true) {
   REQUIRE_THAT(Counters::now().faults, >, 0);
 }
 
-BEHAVIOUR(process, a_forked_child_sees_the_results) {
+CASE(process, a_forked_child_sees_the_results) {
   start();
   const Words words = linked(aligned_words(1 * MiB), 1);
   stir(words);
@@ -138,7 +138,7 @@ BEHAVIOUR(process, a_forked_child_sees_the_results) {
   REQUIRE(!is_readable(words.data()) && holds(words, 1, 2));
 }
 
-BEHAVIOUR(process, read_write_and_fwrite_get_no_efault, .needs_guards = true) {
+CASE(process, read_write_and_fwrite_get_no_efault, .modes = ~mode::unguarded) {
   start();
   const Words words = linked(heap_words(1 * MiB), 1);
   FILE* file = tmpfile();
@@ -155,7 +155,7 @@ BEHAVIOUR(process, read_write_and_fwrite_get_no_efault, .needs_guards = true) {
   REQUIRE_THAT(Counters::now().faults, ==, 0);
 }
 
-BEHAVIOUR(process, a_null_dereference_is_still_sigsegv, .dies_of = SIGSEGV) {
+CASE(process, a_null_dereference_is_still_sigsegv, .dies_of = SIGSEGV) {
   start();
   const Words words = linked(aligned_words(block), 1);
   stir(words);
@@ -164,7 +164,7 @@ BEHAVIOUR(process, a_null_dereference_is_still_sigsegv, .dies_of = SIGSEGV) {
   touch(*nowhere);  // NOLINT(clang-analyzer-core.NonNullParamChecker)
 }
 
-BEHAVIOUR(process, a_handler_installed_later_gets_only_its_own_faults) {
+CASE(process, a_handler_installed_later_gets_only_its_own_faults) {
   static std::atomic<bool> expected = false;
   start();
   const Words words = linked(aligned_words(block), 1);
@@ -176,7 +176,7 @@ BEHAVIOUR(process, a_handler_installed_later_gets_only_its_own_faults) {
   REQUIRE(!"the handler ran");
 }
 
-BEHAVIOUR(process, exit_handlers_see_the_results) {
+CASE(process, exit_handlers_see_the_results) {
   static Words words;
   REQUIRE(atexit([] { REQUIRE(holds(words, 1, 1)); }) == 0);
   start();

@@ -5,7 +5,7 @@
 
 using namespace api_test;
 
-BEHAVIOUR(ranges, move_only_their_pages) {
+CASE(ranges, move_only_their_pages) {
   start();
   const Words words = linked(aligned_words(8 * MiB), 1);
   const size_t first = words_in(1 * MiB) + 10, count = words_in(1 * MiB);
@@ -18,7 +18,7 @@ BEHAVIOUR(ranges, move_only_their_pages) {
   REQUIRE_THAT(Counters::now().uploads_avoided, ==, 0);
 }
 
-BEHAVIOUR(ranges, that_are_overwritten_send_only_the_pages_that_they_share) {
+CASE(ranges, that_are_overwritten_send_only_the_pages_that_they_share) {
   start();
   const Words words = linked(aligned_words(1 * MiB), 1);
   const Words part = words.subspan(100, words_in(block));
@@ -28,7 +28,7 @@ BEHAVIOUR(ranges, that_are_overwritten_send_only_the_pages_that_they_share) {
   REQUIRE(holds(words.subspan(100 + part.size()), 1, 0, 100 + part.size()));
 }
 
-BEHAVIOUR(ranges, leave_the_rest_to_the_host) {
+CASE(ranges, leave_the_rest_to_the_host) {
   start();
   for (const size_t split : {1, 5001}) {
     const Words words = linked(heap_words(1 * MiB), 1);
@@ -42,7 +42,7 @@ BEHAVIOUR(ranges, leave_the_rest_to_the_host) {
   }
 }
 
-BEHAVIOUR(ranges, of_one_array_may_be_written_on_several_devices) {
+CASE(ranges, of_one_array_may_be_written_on_several_devices) {
   start(2);
   const Words words = linked(heap_words(4 * MiB), 1);
   const size_t half = words.size() / 2 + 3;
@@ -60,7 +60,7 @@ BEHAVIOUR(ranges, of_one_array_may_be_written_on_several_devices) {
 }
 
 // Each thread takes turns with a kernel on its own words, while its neighbours do the same in the same pages.
-BEHAVIOUR(ranges, of_threads_may_share_pages) {
+CASE(ranges, of_threads_may_share_pages) {
   start(2);
   constexpr size_t count = 3001, threads = 4, steps = 60;
   const Words words = linked(heap_words(threads * count * sizeof(Word)), 1);
@@ -82,7 +82,7 @@ BEHAVIOUR(ranges, of_threads_may_share_pages) {
   REQUIRE(holds(words, 1, steps));
 }
 
-BEHAVIOUR(ranges, can_be_prefetched) {
+CASE(ranges, can_be_prefetched) {
   start(2);
   const Words words = linked(aligned_words(1 * MiB), 1, managed);
   REQUIRE_OK(gpuvm_prefetch(words.data(), block, 0));

@@ -64,18 +64,18 @@ void link_behind_a_fill(unsigned filled_on, unsigned linked_on) {
 
 }  // namespace
 
-BEHAVIOUR(reused_buffers, on_the_same_device, .only_on = "opencl") { link_again(0, false); }
-BEHAVIOUR(reused_buffers, on_another_device, .only_on = "opencl") { link_again(1, false); }
-BEHAVIOUR(reused_buffers, after_a_named_queue, .only_on = "opencl") { link_again(0, true); }
+CASE(reused_buffers, on_the_same_device, .modes = mode::opencl) { link_again(0, false); }
+CASE(reused_buffers, on_another_device, .modes = mode::opencl) { link_again(1, false); }
+CASE(reused_buffers, after_a_named_queue, .modes = mode::opencl) { link_again(0, true); }
 
-BEHAVIOUR(reused_buffers, by_the_device_that_stays_linked, .only_on = "opencl") {
+CASE(reused_buffers, by_the_device_that_stays_linked, .modes = mode::opencl) {
   start(2);
   const HeldReader reader(all_devices);
   REQUIRE_OK(gpuvm_unlink(reader.words.data(), 0));
   reader.require_undisturbed_by_upload(reader.words, 1);
 }
 
-BEHAVIOUR(reused_buffers, by_an_array_that_was_linked_to_them_all_along, .only_on = "opencl") {
+CASE(reused_buffers, by_an_array_that_was_linked_to_them_all_along, .modes = mode::opencl) {
   start();
   const HeldReader reader(0, true);
   const Words next = aligned_words(block);
@@ -84,7 +84,7 @@ BEHAVIOUR(reused_buffers, by_an_array_that_was_linked_to_them_all_along, .only_o
   reader.require_undisturbed_by_upload(next, 0);
 }
 
-BEHAVIOUR(reused_buffers, by_an_overlapping_part_of_a_pool, .only_on = "opencl") {
+CASE(reused_buffers, by_an_overlapping_part_of_a_pool, .modes = mode::opencl) {
   start();
   cl_mem pool = opencl().buffer(2 * block);
   const HeldReader reader(0, true, part_of(pool, block));
@@ -94,7 +94,7 @@ BEHAVIOUR(reused_buffers, by_an_overlapping_part_of_a_pool, .only_on = "opencl")
   reader.require_undisturbed_by_upload(next, 0);
 }
 
-BEHAVIOUR(reused_buffers, do_not_hold_up_the_rest_of_their_pool, .only_on = "opencl") {
+CASE(reused_buffers, do_not_hold_up_the_rest_of_their_pool, .modes = mode::opencl) {
   start();
   cl_mem pool = opencl().buffer(2 * block);
   const HeldReader reader(0, true, part_of(pool, 0));
@@ -108,7 +108,7 @@ BEHAVIOUR(reused_buffers, do_not_hold_up_the_rest_of_their_pool, .only_on = "ope
   REQUIRE_THAT(Counters::now().moved(), ==, 2 * block);
 }
 
-BEHAVIOUR(reused_buffers, do_not_pass_on_a_failure, .only_on = "opencl") {
+CASE(reused_buffers, do_not_pass_on_a_failure, .modes = mode::opencl) {
   start();
   const HeldReader reader(0, true);
   const Words next = fill(reader.pass_buffer_on(0), 2);
@@ -118,7 +118,7 @@ BEHAVIOUR(reused_buffers, do_not_pass_on_a_failure, .only_on = "opencl") {
   REQUIRE_THAT(Counters::now().moved(), ==, 3 * block);
 }
 
-BEHAVIOUR(reused_buffers, are_overwritten_in_the_same_queue_without_a_wait, .only_on = "opencl") {
+CASE(reused_buffers, are_overwritten_in_the_same_queue_without_a_wait, .modes = mode::opencl) {
   start();
   const HeldReader reader(0);
   const Words next = reader.pass_buffer_on(0);
@@ -128,16 +128,16 @@ BEHAVIOUR(reused_buffers, are_overwritten_in_the_same_queue_without_a_wait, .onl
   REQUIRE(holds(next, 2) && opencl().holds(reader.copy, 1));
 }
 
-BEHAVIOUR(reused_buffers, are_filled_after_the_programs_earlier_commands, .only_on = "opencl") {
+CASE(reused_buffers, are_filled_after_the_programs_earlier_commands, .modes = mode::opencl) {
   link_behind_a_fill(0, 0);
 }
 
-BEHAVIOUR(reused_buffers, are_filled_after_the_earlier_commands_of_every_device, .only_on = "opencl") {
+CASE(reused_buffers, are_filled_after_the_earlier_commands_of_every_device, .modes = mode::opencl) {
   link_behind_a_fill(1, all_devices);
 }
 
 // The other thread takes the busy spare buffer, and will find that the array has got one meanwhile.
-BEHAVIOUR(reused_buffers, that_turn_out_surplus_cost_no_array_its_room, .only_on = "opencl") {
+CASE(reused_buffers, that_turn_out_surplus_cost_no_array_its_room, .modes = mode::opencl) {
   start();
   set(GPUVM_CTL_DEVICE_BUDGET, 2 * block);
   const Words old = linked(aligned_words(block), 0, managed), shared = linked(aligned_words(block), 1, managed),
@@ -154,7 +154,7 @@ BEHAVIOUR(reused_buffers, that_turn_out_surplus_cost_no_array_its_room, .only_on
   REQUIRE_THAT(Counters::now().moved(), ==, 3 * block);
 }
 
-BEHAVIOUR(reused_buffers, that_hold_the_data_follow_the_queue_of_every_device, .only_on = "opencl") {
+CASE(reused_buffers, that_hold_the_data_follow_the_queue_of_every_device, .modes = mode::opencl) {
   start(2);
   const Words words = aligned_words(block);
   cl_mem buffer = opencl().buffer(block);

@@ -6,7 +6,7 @@
 
 using namespace api_test;
 
-BEHAVIOUR(stale_data, an_output_that_is_reused_read_only) {
+CASE(stale_data, an_output_that_is_reused_read_only) {
   start();
   for (const Words words : {linked(aligned_words(1 * MiB), 1), linked(heap_words(1 * MiB), 1)}) {
     const Counters before = Counters::now();
@@ -17,7 +17,7 @@ BEHAVIOUR(stale_data, an_output_that_is_reused_read_only) {
   }
 }
 
-BEHAVIOUR(stale_data, an_output_that_shares_a_page_with_an_input) {
+CASE(stale_data, an_output_that_shares_a_page_with_an_input) {
   start();
   constexpr size_t count = 5000;
   const Words both = mapped_words(2 * count * sizeof(Word));
@@ -33,7 +33,7 @@ BEHAVIOUR(stale_data, an_output_that_shares_a_page_with_an_input) {
   }
 }
 
-BEHAVIOUR(stale_data, readers_born_after_the_first_fault) {
+CASE(stale_data, readers_born_after_the_first_fault) {
   start();
   forbid_pins();
   const Words words = linked(aligned_words(2 * MiB), 0);
@@ -46,7 +46,7 @@ BEHAVIOUR(stale_data, readers_born_after_the_first_fault) {
   REQUIRE_THAT(Counters::now().moved(), ==, 9 * (2 * MiB));
 }
 
-BEHAVIOUR(stale_data, a_new_buffer_where_an_old_one_was_valid) {
+CASE(stale_data, a_new_buffer_where_an_old_one_was_valid) {
   start(2);
   const Words words = linked(heap_words(block), 1);  // the other device keeps the array known
   REQUIRE(holds(seen_by_kernel(words, 0), 1) && holds(seen_by_kernel(words, 1), 1));
@@ -57,7 +57,7 @@ BEHAVIOUR(stale_data, a_new_buffer_where_an_old_one_was_valid) {
 }
 
 // Any mix of calls and touches gives what a plain copy of the arrays does.
-BEHAVIOUR(stale_data, random_steps) {
+CASE(stale_data, random_steps) {
   start(2);
   constexpr size_t bytes = 300 * KiB + 4;
   set(GPUVM_CTL_DEVICE_BUDGET, 2 * bytes + block);

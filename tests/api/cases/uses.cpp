@@ -10,7 +10,7 @@
 
 using namespace api_test;
 
-BEHAVIOUR(uses, a_chain_of_kernels_moves_the_array_once_each_way) {
+CASE(uses, a_chain_of_kernels_moves_the_array_once_each_way) {
   start();
   const Words words = linked(aligned_words(8 * MiB), 1);
   REQUIRE_THAT(Counters::now().moved(), ==, 0);
@@ -27,7 +27,7 @@ BEHAVIOUR(uses, a_chain_of_kernels_moves_the_array_once_each_way) {
   REQUIRE_THAT(counters.faults, >, 0);
 }
 
-BEHAVIOUR(uses, only_touched_blocks_move) {
+CASE(uses, only_touched_blocks_move) {
   start();
   const Words words = linked(aligned_words(16 * MiB), 1);
   stir(words);
@@ -42,7 +42,7 @@ BEHAVIOUR(uses, only_touched_blocks_move) {
   REQUIRE(words[written] == stirred(42) && holds(words.first(written), 1, 2));
 }
 
-BEHAVIOUR(uses, read_only_leaves_host_reads_free) {
+CASE(uses, read_only_leaves_host_reads_free) {
   start();
   const Words words = linked(aligned_words(1 * MiB), 1);
   for (int step = 0; step < 3; ++step) REQUIRE(holds(seen_by_kernel(words), 1) && holds(words, 1));
@@ -53,7 +53,7 @@ BEHAVIOUR(uses, read_only_leaves_host_reads_free) {
   REQUIRE(holds(seen_by_kernel(words), 2));
 }
 
-BEHAVIOUR(uses, write_only_uploads_nothing) {
+CASE(uses, write_only_uploads_nothing) {
   start();
   const Words words = linked(heap_words(1 * MiB), 1);
   overwrite(words, 2);
@@ -66,7 +66,7 @@ BEHAVIOUR(uses, write_only_uploads_nothing) {
   REQUIRE_THAT(Counters::now().uploads_avoided, ==, 1 * MiB);
 }
 
-BEHAVIOUR(uses, an_array_may_start_on_the_device) {
+CASE(uses, an_array_may_start_on_the_device) {
   start();
   const Words words = fill(heap_words(1 * MiB), 1);
   void* buffer = device().buffer(1 * MiB);
@@ -79,7 +79,7 @@ BEHAVIOUR(uses, an_array_may_start_on_the_device) {
   REQUIRE_THAT(Counters::now().uploaded, ==, 0);
 }
 
-BEHAVIOUR(uses, any_size_and_alignment_and_neighbours_keep_their_bytes) {
+CASE(uses, any_size_and_alignment_and_neighbours_keep_their_bytes) {
   start();
   const Words all = mapped_words(block);
   for (const size_t first : {0, 1, 1023, 1024}) {
@@ -95,7 +95,7 @@ BEHAVIOUR(uses, any_size_and_alignment_and_neighbours_keep_their_bytes) {
   }
 }
 
-BEHAVIOUR(uses, any_address_inside_names_the_array) {
+CASE(uses, any_address_inside_names_the_array) {
   start();
   const Words words = fill(heap_words(block), 1);
   void* buffer = add_link(words);
@@ -108,7 +108,7 @@ BEHAVIOUR(uses, any_address_inside_names_the_array) {
   REQUIRE(holds(words, 1, 1));
 }
 
-BEHAVIOUR(uses, a_nested_begin_keeps_the_results_of_the_outer_use) {
+CASE(uses, a_nested_begin_keeps_the_results_of_the_outer_use) {
   start();
   for (const int usage : {GPUVM_READ_WRITE, GPUVM_WRITE_ONLY}) {
     for (const Words words : {heap_words(block), aligned_words(block)}) {
@@ -126,7 +126,7 @@ BEHAVIOUR(uses, a_nested_begin_keeps_the_results_of_the_outer_use) {
   }
 }
 
-BEHAVIOUR(uses, nest_deeply) {
+CASE(uses, nest_deeply) {
   start();
   const Words words = linked(aligned_words(block), 1);
   stir(words);
@@ -137,7 +137,7 @@ BEHAVIOUR(uses, nest_deeply) {
   REQUIRE(holds(words, 1, 1));
 }
 
-BEHAVIOUR(uses, unlink_lifts_all_protection) {
+CASE(uses, unlink_lifts_all_protection) {
   start();
   const Words words = linked(aligned_words(block), 1);
   void* buffer = gpuvm_xlate(words.data(), 0);
@@ -150,7 +150,7 @@ BEHAVIOUR(uses, unlink_lifts_all_protection) {
   REQUIRE(holds(words, 1, 1));
 }
 
-BEHAVIOUR(uses, unlink_need_not_sync) {
+CASE(uses, unlink_need_not_sync) {
   start(1, GPUVM_UNLINK_NO_SYNC_BACK);
   REQUIRE_THAT(get(GPUVM_CTL_SYNC_AT_UNLINK), ==, 0);
   const Words words = aligned_words(block);
@@ -163,7 +163,7 @@ BEHAVIOUR(uses, unlink_need_not_sync) {
   }
 }
 
-BEHAVIOUR(uses, constant_memory_stays_constant) {
+CASE(uses, constant_memory_stays_constant) {
   start();
   const Words words = fill(mapped_words(block), 1);
   REQUIRE(mprotect(words.data(), block, PROT_READ) == 0);
@@ -176,7 +176,7 @@ BEHAVIOUR(uses, constant_memory_stays_constant) {
   REQUIRE(holds(words, 2, 1));
 }
 
-BEHAVIOUR(uses, constant_memory_is_sent_again_with_its_edges) {
+CASE(uses, constant_memory_is_sent_again_with_its_edges) {
   start();
   const Words mapped = mapped_words(2 * block), words = fill(mapped.subspan(5, words_in(block)), 1);
   REQUIRE(mprotect(mapped.data(), 2 * block, PROT_READ) == 0);
@@ -204,7 +204,7 @@ static void forbid_system_calls() {
 }
 
 // Every lock blocks signals, which is a system call. Under CUDA each end records an event.
-BEHAVIOUR(uses, of_a_resident_array_need_no_lock_or_system_call, .only_on = "opencl") {
+CASE(uses, of_a_resident_array_need_no_lock_or_system_call, .modes = mode::opencl) {
   start();
   const Words input = linked(aligned_words(block + 100), 1);
   const Words output = linked(mapped_words(block), 2);

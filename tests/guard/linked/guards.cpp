@@ -1,4 +1,4 @@
-// The guards in an executable that links libgpuvm.so: alone in the plain mode, behind the preload in the
+// The guards in an executable that links libgpuvm.so: alone in the linked mode, behind the preload in the
 // others.
 #include <dlfcn.h>
 #include <gpuvm.h>
@@ -11,6 +11,8 @@
 using namespace support;
 
 namespace {
+
+const Suite suite(mode::linked | mode::preloaded);
 
 struct Linked : Device {
   explicit Linked(size_t bytes = array_bytes)

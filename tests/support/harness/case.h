@@ -7,23 +7,28 @@
 //   }
 //   CASE(callbacks, on_one_thread, .environment = "POCL_MAX_PTHREAD_COUNT=1") { ... }
 //
-// Each becomes four tests, downloads.are_deferred/MODE, that run it in a new process: plain, and preloaded as
-// lazy_remap, lazy_stop and auto. A case passes by returning, which ends in exit(0).
-// `NAME_test --case downloads.are_deferred` runs it in place, with the environment as it is, for a debugger.
+// Each becomes one test, downloads.are_deferred/MODE, for each mode of its suite. The test runs it in a new
+// process, and it passes by returning. `NAME_test --case downloads.are_deferred[/MODE]` runs it in place, with
+// the environment as it is, for a debugger.
 #pragma once
+
+#include <vector>
 
 #include "support/counters.h"
 #include "support/device.h"
+#include "support/harness/modes.h"
 
 namespace support {
 
 struct CaseOptions {
+  Modes modes = mode::all;          // of those that its suite has
   const char* environment = "";     // NAME=value, with ';' between several
   const char* preload_before = "";  // a library for LD_PRELOAD, ahead of gpuvm's; a bare name in lib/ is found
   const char* preload_after = "";
-  const char* lazy_says = "";  // must appear on stderr under the lazy policy
-  int dies_of = 0;             // the signal that must end the case
-  bool only_plain = false;     // for a case that links gpuvm, and has nothing to show under the preload
+  const char* says = "";    // must appear on stderr; under a device API's mode gpuvm may print no other line
+  int dies_of = 0;          // the signal that must end the case
+  bool calls_init = false;  // itself, in a suite whose set-up would call gpuvm_init
+  bool needs_gpu = false;   // NVIDIA's; elsewhere the case is not registered
   int timeout_seconds = 60;
 };
 
@@ -35,6 +40,21 @@ struct Case {
   void (*body)();
   CaseOptions options;
 };
+
+// A static one replaces the default, which is an unmodified OpenCL program with no set-up.
+struct Suite {
+  using SetUp = void (*)(const CaseOptions&);
+  explicit Suite(Modes modes, SetUp set_up = nullptr);
+};
+
+const std::vector<const Case*>& all_cases();
+Modes modes_of(const Case& entry);
+
+// That of the running case.
+const Mode& current_mode();
+
+// Takes GROUP.NAME/MODE, or GROUP.NAME for the case's first mode, and returns an exit status.
+extern "C" int run_case(const char* name);
 
 }  // namespace support
 

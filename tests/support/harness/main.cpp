@@ -1,4 +1,4 @@
-// The main function of every suite: GoogleTest's, with each CASE registered once for each mode.
+// The main function of every suite: GoogleTest's, with each CASE registered once for each of its modes.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -10,28 +10,10 @@
 namespace support {
 namespace {
 
-struct Mode {
-  const char* name;
-  const char* policy;  // null: without gpuvm
-  const char* publisher;
-};
-
-constexpr Mode modes[] = {{"plain", nullptr, ""},
-                          {"lazy_remap", "lazy", "remap"},
-                          {"lazy_stop", "lazy", "stop"},
-                          {"auto", "auto", "remap"}};
-
-std::vector<const Case*>& all_cases() {
-  static std::vector<const Case*> cases;
-  return cases;
-}
-
-std::string full_name(const Case& entry) { return std::string(entry.group) + "." + entry.name; }
-
-std::string preload_list(const CaseOptions& options, const Mode& mode) {
+std::string preload_list(const CaseOptions& options, const Mode& chosen) {
   std::string list;
   for (const std::string name :
-       {options.preload_before, mode.policy ? "libgpuvm-preload.so" : "", options.preload_after}) {
+       {options.preload_before, *chosen.policy ? "libgpuvm-preload.so" : "", options.preload_after}) {
     if (name.empty()) continue;
     const std::string built = preloadable_path(name);
     list += (access(built.c_str(), F_OK) == 0 ? built : name) + ":";
@@ -40,20 +22,35 @@ std::string preload_list(const CaseOptions& options, const Mode& mode) {
   return list;
 }
 
-Command command_for(const Case& entry, const Mode& mode) {
-  Command command{{own_path(), "--case", full_name(entry)},
-                  {"LD_PRELOAD=" + preload_list(entry.options, mode),
-                   std::string("GPUVM_POLICY=") + (mode.policy ? mode.policy : ""),
-                   std::string("GPUVM_PUBLISHER=") + mode.publisher},
-                  entry.options.timeout_seconds};
+Command command_for(const Case& entry, const Mode& chosen) {
+  const std::string name = std::string(entry.group) + "." + entry.name + "/" + chosen.name;
+  Command command{
+      {own_path(), "--case", name},
+      {"LD_PRELOAD=" + preload_list(entry.options, chosen), std::string("GPUVM_POLICY=") + chosen.policy,
+       std::string("GPUVM_PUBLISHER=") + chosen.publisher},
+      entry.options.timeout_seconds};
+  if (chosen.is(mode::unguarded)) command.arguments.front() += "_dlopen";
+  if (chosen.is(mode::auto_gpu) && !getenv("GPUVM_TEST_PLATFORM"))
+    command.environment.push_back("OCL_ICD_VENDORS=" + build_path("lib/libmock_gpu.so"));
   std::istringstream variables(entry.options.environment);
   for (std::string variable; std::getline(variables, variable, ';');) command.environment.push_back(variable);
   return command;
 }
 
+bool said_as_expected(const std::string& errors, const std::string& expected, const Mode& chosen) {
+  if (chosen.is(mode::plain | mode::auto_cold)) return true;
+  if (errors.find(expected) == std::string::npos) return false;
+  // Which warnings the preload library has cause for depends on the driver.
+  if (!chosen.is(mode::opencl | mode::cuda)) return true;
+  std::istringstream lines(errors);
+  int messages = 0;
+  for (std::string line; std::getline(lines, line);) messages += line.starts_with("gpuvm: ");
+  return messages == (expected.empty() ? 0 : 1);
+}
+
 class CaseRun : public testing::Test {
  public:
-  CaseRun(const Case& entry, const Mode& mode) : entry_(entry), mode_(mode) {}
+  CaseRun(const Case& entry, const Mode& chosen) : entry_(entry), mode_(chosen) {}
 
   void TestBody() override {
     const Command command = command_for(entry_, mode_);
@@ -61,9 +58,8 @@ class CaseRun : public testing::Test {
     if (outcome.exit_status == skipped_status) GTEST_SKIP() << outcome.errors;
     const CaseOptions& options = entry_.options;
     if (!outcome.ended_by(options.dies_of)) FAIL() << command.describe() << "\n" << outcome.describe();
-    const bool lazy = mode_.policy && mode_.policy == std::string("lazy");
-    if (lazy && outcome.errors.find(options.lazy_says) == std::string::npos)
-      FAIL() << command.describe() << "\ndid not say \"" << options.lazy_says << "\":\n" << outcome.errors;
+    if (!said_as_expected(outcome.errors, options.says, mode_))
+      FAIL() << command.describe() << "\nwas to say \"" << options.says << "\", but said:\n" << outcome.errors;
   }
 
  private:
@@ -73,42 +69,28 @@ class CaseRun : public testing::Test {
 
 // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): GoogleTest owns the factory and the test.
 void register_cases() {
+  const bool has_gpu = has_nvidia_gpu();
+  const Modes possible = has_gpu ? mode::all : ~mode::real_cuda;
   for (const Case* entry : all_cases()) {
-    for (const Mode& mode : modes) {
-      if (mode.policy && entry->options.only_plain) continue;
-      const std::string name = std::string(entry->name) + "/" + mode.name;
+    REQUIRE(modes_of(*entry) != 0);
+    if (entry->options.needs_gpu && !has_gpu) continue;
+    for (const Mode& each : mode_table) {
+      if (!each.is(modes_of(*entry) & possible)) continue;
+      const std::string name = std::string(entry->name) + "/" + each.name;
       testing::RegisterTest(entry->group, name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
-                            [entry, &mode]() -> testing::Test* { return new CaseRun(*entry, mode); });
+                            [entry, &each]() -> testing::Test* { return new CaseRun(*entry, each); });
     }
   }
 }
 
-int run_in_place(const char* name) {
-  for (const Case* entry : all_cases()) {
-    if (full_name(*entry) != name) continue;
-    // The loader only warns of a library that it cannot preload, and without counters every bound would hold.
-    REQUIRE(under_gpuvm() || !is_preloaded());
-    entry->body();
-    return 0;
-  }
-  fprintf(stderr, "there is no case named %s\n", name);
-  return 2;
-}
-
 }  // namespace
-
-Case::Case(const char* group_name, const char* case_name, void (*function)(), CaseOptions case_options)
-    : group(group_name), name(case_name), body(function), options(case_options) {
-  all_cases().push_back(this);
-}
-
 }  // namespace support
 
 int main(int argc, char** argv) {
   // One build of each kernel for all sizes, instead of one for each work-group size.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
   setenv("POCL_CACHE_DIR", support::build_path("pocl-cache").c_str(), 0);
-  if (argc == 3 && argv[1] == std::string("--case")) return support::run_in_place(argv[2]);
+  if (argc == 3 && argv[1] == std::string("--case")) return support::run_case(argv[2]);
   testing::InitGoogleTest(&argc, argv);
   support::register_cases();
   return RUN_ALL_TESTS();

@@ -34,7 +34,9 @@ Words Scene::defer(Word seed) const {
   finish();
   const Counters before = Counters::now();
   REQUIRE_MOVES_AT_MOST(edge_bytes + pin_trial_bytes, download(words, data));
-  REQUIRE_IF_LAZY(before.since().deferred, >=, 1);
+  // Later on, `auto` may have learnt that deferring does not pay here.
+  const bool must_defer = under_lazy_policy() || (current_mode().is(mode::auto_gpu) && before.deferred == 0);
+  if (must_defer) REQUIRE_THAT(before.since().deferred, >=, 1);
   return words;
 }
 

@@ -56,7 +56,8 @@ stress: ## set up, build, and serve a million faults on 64 threads; STRESS='--se
 lint: override BUILD := $(BUILD)/lint
 lint: ## set up, and check the format and lint of every file; ANALYSIS=deep follows calls further
 	@scripts/setup lint
-	$(configure) -DGPUVM_BUILD_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DGPUVM_UNITY_BUILD=OFF
+	$(configure) -DGPUVM_BUILD_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DGPUVM_UNITY_BUILD=OFF \
+	  -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_CUDA_COMPILER=NOTFOUND
 	scripts/lint "$(BUILD)" $(JOBS)
 
 format: ## rewrite the sources in the project's format

@@ -34,7 +34,7 @@ struct Footprint {
 
 }  // namespace
 
-CASE(budget, of_one_byte, .environment = "GPUVM_DEVICE_BUDGET=1") {
+CASE(budget, of_one_byte, .modes = ~mode::auto_gpu, .environment = "GPUVM_DEVICE_BUDGET=1") {
   take_turns(1);
   REQUIRE_IF_LAZY(Counters::now().deferred, ==, 0);
 }
@@ -80,7 +80,7 @@ CASE(array, above_4_gib, .environment = "GPUVM_DEVICE_BUDGET=5G;GPUVM_AUDIT=1", 
 
 // The heap's own habits do not count: large blocks go back to the system when they are freed, and the driver's
 // threads, whose arenas would each fill slowly, are two and share one.
-CASE(long_run, keeps_memory_flat,
+CASE(long_run, keeps_memory_flat, .modes = ~mode::auto_gpu,
      .environment = "MALLOC_MMAP_THRESHOLD_=65536;MALLOC_ARENA_MAX=1;POCL_MAX_PTHREAD_COUNT=2",
      .timeout_seconds = 300) {
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // one huge page would be more than the margin

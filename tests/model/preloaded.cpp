@@ -204,12 +204,12 @@ void check_preloaded(unsigned sequences) {
 
 }  // namespace
 
-CASE(preloaded, equals_plain_bytes, .modes = ~mode::linked,
+CASE(preloaded, equals_plain_bytes, .modes = ~(mode::linked | mode::auto_gpu),
      .environment = "GPUVM_AUDIT=1;POCL_DEVICES=pthread pthread", .timeout_seconds = 300) {
   check_preloaded(400);
 }
 
-CASE(preloaded, equals_plain_bytes_when_evicting, .modes = ~mode::linked,
+CASE(preloaded, equals_plain_bytes_when_evicting, .modes = ~(mode::linked | mode::auto_gpu),
      .environment = "GPUVM_AUDIT=1;GPUVM_DEVICE_BUDGET=600K", .timeout_seconds = 300) {
   check_preloaded(200);
   REQUIRE_IF_LAZY(Counters::now().evictions, >, 0);

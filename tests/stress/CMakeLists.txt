@@ -5,5 +5,6 @@ target_link_libraries(stress PRIVATE gpuvm gpuvm_support)
 add_dependencies(stress gpuvm_preload)
 add_dependencies(gpuvm_quick_tests stress)
 
-add_test(NAME stress.short COMMAND stress --faults 100000 --seconds 40)
-set_tests_properties(stress.short PROPERTIES TIMEOUT 400 PROCESSORS 2)
+add_test(NAME stress.short COMMAND stress --faults 25000 --seconds 12)
+add_test(NAME stress.longer COMMAND stress --faults 100000 --seconds 40)
+set_tests_properties(stress.short stress.longer PROPERTIES TIMEOUT 400 PROCESSORS 2)

@@ -21,7 +21,7 @@
 namespace support {
 
 struct CaseOptions {
-  Modes modes = mode::all;          // of those that its suite has
+  Modes modes = mode::all;          // of its suite's; ~mode::auto_gpu if `auto` has nothing to defer
   const char* environment = "";     // NAME=value, with ';' between several
   const char* preload_before = "";  // a library for LD_PRELOAD, ahead of gpuvm's; a bare name in lib/ is found
   const char* preload_after = "";

@@ -23,9 +23,6 @@ include(cmake/runtime.cmake)
 
 if(GPUVM_BUILD_TOOL OR GPUVM_BUILD_TESTS)
   add_subdirectory(src/cli)
-  # The tool spends its time waiting for the program, and its templates compile twice as fast like this.
-  target_compile_options(gpuvm_tool PRIVATE "$<$<CONFIG:RelWithDebInfo>:-O1;-g1>")
-  gpuvm_unity(gpuvm_tool)
   add_subdirectory(samples)
 endif()
 

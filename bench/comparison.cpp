@@ -17,13 +17,13 @@ namespace {
 constexpr int hang_seconds = 900;
 
 std::string title(const Comparison& comparison, Variant variant) {
-  return std::string(comparison.habit->name) + " at " + size_text(comparison.bytes) + " (" +
+  return std::string(comparison.workload->name) + " at " + size_text(comparison.bytes) + " (" +
          variant_names[variant] + ")";
 }
 
 std::optional<Sample> take_sample(const Comparison& comparison, Variant variant, const std::string& policy) {
   const Outcome outcome =
-      run({{own_path(), std::string(measure_option), comparison.habit->name, variant_names[variant],
+      run({{own_path(), std::string(measure_option), comparison.workload->name, variant_names[variant],
             std::to_string(comparison.bytes), std::to_string(comparison.steps)},
            variant == with_gpuvm ? preloaded(policy) : std::vector<std::string>{"LD_PRELOAD"},
            hang_seconds});
@@ -63,8 +63,8 @@ double Comparison::median_of(Variant variant, double Sample::*figure) const {
 void measure_and_print(const char* const* arguments) {
   const std::string_view variant = arguments[1];
   REQUIRE(under_gpuvm() == (variant == variant_names[with_gpuvm]));
-  const Sample sample = run_habit(habit_named(arguments[0]), variant == variant_names[expert],
-                                  std::stoull(arguments[2]), std::stoul(arguments[3]));
+  const Sample sample = run_workload(workload_named(arguments[0]), variant == variant_names[expert],
+                                     std::stoull(arguments[2]), std::stoul(arguments[3]));
   printf("%.9f %.0f %" PRIu64 " %" PRIu64 "\n", sample.seconds, sample.transfer_rate, sample.checksum,
          sample.bytes_moved);
 }

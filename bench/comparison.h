@@ -1,11 +1,11 @@
-// One habit at one size, run plain, under gpuvm and as an expert's version, each in a process of its own.
+// One workload at one size, run plain, under gpuvm and as an expert's version, each in a process of its own.
 #pragma once
 
 #include <array>
 #include <string>
 #include <vector>
 
-#include "bench/habits.h"
+#include "bench/workloads.h"
 
 namespace bench {
 
@@ -13,7 +13,7 @@ enum Variant : uint8_t { plain, with_gpuvm, expert };
 constexpr std::array variant_names{"plain", "gpuvm", "expert"};
 
 struct Comparison {
-  const Habit* habit;
+  const Workload* workload;
   size_t bytes;
   unsigned steps;
   std::array<std::vector<Sample>, variant_names.size()> samples{};

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t smallest_swept = 64 * KiB, largest_swept = 4 * GiB, fewest_steps = 4, most_steps = 2000;
 
 struct Options {
-  std::vector<std::string> habits, plotted;
+  std::vector<std::string> workloads, plotted;
   std::vector<size_t> sizes;
   unsigned steps = 0, rounds = 3;
   size_t volume = 2 * GiB;
@@ -20,10 +20,10 @@ struct Options {
 
 void declare(CLI::App& app, Options& options) {
   std::vector<std::string> names;
-  std::string legend = "Habits:";
-  for (const Habit& habit : habits()) {
-    names.emplace_back(habit.name);
-    legend += "\n  " + names.back() + ": " + habit.description;
+  std::string legend = "Workloads:";
+  for (const Workload& workload : workloads()) {
+    names.emplace_back(workload.name);
+    legend += "\n  " + names.back() + ": " + workload.description;
   }
   app.footer(legend + "\n\nGPUVM_TEST_PLATFORM chooses the OpenCL platform by a part of its name.");
   const CLI::Validator in_bytes = CLI::AsSizeValue(false);
@@ -33,7 +33,8 @@ void declare(CLI::App& app, Options& options) {
         return bytes && bytes % KiB == 0 ? "" : "must be a whole number of KiB";
       },
       "");
-  app.add_option("habits", options.habits, "Default: all")->transform(CLI::IsMember(names).description(""));
+  app.add_option("workloads", options.workloads, "Default: all")
+      ->transform(CLI::IsMember(names).description(""));
   app.add_option("--sizes", options.sizes, "Like 1M,256M. Default: 256M, or 64M on a CPU")
       ->delimiter(',')
       ->transform(in_bytes.description(""))
@@ -64,9 +65,9 @@ void fill_in_defaults(Options& options) {
   if (options.svg.empty() && (options.sweep || !options.plotted.empty())) options.svg = "sweep.svg";
   if (!options.plotted.empty()) return;
   if (options.csv.empty() && !options.svg.empty()) options.csv = "sweep.csv";
-  if (options.habits.empty()) {
-    for (const Habit& habit : habits()) {
-      if (!options.sweep || !habit.fixed_bytes) options.habits.emplace_back(habit.name);
+  if (options.workloads.empty()) {
+    for (const Workload& workload : workloads()) {
+      if (!options.sweep || !workload.fixed_bytes) options.workloads.emplace_back(workload.name);
     }
   }
   if (!options.sweep) {
@@ -82,10 +83,10 @@ std::vector<Comparison> plan(const Options& options) {
   for (const size_t bytes : options.sizes) {
     const unsigned steps =
         options.steps ? options.steps : std::clamp(options.volume / bytes, fewest_steps, most_steps);
-    for (const std::string& name : options.habits) {
-      const Habit& habit = habit_named(name);
-      if (!habit.fixed_bytes || bytes == options.sizes.front())
-        comparisons.push_back({&habit, habit.fixed_bytes ? habit.fixed_bytes : bytes, steps});
+    for (const std::string& name : options.workloads) {
+      const Workload& workload = workload_named(name);
+      if (!workload.fixed_bytes || bytes == options.sizes.front())
+        comparisons.push_back({&workload, workload.fixed_bytes ? workload.fixed_bytes : bytes, steps});
     }
   }
   return comparisons;
@@ -111,7 +112,7 @@ void compare(const Options& options) {
 
 int run_command_line(int argc, char** argv) {
   Options options;
-  CLI::App app("Runs each transfer habit plain, under gpuvm and as an expert would write it.", "gpuvm-bench");
+  CLI::App app("Runs each workload plain, under gpuvm and as an expert would write it.", "gpuvm-bench");
   declare(app, options);
   CLI11_PARSE(app, argc, argv);
   fill_in_defaults(options);

@@ -1,4 +1,4 @@
-// Speed-up against size, both on logarithmic scales, with one line for each habit.
+// Speed-up against size, both on logarithmic scales, with one line for each workload.
 #include <cmath>
 #include <fstream>
 #include <map>
@@ -26,14 +26,14 @@ void read_csv(const std::string& path, Results& into) {
   if (!std::getline(file, line)) throw std::runtime_error("cannot read " + path);
   for (int number = 2; std::getline(file, line); ++number) {
     std::istringstream fields(line);
-    std::string habit;
+    std::string workload;
     size_t bytes = 0;
     double speedup = 0;
     char comma = 0;
-    std::getline(fields, habit, ',') >> bytes >> comma >> speedup >> comma;
+    std::getline(fields, workload, ',') >> bytes >> comma >> speedup >> comma;
     if (!std::getline(fields, into.device, ',') || bytes == 0 || !(speedup > 0))
       throw std::runtime_error(path + ", line " + std::to_string(number) + ": not a row of results");
-    into.speedups[habit][bytes] = speedup;
+    into.speedups[workload][bytes] = speedup;
   }
 }
 
@@ -84,7 +84,7 @@ void plot_speedups(std::span<const std::string> csv_paths, const std::string& sv
   for (const std::string& path : csv_paths) read_csv(path, results);
   if (results.speedups.empty()) throw std::runtime_error("there are no results to plot");
   Axis sizes{HUGE_VAL, 0, left, right}, speedups{0.5, 2, bottom, top};
-  for (const auto& [habit, points] : results.speedups) {
+  for (const auto& [workload, points] : results.speedups) {
     for (const auto& [bytes, speedup] : points) {
       sizes.include(static_cast<double>(bytes));
       speedups.include(speedup);
@@ -98,11 +98,11 @@ void plot_speedups(std::span<const std::string> csv_paths, const std::string& sv
          "<rect width='870' height='460' fill='white'/>\n";
   draw_text(svg, left, 26, "start", "Speed-up of gpuvm over a plain run, on " + results.device);
   draw_grid(svg, sizes, speedups);
-  for (size_t index = 0; const auto& [habit, points] : results.speedups) {
+  for (size_t index = 0; const auto& [workload, points] : results.speedups) {
     const char* colour = colours[index % colours.size()];
     const double legend_y = top + 22.0 * static_cast<double>(index++);
     draw_line(svg, right + 20, legend_y, right + 44, legend_y, colour, 3);
-    draw_text(svg, right + 52, legend_y + 4, "start", habit);
+    draw_text(svg, right + 52, legend_y + 4, "start", workload);
     std::ostringstream corners;
     for (const auto& [bytes, speedup] : points) {
       const double x = sizes.at(static_cast<double>(bytes)), y = speedups.at(speedup);

@@ -18,7 +18,7 @@ void print_cell(double value, const char* unit, int decimals) {
 }
 
 void print_row(const Comparison& row) {
-  printf("%-16s %8s %6u %6zu", row.habit->name, size_text(row.bytes).c_str(), row.steps, row.rounds());
+  printf("%-16s %8s %6u %6zu", row.workload->name, size_text(row.bytes).c_str(), row.steps, row.rounds());
   if (!row.rounds()) {
     puts(row.too_large ? "  too large for the device" : "  no time left");
     return;
@@ -30,7 +30,7 @@ void print_row(const Comparison& row) {
 }
 
 void print_rates(const Comparison& row) {
-  printf("%s at %s, GB/s within the transfer calls:", row.habit->name, size_text(row.bytes).c_str());
+  printf("%s at %s, GB/s within the transfer calls:", row.workload->name, size_text(row.bytes).c_str());
   for (const Variant variant : {plain, with_gpuvm, expert}) {
     if (!row.samples[variant].empty())
       printf("  %s %.1f", variant_names[variant], row.median_of(variant, &Sample::transfer_rate) / 1e9);
@@ -42,7 +42,7 @@ void print_rates(const Comparison& row) {
 
 void print_latest_round(const Comparison& comparison) {
   if (comparison.too_large) return;
-  fprintf(stderr, "round %zu: %s at %s:", comparison.rounds(), comparison.habit->name,
+  fprintf(stderr, "round %zu: %s at %s:", comparison.rounds(), comparison.workload->name,
           size_text(comparison.bytes).c_str());
   for (const Variant variant : {plain, with_gpuvm, expert}) {
     const std::vector<Sample>& samples = comparison.samples[variant];
@@ -53,11 +53,11 @@ void print_latest_round(const Comparison& comparison) {
 
 void print_table(std::span<const Comparison> comparisons) {
   puts("\nMedians. Speed-up is plain / gpuvm; gap is gpuvm / expert. All results were equal.");
-  printf("%-16s %8s %6s %6s %10s %10s %10s %10s %10s %12s\n", "habit", "size", "steps", "rounds", "plain",
+  printf("%-16s %8s %6s %6s %10s %10s %10s %10s %10s %12s\n", "workload", "size", "steps", "rounds", "plain",
          "gpuvm", "expert", "speed-up", "gap", "gpuvm moved");
   for (const Comparison& row : comparisons) print_row(row);
   for (const Comparison& row : comparisons) {
-    if (row.habit->needs_every_byte && row.rounds()) print_rates(row);
+    if (row.workload->needs_every_byte && row.rounds()) print_rates(row);
   }
 }
 
@@ -65,11 +65,11 @@ void write_csv(std::span<const Comparison> comparisons, const std::string& devic
   std::string device_field = device;
   std::erase_if(device_field, [](char letter) { return letter == ',' || letter == '"'; });
   std::ofstream file(path);
-  file << "habit,bytes,speedup,device,steps,rounds,plain_seconds,gpuvm_seconds,expert_seconds,gpuvm_bytes_"
+  file << "workload,bytes,speedup,device,steps,rounds,plain_seconds,gpuvm_seconds,expert_seconds,gpuvm_bytes_"
           "moved\n";
   for (const Comparison& row : comparisons) {
     if (!row.rounds()) continue;
-    file << row.habit->name << ',' << row.bytes << ',' << row.speedup() << ',' << device_field << ','
+    file << row.workload->name << ',' << row.bytes << ',' << row.speedup() << ',' << device_field << ','
          << row.steps << ',' << row.rounds();
     for (const Variant variant : {plain, with_gpuvm, expert}) {
       file << ',';

@@ -1,4 +1,4 @@
-// What a habit works with. All of it is allocated, committed and compiled before the clock starts.
+// What a workload works with. All of it is allocated, committed and compiled before the clock starts.
 #pragma once
 
 #include "support/device.h"

@@ -72,7 +72,7 @@ bool share_a_list() {
   launch(queue, opencl.kernel("walk"), 1, read(nodes), write(sum));
   const cl_ulong on_device = sum[0];
 
-  // This time nobody asks for the copy: the first touch brings it, mended.
+  // This time nobody asks for the copy: the first touch brings it, patched.
   launch(queue, opencl.kernel("build"), count, write(nodes), stride);
   std::printf("the host's walk gives %lu, and the device's after a change %lu\n", on_host, on_device);
   return on_host == expected && on_device == expected + 1000 && walk(nodes.data()) == expected;

@@ -24,10 +24,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(gpuvm_tool STATIC ${sources})
 target_link_libraries(gpuvm_tool PUBLIC gpuvm_core nlohmann_json::nlohmann_json
                                  PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
-# One translation unit compiles fmt and nlohmann-json once. `make lint` needs a command for each file.
-if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-  set_target_properties(gpuvm_tool PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endif()
+gpuvm_unity(gpuvm_tool)
 target_include_directories(gpuvm_tool SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(gpuvm_tool PUBLIC GPUVM_VERSION="${PROJECT_VERSION}"

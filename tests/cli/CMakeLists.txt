@@ -11,9 +11,9 @@ cli_program(static hello.c -static)
 cli_program(asan hello.c -fsanitize=address)
 cli_program(tsan hello.c -fsanitize=thread)
 
-add_executable(cli_habits programs/habits.cpp)
-target_compile_options(cli_habits PRIVATE -O2 -g2)
-target_link_libraries(cli_habits PRIVATE gpuvm_support)
+add_executable(cli_workloads programs/workloads.cpp)
+target_compile_options(cli_workloads PRIVATE -O2 -g2)
+target_link_libraries(cli_workloads PRIVATE gpuvm_support)
 
 add_executable(cli_linked ../package/consumer/consumer.c)
 target_compile_options(cli_linked PRIVATE -O2 -g2)
@@ -23,11 +23,11 @@ add_library(cli_runner STATIC tool.cpp)
 target_link_libraries(cli_runner PUBLIC gpuvm_tool gpuvm_support GTest::gmock)
 
 # A suite of its own, since only these run the tool's code in their process, where a sanitizer sees it.
-gpuvm_add_suite(journal SOURCES journal.cpp LIBRARIES cli_runner DEPENDS cli_habits)
+gpuvm_add_suite(recording SOURCES recording.cpp LIBRARIES cli_runner DEPENDS cli_workloads)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(journal|tool)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(recording|tool)\\.cpp$")
 gpuvm_add_suite(cli SOURCES ${sources} LIBRARIES cli_runner
-                DEPENDS gpuvm_cli cli_habits cli_linked solver kernel-chain ${programs})
+                DEPENDS gpuvm_cli cli_workloads cli_linked solver kernel-chain ${programs})
 gpuvm_unity(cli_test)
 configure_file(${PROJECT_SOURCE_DIR}/docs/gpuvm.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/helpers/gpuvm.1 COPYONLY)

@@ -6,10 +6,11 @@ namespace {
 
 constexpr const char* awkward_name = "<img src=x onerror=document.body.remove()>&amp;'\"<!--<script>";
 
-// Runs cli_habits under an awkward name, and gives what the expression finds in the page, a line for each item.
+// Runs cli_workloads under an awkward name, and gives what the expression finds in the page, a line for each
+// item.
 std::string evaluate_in_page(const std::string& expression) {
   const Scratch scratch;
-  EXPECT_EQ(shell(R"(cp "$0/cli_habits" "$1"; strip "$1"; gpuvm run --policy lazy --report "$2" "$1" "$3")",
+  EXPECT_EQ(shell(R"(cp "$0/cli_workloads" "$1"; strip "$1"; gpuvm run --policy lazy --report "$2" "$1" "$3")",
                   {scratch.path(awkward_name), scratch.path("r.html"), "</script><b>\xff%REPORT%"})
                 .exit_status,
             0);

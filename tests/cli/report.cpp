@@ -10,10 +10,10 @@ namespace {
 
 using gpuvm::cli::Json;
 
-constexpr uint64_t bytes_of_habit = 20 * (uint64_t{4} << 20),
-                   bytes_of_all = 7 * bytes_of_habit + 20 * uint64_t{64};
+constexpr uint64_t bytes_of_workload = 20 * (uint64_t{4} << 20),
+                   bytes_of_all = 7 * bytes_of_workload + 20 * uint64_t{64};
 
-std::string habits() { return build_path("bin/cli_habits"); }
+std::string workloads() { return build_path("bin/cli_workloads"); }
 
 uint64_t sum(const Json& objects, const char* key) {
   uint64_t total = 0;
@@ -31,7 +31,7 @@ struct Reported {
 
   uint64_t total(const char* key) const { return report.at("totals").at(key); }
 
-  // The one site at the line that cli_habits printed.
+  // The one site at the line that cli_workloads printed.
   Json site(const std::string& function, const std::string& call) const {
     const std::string label = function + " " + call + " ";
     std::vector<Json> found;
@@ -48,7 +48,7 @@ struct Reported {
 };
 
 TEST(report, names_and_judges_each_site) {
-  const Reported run({habits()});
+  const Reported run({workloads()});
   const char *read = "clEnqueueReadBuffer", *write = "clEnqueueWriteBuffer";
   for (const auto& [function, call, verdict] : {std::tuple{"never_read", read, "never read by the host"},
                                                 {"unchanged", write, "uploaded unchanged"},
@@ -65,10 +65,10 @@ TEST(report, names_and_judges_each_site) {
     EXPECT_EQ(site.at("calls"), 20);
     EXPECT_GT(site.at("seconds"), 0);
     EXPECT_THAT(site.at("function"), HasSubstr(function));
-    EXPECT_THAT(site.at("file"), testing::EndsWith("tests/cli/programs/habits.cpp"));
+    EXPECT_THAT(site.at("file"), testing::EndsWith("tests/cli/programs/workloads.cpp"));
   }
   EXPECT_THAT(run.site("small", write).at("explanation"), HasSubstr("too small"));
-  EXPECT_EQ(run.site("needed", read).at("bytes_moved"), bytes_of_habit);
+  EXPECT_EQ(run.site("needed", read).at("bytes_moved"), bytes_of_workload);
   EXPECT_EQ(run.site("peeked", read).at("faults"), 20);
   EXPECT_EQ(run.report.at("sites").size(), 8);
 }
@@ -91,7 +91,7 @@ TEST(report, covers_the_linked_api) {
 
 TEST(report, gives_modules_and_addresses_without_debug_information) {
   const Scratch scratch;
-  ASSERT_EQ(shell(R"(strip -o "$2" "$1")", {habits(), scratch.path("stripped")}).exit_status, 0);
+  ASSERT_EQ(shell(R"(strip -o "$2" "$1")", {workloads(), scratch.path("stripped")}).exit_status, 0);
   const Json site = Reported({scratch.path("stripped")}).report.at("sites").at(0);
   EXPECT_EQ(site.at("module"), scratch.path("stripped"));
   EXPECT_GT(site.at("address"), 0);
@@ -99,7 +99,7 @@ TEST(report, gives_modules_and_addresses_without_debug_information) {
 }
 
 TEST(report, sites_timeline_and_trace_add_up_to_the_totals) {
-  const Reported run({habits()});
+  const Reported run({workloads()});
   EXPECT_EQ(run.report.at("version"), 1);
   EXPECT_EQ(run.total("bytes_requested"), bytes_of_all);
   for (const char* key : {"bytes_requested", "bytes_moved", "faults"}) {
@@ -113,7 +113,7 @@ TEST(report, sites_timeline_and_trace_add_up_to_the_totals) {
   for (const Json& event : trace.at("traceEvents")) {
     ++events[event.at("cat")];
     details.push_back(event.at("args"));
-    EXPECT_THAT(event.at("args").at("site"), HasSubstr("habits.cpp:"));
+    EXPECT_THAT(event.at("args").at("site"), HasSubstr("workloads.cpp:"));
   }
   EXPECT_EQ(events["transfer"], run.total("calls"));
   EXPECT_EQ(events["fault"], run.total("faults"));
@@ -125,14 +125,14 @@ TEST(report, moved_bytes_are_those_that_the_driver_moved) {
   for (const char* setting :
        {"GPUVM_POLICY=off", "GPUVM_POLICY=auto", "GPUVM_PUBLISHER=remap", "GPUVM_PUBLISHER=stop"}) {
     const Scratch scratch;
-    const Reported run({habits()}, {"GPUVM_POLICY=lazy", setting, "GPUVM_TEST_PLATFORM=Portable",
-                                    "POCL_TRACING=text", "POCL_TRACING_OPT=" + scratch.path("log")});
+    const Reported run({workloads()}, {"GPUVM_POLICY=lazy", setting, "GPUVM_TEST_PLATFORM=Portable",
+                                       "POCL_TRACING=text", "POCL_TRACING_OPT=" + scratch.path("log")});
     const std::string log = scratch.read("log");
     const std::regex transfer("(read|write)_buffer . complete.*size=([0-9]+)");
     std::map<std::string, uint64_t> moved;
     for (std::sregex_iterator match(log.begin(), log.end(), transfer), end; match != end; ++match)
       moved[(*match)[1]] += std::stoull((*match)[2]);
-    EXPECT_GT(moved["read"], bytes_of_habit) << setting;
+    EXPECT_GT(moved["read"], bytes_of_workload) << setting;
     EXPECT_EQ(run.total("download_bytes_moved"), moved["read"]) << setting;
     EXPECT_EQ(run.total("upload_bytes_moved"), moved["write"]) << setting;
   }
@@ -146,14 +146,14 @@ TEST(report, charges_the_cpp_layers_calls_to_the_programs_lines) {
 }
 
 TEST(report, merges_child_processes) {
-  const Reported run({"sh", "-c", R"("$0" & cd / && "$0"; wait)", habits()});
+  const Reported run({"sh", "-c", R"("$0" & cd / && "$0"; wait)", workloads()});
   EXPECT_EQ(run.total("bytes_requested"), 2 * bytes_of_all);
   EXPECT_EQ(run.site("unchanged", "clEnqueueWriteBuffer").at("calls"), 40);
 }
 
 TEST(report, outlives_a_crash_and_an_interruption) {
-  const Reported killed({habits(), std::to_string(SIGKILL)});
-  const Reported interrupted({"sh", "-c", R"("$0"; (kill -TERM $PPID); exec sleep 50)", habits()});
+  const Reported killed({workloads(), std::to_string(SIGKILL)});
+  const Reported interrupted({"sh", "-c", R"("$0"; (kill -TERM $PPID); exec sleep 50)", workloads()});
   for (const auto& [run, signal] : {std::pair{&killed, SIGKILL}, {&interrupted, SIGTERM}}) {
     EXPECT_EQ(run->outcome.signal, signal);
     EXPECT_EQ(run->report.at("signal"), signal);

@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "mock_gpu/driver.h"
+#include "mock_gpu/discrete.h"
 #include "support/harness/scene.h"
 
 // After the harness has chosen the version of OpenCL.
@@ -18,6 +18,8 @@
 using namespace support;
 
 namespace {
+
+const Suite suite(mode::linked);
 
 constexpr size_t origin[3] = {};
 constexpr cl_image_format four_bytes{CL_RGBA, CL_UNSIGNED_INT8};
@@ -52,17 +54,6 @@ struct Linked : Scene {
     REQUIRE_THAT(Counters::now().pinned, >, 0);
   }
 };
-
-Linked on_discrete_gpu() {
-  if (!getenv("GPUVM_TEST_PLATFORM")) {
-    if (!mock_gpu::can_fill_protected_pages()) skip("this Linux lets nobody write to a protected page");
-    mock_gpu::choose();
-  }
-  const Linked linked;
-  if (info<cl_bool>(clGetDeviceInfo, linked.id, CL_DEVICE_HOST_UNIFIED_MEMORY))
-    skip("the device is not discrete");
-  return linked;
-}
 
 void require_fetched_without_a_fault() {
   REQUIRE_THAT(Counters::now().faults, ==, 0);
@@ -103,7 +94,7 @@ void require_rows(ConstWords packed, const Word* strip) {
 
 }  // namespace
 
-CASE(linked_array, is_the_source_of_an_svm_copy, .environment = one_thread, .only_plain = true) {
+CASE(linked_array, is_the_source_of_an_svm_copy, .environment = one_thread) {
   const Linked linked;
   void* shared = new_svm(linked);
   linked.leave_on_device(1);
@@ -114,7 +105,7 @@ CASE(linked_array, is_the_source_of_an_svm_copy, .environment = one_thread, .onl
   REQUIRE(holds(copy, 1));
 }
 
-CASE(linked_array, is_the_target_of_an_unfinished_svm_copy, .environment = one_thread, .only_plain = true) {
+CASE(linked_array, is_the_target_of_an_unfinished_svm_copy, .environment = one_thread) {
   const Linked linked;
   void* shared = new_svm(linked);
   copy_svm(linked, shared, fill(heap_words(array_bytes), 2).data());
@@ -126,7 +117,7 @@ CASE(linked_array, is_the_target_of_an_unfinished_svm_copy, .environment = one_t
   require_fetched_without_a_fault();
 }
 
-CASE(linked_array, fills_a_buffer_with_properties, .only_plain = true) {
+CASE(linked_array, fills_a_buffer_with_properties) {
   const Linked linked;
   linked.leave_on_device(1);
   cl_mem copy = create(clCreateBufferWithProperties, linked.context, nullptr, CL_MEM_COPY_HOST_PTR, array_bytes,
@@ -135,7 +126,7 @@ CASE(linked_array, fills_a_buffer_with_properties, .only_plain = true) {
   REQUIRE(linked.holds(copy, 1));
 }
 
-CASE(linked_array, fills_an_image, .only_plain = true) {
+CASE(linked_array, fills_an_image) {
   new_image_gets_the_result([](const Linked& linked, size_t width, size_t height) {
     const cl_image_desc shape{CL_MEM_OBJECT_IMAGE2D, width, height, 1, 0, 0, 0, 0, 0, {}};
     return create(clCreateImage, linked.context, CL_MEM_COPY_HOST_PTR, &four_bytes, &shape,
@@ -143,14 +134,14 @@ CASE(linked_array, fills_an_image, .only_plain = true) {
   });
 }
 
-CASE(linked_array, fills_an_image_of_opencl_1_1, .only_plain = true) {
+CASE(linked_array, fills_an_image_of_opencl_1_1) {
   new_image_gets_the_result([](const Linked& linked, size_t width, size_t height) {
     return create(clCreateImage2D, linked.context, CL_MEM_COPY_HOST_PTR, &four_bytes, width, height, 0,
                   linked.words.data());
   });
 }
 
-CASE(linked_array, stays_on_the_device_for_a_native_kernel, .only_plain = true) {
+CASE(linked_array, stays_on_the_device_for_a_native_kernel) {
   const Linked linked;
   if (!(info<cl_ulong>(clGetDeviceInfo, linked.id, CL_DEVICE_EXECUTION_CAPABILITIES) & CL_EXEC_NATIVE_KERNEL))
     skip("the device runs no native kernels");
@@ -162,7 +153,7 @@ CASE(linked_array, stays_on_the_device_for_a_native_kernel, .only_plain = true) 
   REQUIRE(holds(linked.words, 1));
 }
 
-CASE(linked_array, gives_a_host_pointer_object_only_the_bytes_that_it_names, .only_plain = true) {
+CASE(linked_array, gives_a_host_pointer_object_only_the_bytes_that_it_names) {
   const Linked linked;
   linked.leave_on_device(1);
   const Words part = linked.words.last(words_in(page_bytes));
@@ -174,7 +165,7 @@ CASE(linked_array, gives_a_host_pointer_object_only_the_bytes_that_it_names, .on
 }
 
 // The hooks cannot know of the event, which is older than they are.
-CASE(handlers, run_during_a_call_that_waits_for_them, .only_plain = true) {
+CASE(handlers, run_during_a_call_that_waits_for_them) {
   static int has_rung = 0;
   const Device device = Device::open();
   cl_event gate = create(clCreateUserEvent, device.context);
@@ -191,7 +182,7 @@ CASE(handlers, run_during_a_call_that_waits_for_them, .only_plain = true) {
   opener.join();
 }
 
-CASE(handlers, run_in_a_thread_that_a_callback_starts, .only_plain = true) {
+CASE(handlers, run_in_a_thread_that_a_callback_starts) {
   static int has_rung = 0;
   const Linked linked;
   signal(SIGUSR1, [](int) { raise_flag(has_rung); });
@@ -202,7 +193,7 @@ CASE(handlers, run_in_a_thread_that_a_callback_starts, .only_plain = true) {
   await_flag(has_rung);
 }
 
-CASE(linked_array, stays_on_the_device_beside_small_arguments, .only_plain = true) {
+CASE(linked_array, stays_on_the_device_beside_small_arguments) {
   const Linked linked;
   linked.leave_on_device(1);
   size_t* items = reinterpret_cast<size_t*>(linked.words.data()) - 1;
@@ -216,7 +207,7 @@ CASE(linked_array, stays_on_the_device_beside_small_arguments, .only_plain = tru
 }
 
 // A collector that stopped the thread there, with the event's lock held, would hold up a fetch.
-CASE(collector, is_blocked_while_a_hook_keeps_an_event, .only_plain = true) {
+CASE(collector, is_blocked_while_a_hook_keeps_an_event) {
   static cl_int (*retain)(cl_event) = nullptr;
   static std::atomic<unsigned> blocked = 0, unblocked = 0;
   const Device device = Device::open();
@@ -236,15 +227,15 @@ CASE(collector, is_blocked_while_a_hook_keeps_an_event, .only_plain = true) {
   REQUIRE_THAT(unblocked.load(), ==, 0);
 }
 
-CASE(other_memory, is_neither_deferred_nor_counted, .only_plain = true) {
+CASE(other_memory, is_neither_deferred_nor_counted) {
   setenv("GPUVM_POLICY", "lazy", 1);
   const Linked linked;
   REQUIRE(holds(linked.produce(heap_words(array_bytes), 3), 3));
   REQUIRE_THAT(Counters::now().deferred + Counters::now().moved(), ==, 0);
 }
 
-CASE(pinned_array, has_a_rectangle_reach_out_of_it, .only_plain = true) {
-  const Linked linked = on_discrete_gpu();
+CASE(pinned_array, has_a_rectangle_reach_out_of_it) {
+  const Linked linked(mock_gpu::open_discrete());
   linked.pin();
   constexpr size_t region[3] = {sizeof(Word), strip_rows, 1};
   Word rows[strip_rows];
@@ -255,8 +246,8 @@ CASE(pinned_array, has_a_rectangle_reach_out_of_it, .only_plain = true) {
   require_rows(rows, strip_at_the_end(linked));
 }
 
-CASE(pinned_array, has_a_new_image_reach_out_of_it, .only_plain = true) {
-  const Linked linked = on_discrete_gpu();
+CASE(pinned_array, has_a_new_image_reach_out_of_it) {
+  const Linked linked(mock_gpu::open_discrete());
   linked.pin();
   constexpr size_t region[3] = {1, strip_rows, 1};
   const cl_image_desc shape{CL_MEM_OBJECT_IMAGE2D, 1, strip_rows, 1, 0, strip_pitch, 0, 0, 0, {}};

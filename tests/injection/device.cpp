@@ -21,11 +21,11 @@ CASE(device, any_one_call_fails, .timeout_seconds = 300) {
 }
 
 CASE(device, runs_out_of_memory_queues_or_pins, .timeout_seconds = 300) {
-  fail_calls(mock_gpu::allocation, "allocation", Lasting::for_good, Allowed::error_code);
-  fail_calls(mock_gpu::queue_creation, "queue creation", Lasting::for_good, Allowed::error_code);
-  fail_calls(mock_gpu::mapping, "pinning", Lasting::for_good, Allowed::nothing);
+  fail_calls(mock_gpu::allocation, "allocation", Lasting::permanently, Allowed::error_code);
+  fail_calls(mock_gpu::queue_creation, "queue creation", Lasting::permanently, Allowed::error_code);
+  fail_calls(mock_gpu::mapping, "pinning", Lasting::permanently, Allowed::nothing);
 }
 
 CASE(device, is_lost, .timeout_seconds = 300) {
-  fail_calls(mock_gpu::any_call, "every call", Lasting::for_good, Allowed::abort_with_reason);
+  fail_calls(mock_gpu::any_call, "every call", Lasting::permanently, Allowed::abort_with_reason);
 }

@@ -7,7 +7,7 @@
 
 namespace injection {
 
-enum class Lasting : uint8_t { once, for_good };
+enum class Lasting : uint8_t { once, permanently };
 
 // The worst that may come of it. Each allows those before it, and none allows a wrong byte or a hang.
 enum class Allowed : uint8_t { nothing, error_code, abort_with_reason };

@@ -78,8 +78,8 @@ CASE(array, above_4_gib, .environment = "GPUVM_DEVICE_BUDGET=5G;GPUVM_AUDIT=1", 
   _exit(0);  // exit would bring all of it home
 }
 
-// The heap's own habits do not count: large blocks go back to the system when they are freed, and the driver's
-// threads, whose arenas would each fill slowly, are two and share one.
+// The heap's own behaviour does not count: large blocks go back to the system when they are freed, and the
+// driver's threads, whose arenas would each fill slowly, are two and share one.
 CASE(long_run, keeps_memory_flat, .modes = ~mode::auto_gpu,
      .environment = "MALLOC_MMAP_THRESHOLD_=65536;MALLOC_ARENA_MAX=1;POCL_MAX_PTHREAD_COUNT=2",
      .timeout_seconds = 300) {

@@ -32,7 +32,7 @@ Controls& controls();
 // Makes this the only driver of the process. Before the first call of OpenCL.
 void choose();
 
-// Some kernels forbid the way in which the mock reaches protected pages.
+// Some versions of Linux forbid the way in which the mock reaches protected pages.
 bool can_fill_protected_pages();
 
 }  // namespace mock_gpu

@@ -3,21 +3,12 @@
 
 #include <cstdlib>
 
-#include "mock_gpu/driver.h"
+#include "mock_gpu/discrete.h"
 #include "support/harness/scene.h"
 
 using namespace support;
 
-static Scene discrete_scene() {
-  if (!getenv("GPUVM_TEST_PLATFORM")) {
-    if (!mock_gpu::can_fill_protected_pages()) skip("this kernel lets nobody write to a protected page");
-    mock_gpu::choose();
-  }
-  const Scene scene;
-  if (info<cl_bool>(clGetDeviceInfo, scene.id, CL_DEVICE_HOST_UNIFIED_MEMORY))
-    skip("the device is not discrete");
-  return scene;
-}
+static Scene discrete_scene() { return Scene(mock_gpu::open_discrete()); }
 
 static void heat(const Scene& scene) {
   fill(scene.words, 1);

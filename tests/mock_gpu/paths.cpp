@@ -1,4 +1,4 @@
-// The ways that only a discrete GPU takes: staging, pinning in place, and the `auto` policy's first bets.
+// The ways that only a discrete GPU takes: staging, pinning in place, and the `auto` policy's first choices.
 #include <sched.h>
 
 #include <cstdlib>
@@ -60,7 +60,7 @@ CASE(discrete, large_copies_are_staged, .environment = "GPUVM_PIN_BUDGET=0") {
 }
 
 CASE(discrete, a_hot_array_is_pinned_until_it_is_freed) {
-  if (!mock_gpu::can_fill_protected_pages()) skip("this kernel lets nobody write to a protected page");
+  if (!mock_gpu::can_fill_protected_pages()) skip("this Linux lets nobody write to a protected page");
   Loop loop;
   loop.touch_all(8);
   if (under_gpuvm()) REQUIRE_THAT(Counters::now().pinned, >, 4 * bytes);

@@ -48,14 +48,14 @@ CASE(mappings, of_a_plain_buffer, .environment = one_thread) { download_into_map
 CASE(mappings, of_a_pinned_buffer, .environment = one_thread) { download_into_mapping(CL_MEM_ALLOC_HOST_PTR); }
 CASE(mappings, of_a_wrapped_array, .environment = one_thread) { download_into_mapping(CL_MEM_USE_HOST_PTR); }
 
-CASE(wrapped_arrays, deferred_result_is_settled_first, .environment = one_thread) {
+CASE(host_pointers, deferred_result_is_settled_first, .environment = one_thread) {
   const Scene scene;
   cl_mem wrapper = scene.buffer(array_bytes, CL_MEM_USE_HOST_PTR, scene.defer(1).data());
   scene.stir(wrapper);
   REQUIRE(scene.holds(wrapper, 1, 1));
 }
 
-CASE(wrapped_arrays, download_into_the_array_itself, .environment = one_thread) {
+CASE(host_pointers, download_into_the_array_itself, .environment = one_thread) {
   const Scene scene;
   cl_mem wrapper = scene.buffer(array_bytes, CL_MEM_USE_HOST_PTR, scene.share(1).data());
   for (unsigned step = 1; step < 4; ++step) {
@@ -65,7 +65,7 @@ CASE(wrapped_arrays, download_into_the_array_itself, .environment = one_thread) 
   }
 }
 
-CASE(wrapped_arrays, stay_open_while_a_released_wrapper_is_in_use, .environment = one_thread) {
+CASE(host_pointers, stay_open_while_a_released_wrapper_is_in_use, .environment = one_thread) {
   const Scene scene;
   cl_mem wrapper = scene.buffer(array_bytes, CL_MEM_USE_HOST_PTR, scene.defer(1).data());
   cl_mem copy = scene.buffer(array_bytes);
@@ -76,7 +76,7 @@ CASE(wrapped_arrays, stay_open_while_a_released_wrapper_is_in_use, .environment 
   REQUIRE(scene.holds(copy, 1) && scene.holds(scene.data, 1));
 }
 
-CASE(wrapped_arrays, are_deferred_again_once_the_last_wrapper_is_gone) {
+CASE(host_pointers, are_deferred_again_once_the_last_wrapper_is_gone) {
   const Scene scene;
   cl_mem first = scene.buffer(array_bytes, CL_MEM_USE_HOST_PTR, scene.defer(1).data());
   cl_mem second = scene.buffer(array_bytes, CL_MEM_USE_HOST_PTR, scene.words.data());
@@ -89,7 +89,7 @@ CASE(wrapped_arrays, are_deferred_again_once_the_last_wrapper_is_gone) {
   REQUIRE(holds(scene.defer(2), 2));
 }
 
-CASE(wrapped_arrays, are_deferred_again_once_the_wrapper_is_released_while_mapped) {
+CASE(host_pointers, are_deferred_again_once_the_wrapper_is_released_while_mapped) {
   const Scene scene;
   cl_mem wrapper = scene.buffer(array_bytes, CL_MEM_USE_HOST_PTR, scene.defer(1).data());
   scene.stir(wrapper);
@@ -98,7 +98,7 @@ CASE(wrapped_arrays, are_deferred_again_once_the_wrapper_is_released_while_mappe
   REQUIRE(holds(scene.words, 1, 1) && holds(scene.defer(2), 2));
 }
 
-CASE(wrapped_arrays, are_settled_when_a_wrapper_that_was_still_held_is_unmapped, .environment = one_thread) {
+CASE(host_pointers, are_settled_when_a_wrapper_that_was_still_held_is_unmapped, .environment = one_thread) {
   const Scene scene;
   cl_mem wrapper = scene.buffer(array_bytes, CL_MEM_USE_HOST_PTR, scene.words.data());
   REQUIRE_CL(clRetainMemObject(wrapper));

@@ -14,7 +14,7 @@ using namespace support;
 
 constexpr size_t small_words = words_in(8 * KiB);
 
-CASE(in_flight, download_feeds_an_upload) {
+CASE(pending_io, download_feeds_an_upload) {
   const Scene scene;
   cl_mem copy = scene.buffer(array_bytes);
   scene.stall();
@@ -24,7 +24,7 @@ CASE(in_flight, download_feeds_an_upload) {
   REQUIRE(scene.holds(copy, 1) && holds(scene.words, 1));
 }
 
-CASE(in_flight, upload_is_followed_by_a_download_of_something_else) {
+CASE(pending_io, upload_is_followed_by_a_download_of_something_else) {
   const Scene scene;
   cl_mem copy = scene.buffer(array_bytes);
   fill(scene.words, 1);
@@ -36,7 +36,7 @@ CASE(in_flight, upload_is_followed_by_a_download_of_something_else) {
   REQUIRE(scene.holds(copy, 1) && holds(scene.words, 2));
 }
 
-CASE(in_flight, small_download_then_large_upload) {
+CASE(pending_io, small_download_then_large_upload) {
   const Scene scene;
   cl_mem small = scene.buffer(small_words * sizeof(Word));
   const Words window = scene.share(1).subspan(middle, small_words);
@@ -47,7 +47,7 @@ CASE(in_flight, small_download_then_large_upload) {
   REQUIRE(holds(window, 2) && scene.equals(scene.data, scene.words));
 }
 
-CASE(in_flight, small_download_then_large_download) {
+CASE(pending_io, small_download_then_large_download) {
   const Scene scene;
   scene.fill(scene.data, 1);
   scene.stall();
@@ -57,7 +57,7 @@ CASE(in_flight, small_download_then_large_download) {
   REQUIRE(holds(scene.defer(2), 2));
 }
 
-CASE(in_flight, small_upload_then_large_download, .environment = one_thread) {
+CASE(pending_io, small_upload_then_large_download, .environment = one_thread) {
   const Scene scene;
   cl_mem small = scene.buffer(small_words * sizeof(Word));
   fill(scene.words, 1);
@@ -79,7 +79,7 @@ static bool small_upload_follows_a_download(const Scene& scene, Words words) {
 }
 
 // What is not deferred can only be as right as the driver, which alone handles a shared mapping.
-CASE(in_flight, large_download_then_small_upload) {
+CASE(pending_io, large_download_then_small_upload) {
   const Scene scene;
   void* shared = mmap(nullptr, array_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   REQUIRE(shared != MAP_FAILED);
@@ -90,7 +90,7 @@ CASE(in_flight, large_download_then_small_upload) {
   REQUIRE(small_upload_follows_a_download(scene, scene.words));
 }
 
-CASE(in_flight, array_is_freed_after_its_upload) {
+CASE(pending_io, array_is_freed_after_its_upload) {
   const Scene scene;
   cl_mem copy = scene.buffer(array_bytes);
   scene.defer(1);
@@ -101,7 +101,7 @@ CASE(in_flight, array_is_freed_after_its_upload) {
   REQUIRE(scene.holds(copy, 1) && holds(next, 2));
 }
 
-CASE(in_flight, completion_is_learnt_by_polling) {
+CASE(pending_io, completion_is_learnt_by_polling) {
   const Scene scene;
   scene.defer(1);
   scene.stall();
@@ -259,7 +259,7 @@ CASE(user_events, deferral_resumes_if_one_is_dropped_unused) {
 }
 
 // The exit would wait for the download for ever, had it been deferred.
-CASE(user_events, one_that_is_dropped_may_hold_a_queue_for_good) {
+CASE(user_events, one_that_is_dropped_may_hold_a_queue_permanently) {
   const Scene scene;
   REQUIRE(holds(scene.defer(1), 1));
   const Counters before = Counters::now();
@@ -281,7 +281,7 @@ CASE(user_events, no_eviction_waits_for_one, .environment = "GPUVM_DEVICE_BUDGET
 }
 
 // Releasing a queue makes gpuvm look for the end of its small transfers.
-CASE(in_flight, a_small_download_outlasts_a_later_command_that_is_cancelled, .modes = ~mode::auto_gpu) {
+CASE(pending_io, a_small_download_outlasts_a_later_command_that_is_cancelled, .modes = ~mode::auto_gpu) {
   const Scene scene;
   const Scene other(scene.with_new_queue());
   fill(scene.words, 1);

@@ -13,7 +13,7 @@
 
 using namespace support;
 
-constexpr const char* stood_down = "stopped protecting memory";
+constexpr const char* stepped_down = "stopped protecting memory";
 
 CASE(routes, dlopen_and_dlsym, .modes = ~mode::auto_gpu) { become("lib/helpers/loads_opencl"); }
 CASE(routes, local_plugin, .modes = ~mode::auto_gpu) {
@@ -51,20 +51,20 @@ static Function extension(const char* name) {
   return reinterpret_cast<Function>(address);
 }
 
-static void require_stood_down(const Scene& scene) {
+static void require_stepped_down(const Scene& scene) {
   const Counters before = Counters::now();
   REQUIRE(holds(scene.produce(heap_words(array_bytes), 7), 7));
   REQUIRE_THAT(before.since().deferred + before.since().faults, ==, 0);
 }
 
-CASE(extensions, unknown_one_stops_protection_when_called, .says = stood_down) {
+CASE(extensions, unknown_one_stops_protection_when_called, .says = stepped_down) {
   const Scene scene;
   const auto set_content_size = extension<cl_int (*)(cl_mem, cl_mem)>("clSetContentSizeBufferPoCL");
   scene.defer(1);
   REQUIRE_CL(set_content_size(scene.buffer(KiB), scene.buffer(sizeof(cl_ulong))));
   REQUIRE(holds(scene.words, 1));
   REQUIRE_THAT(Counters::now().faults, ==, 0);
-  require_stood_down(scene);
+  require_stepped_down(scene);
 }
 
 CASE(extensions, unknown_one_is_given_a_deferred_array, .needs_gpu = true) {
@@ -112,21 +112,21 @@ CASE(standing_down, mpi_is_there_from_the_start, .modes = ~mode::auto_gpu, .prel
      .says = "libmpi") {
   const Scene scene;
   send_through(dlopen(nullptr, RTLD_NOW), scene.produce(scene.words, 1), 1);
-  require_stood_down(scene);
+  require_stepped_down(scene);
 }
 
 CASE(standing_down, mpi_is_loaded_before_the_first_transfer, .modes = ~mode::auto_gpu, .says = "libmpi") {
   const Scene scene;
   void* library = load("libmpi.so");
   send_through(library, scene.produce(scene.words, 1), 1);
-  require_stood_down(scene);
+  require_stepped_down(scene);
 }
 
 static void loaded_after_deferral(const char* helper) {
   const Scene scene;
   scene.defer(1);
   send_through(load(helper), scene.words, 1);
-  require_stood_down(scene);
+  require_stepped_down(scene);
 }
 
 CASE(standing_down, verbs_are_loaded_after_deferral, .says = "libibverbs") {

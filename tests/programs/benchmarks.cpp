@@ -30,7 +30,7 @@ TEST(Benchmarks, AllVariantsAgreeAndArePlotted) {
   remove(svg.c_str());
 }
 
-TEST(Benchmarks, UnknownHabitIsNamed) {
+TEST(Benchmarks, UnknownWorkloadIsNamed) {
   const support::Outcome outcome = run_bench({"dawdling"});
   EXPECT_GT(outcome.exit_status, 0);
   EXPECT_NE(outcome.errors.find("dawdling"), std::string::npos);

@@ -16,13 +16,13 @@ constexpr size_t stride = 1000;  // the hook changes these words and the last, a
 
 std::atomic<unsigned> hook_runs = 0;
 
-bool is_mended(size_t index) { return index % stride == 0 || index == count - 1; }
+bool is_patched(size_t index) { return index % stride == 0 || index == count - 1; }
 
 void flip(void* copy, const void* home, size_t size, void* context) {
   REQUIRE(copy != home && home == context && size == bytes);
   ++hook_runs;
   for (size_t index = 0; index < count; ++index)
-    if (is_mended(index)) static_cast<Word*>(copy)[index] ^= 0x01010101;
+    if (is_patched(index)) static_cast<Word*>(copy)[index] ^= 0x01010101;
 }
 
 void hook(gpuvm::Link<Word>& words) {
@@ -30,15 +30,16 @@ void hook(gpuvm::Link<Word>& words) {
   gpuvm::check(gpuvm_set_post_copy(words.data(), flip, words.data()));
 }
 
-bool holds_mended(ConstWords words, unsigned stirs) {
+bool holds_patched(ConstWords words, unsigned stirs) {
   for (size_t index = 0; index < count; ++index)
-    if (words[index] != (stirred(pattern(index, 1), stirs) ^ (is_mended(index) ? 0x01010101 : 0))) return false;
+    if (words[index] != (stirred(pattern(index, 1), stirs) ^ (is_patched(index) ? 0x01010101 : 0)))
+      return false;
   return true;
 }
 
-// After a kernel has stirred the words once. A byte beside a mended word changes, and one inside another.
-void check_that_mends_stay_at_home(gpuvm::Link<Word>& words, unsigned device) {
-  REQUIRE(holds_mended(words, 1));
+// After a kernel has stirred the words once. A byte beside a patched word changes, and one inside another.
+void check_that_patches_stay_on_the_host(gpuvm::Link<Word>& words, unsigned device) {
+  REQUIRE(holds_patched(words, 1));
   words[1] ^= 0xff;
   words[2 * stride] ^= 0xf0;
   const Word rewritten = words[2 * stride];
@@ -184,16 +185,16 @@ CASE(hooks, run_once_for_each_copy_however_caused) {
   REQUIRE_THAT(hook_runs, ==, 1);
   copy(queue, other, words);
   words.fetch_async().wait();
-  REQUIRE(holds_mended(words, 1) && hook_runs == 1);
+  REQUIRE(holds_patched(words, 1) && hook_runs == 1);
 
   stir(queue, words);
   REQUIRE_THAT(words[count / 2 + 1], ==, stirred(pattern(count / 2 + 1, 1), 2));
   REQUIRE_THAT(Counters::now().downloaded, ==, 2 * bytes);
-  REQUIRE(holds_mended(words, 2) && hook_runs == 2);
+  REQUIRE(holds_patched(words, 2) && hook_runs == 2);
 
   stir(queue, words);
   gpuvm::check(gpuvm_unlink(words.data(), GPUVM_ALL_DEVICES));
-  REQUIRE(hook_runs == 3 && holds_mended(words, 3));
+  REQUIRE(hook_runs == 3 && holds_patched(words, 3));
   REQUIRE_THAT(Counters::now().uploaded, ==, bytes);
 }
 
@@ -205,7 +206,7 @@ CASE(hooks, run_before_any_thread_sees_the_copy) {
     stir(queue, words);
     const Event fetched = round % 2 ? words.fetch_async() : Event();
     std::vector<std::jthread> readers(4);
-    for (std::jthread& reader : readers) reader = std::jthread([&] { REQUIRE(holds_mended(words, round)); });
+    for (std::jthread& reader : readers) reader = std::jthread([&] { REQUIRE(holds_patched(words, round)); });
     readers.clear();
     fetched.wait();
     REQUIRE_THAT(hook_runs, ==, round);
@@ -216,7 +217,7 @@ CASE(hooks, changes_do_not_go_back) {
   Array words = patterned(bytes, 1);
   hook(words);
   stir(rig().new_queue(), words);
-  check_that_mends_stay_at_home(words, 0);
+  check_that_patches_stay_on_the_host(words, 0);
 }
 
 CASE(hooks, changes_do_not_reach_a_second_device) {
@@ -224,16 +225,16 @@ CASE(hooks, changes_do_not_reach_a_second_device) {
   Array words = patterned(bytes, 1);
   hook(words);
   stir(rig().new_queue(), words);
-  check_that_mends_stay_at_home(words, 1);
+  check_that_patches_stay_on_the_host(words, 1);
 }
 
-CASE(hooks, mend_edges_too) {
+CASE(hooks, patch_edges_too) {
   gpuvm::Link words(fill(edged_words(bytes), 1));
   hook(words);
   stir(rig().new_queue(), words);
   REQUIRE_THAT(hook_runs, ==, 1);
   REQUIRE_THAT(Counters::now().downloaded, ==, bytes);
-  check_that_mends_stay_at_home(words, 0);
+  check_that_patches_stay_on_the_host(words, 0);
 }
 
 CASE(hooks, serve_an_array_without_a_whole_page) {
@@ -264,7 +265,7 @@ CASE(hooks, run_when_nothing_is_protected) {
   Array words = patterned(bytes, 1);
   hook(words);
   stir(rig().new_queue(), words);
-  check_that_mends_stay_at_home(words, 0);
+  check_that_patches_stay_on_the_host(words, 0);
 }
 
 CASE(hooks, that_touch_the_array_are_told_so, .says = "a post-copy hook must not", .dies_of = SIGABRT) {

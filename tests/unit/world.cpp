@@ -79,7 +79,7 @@ TEST_F(World, waits_for_a_thread_that_is_about_to_start_another) {
   EXPECT_TRUE(stands_still_for(300'000));
 }
 
-TEST_F(World, does_not_wait_for_a_thread_that_blocks_the_signal_for_good) {
+TEST_F(World, does_not_wait_for_a_thread_that_blocks_the_signal_permanently) {
   repeat([] { change_mask(SIG_BLOCK, ~SignalSet{0}), usleep(1000); });
   repeat([] { change_mask(SIG_BLOCK, signal_bit(SIGSEGV)), yield(); });
   for (unsigned round = 0; round < 20; ++round) EXPECT_TRUE(stands_still_for(0));

@@ -83,7 +83,7 @@ CASE(images, that_are_overwritten_fetch_nothing_that_they_hold, .modes = mode::o
   REQUIRE_THAT(*reinterpret_cast<Word*>(picture.host()), ==, pattern(0, 2));
 }
 
-CASE(images, keep_a_hooks_changes_in_their_gaps_at_home, .modes = mode::opencl) {
+CASE(images, keep_a_hooks_changes_in_their_gaps_on_the_host, .modes = mode::opencl) {
   start(2);
   const Picture picture(gaps_between, 0);
   const Words all = link_image_and_buffer(picture, gaps_between);

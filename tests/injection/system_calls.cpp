@@ -67,32 +67,32 @@ void install_filter() {
   listener.notify_one();
 }
 
-void fail_calls(int number, const char* name, Allowed if_for_good, Scenario scenario = run_scenario) {
+void fail_calls(int number, const char* name, Allowed if_permanent, Scenario scenario = run_scenario) {
   if (listener < 0) install_filter();
   chosen = number;
   try_each_point(name, Lasting::once, Allowed::nothing, scenario);
-  try_each_point(name, Lasting::for_good, if_for_good, scenario);
+  try_each_point(name, Lasting::permanently, if_permanent, scenario);
 }
 
 }  // namespace
 
-CASE(kernel, refuses_to_protect, .environment = "GPUVM_AUDIT=1", .timeout_seconds = 300) {
+CASE(system, refuses_to_protect, .environment = "GPUVM_AUDIT=1", .timeout_seconds = 300) {
   fail_calls(SYS_mprotect, "mprotect", Allowed::abort_with_reason);
 }
 
-CASE(kernel, refuses_to_map_move_or_start_threads, .environment = "GPUVM_AUDIT=1", .timeout_seconds = 300) {
+CASE(system, refuses_to_map_move_or_start_threads, .environment = "GPUVM_AUDIT=1", .timeout_seconds = 300) {
   fail_calls(SYS_mmap, "mmap", Allowed::error_code);
   fail_calls(starts_thread, "thread creation", Allowed::error_code);
   if (strcmp(getenv("GPUVM_PUBLISHER") ?: "", "stop") != 0) fail_calls(SYS_mremap, "mremap", Allowed::nothing);
 }
 
-CASE(kernel, refuses_while_an_images_gaps_are_aside, .modes = support::mode::linked,
+CASE(system, refuses_while_an_images_gaps_are_aside, .modes = support::mode::linked,
      .environment = "GPUVM_AUDIT=1") {
   fail_calls(SYS_mprotect, "mprotect", Allowed::abort_with_reason, run_image_scenario);
   fail_calls(SYS_mremap, "mremap", Allowed::abort_with_reason, run_image_scenario);
 }
 
-CASE(kernel, refuses_while_a_neighbour_writes, .modes = support::mode::linked | support::mode::lazy,
+CASE(system, refuses_while_a_neighbour_writes, .modes = support::mode::linked | support::mode::lazy,
      .environment = "GPUVM_AUDIT=1") {
   fail_calls(SYS_mprotect, "mprotect", Allowed::abort_with_reason, run_neighbour_scenario);
 }

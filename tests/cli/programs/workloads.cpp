@@ -1,4 +1,4 @@
-// One function for each habit that a report should recognise. With an argument, it then dies of that signal.
+// One function for each workload that a report should recognise. With an argument, it then dies of that signal.
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -58,10 +58,10 @@ void peeked(const Device& device, cl_mem buffer, Words words, int round) {
 int main(int argc, char** argv) {
   const Device device = Device::open();
   cl_mem buffer = device.buffer(bytes);
-  for (const auto habit : {never_read, unchanged, round_trip, needed, peeked}) {
+  for (const auto workload : {never_read, unchanged, round_trip, needed, peeked}) {
     const Words words = fill(heap_words(bytes), 1);
-    for (int round = 0; round < rounds; ++round) habit(device, buffer, words, round);
-    if (habit != never_read) free(words.data());  // that one is fetched at exit, which is no reading
+    for (int round = 0; round < rounds; ++round) workload(device, buffer, words, round);
+    if (workload != never_read) free(words.data());  // that one is fetched at exit, which is no reading
   }
   const Words words = fill(heap_words(bytes), 1);
   for (int round = 0; round < rounds; ++round) small(device, buffer, words, round);

@@ -26,22 +26,22 @@ static void round_trip(const Scene& scene, cl_bool blocking = CL_TRUE) {
   scene.download(scene.words, scene.data, blocking);
 }
 
-CASE(habits, round_trips) {
+CASE(workloads, round_trips) {
   repeat([](const Scene& scene) { round_trip(scene); });
 }
 
-CASE(habits, round_trips_with_one_wait_each) {
+CASE(workloads, round_trips_with_one_wait_each) {
   repeat([](const Scene& scene) {
     round_trip(scene, CL_FALSE);
     scene.finish();
   });
 }
 
-CASE(habits, round_trips_with_no_wait) {
+CASE(workloads, round_trips_with_no_wait) {
   repeat([](const Scene& scene) { round_trip(scene, CL_FALSE); });
 }
 
-CASE(habits, fresh_buffers) {
+CASE(workloads, fresh_buffers) {
   repeat([](const Scene& scene) {
     cl_mem own = scene.buffer(array_bytes, CL_MEM_COPY_HOST_PTR, scene.words.data());
     scene.stir(own);
@@ -50,7 +50,7 @@ CASE(habits, fresh_buffers) {
   });
 }
 
-CASE(habits, fresh_arrays) {
+CASE(workloads, fresh_arrays) {
   repeat([](Scene& scene) {
     const Words input = scene.words;
     scene.upload(scene.data, input);
@@ -61,7 +61,7 @@ CASE(habits, fresh_arrays) {
   });
 }
 
-CASE(habits, constant_input_is_uploaded_again) {
+CASE(workloads, constant_input_is_uploaded_again) {
   const Scene scene;
   cl_mem term = scene.buffer(array_bytes, CL_MEM_READ_ONLY);
   fill(scene.words, 1);
@@ -79,7 +79,7 @@ CASE(habits, constant_input_is_uploaded_again) {
     REQUIRE(sums[index] == pattern(index, 2) + steps * pattern(index, 1));
 }
 
-CASE(habits, one_word_read_and_one_written) {
+CASE(workloads, one_word_read_and_one_written) {
   const Scene scene;
   const Words model = fill(heap_words(array_bytes), 1);
   fill(scene.words, 1);
@@ -94,7 +94,7 @@ CASE(habits, one_word_read_and_one_written) {
   REQUIRE(scene.equals(scene.buffer(array_bytes, CL_MEM_COPY_HOST_PTR, model.data()), scene.words));
 }
 
-CASE(habits, every_word_rewritten) {
+CASE(workloads, every_word_rewritten) {
   const Scene scene;
   fill(scene.words, 1);
   for (unsigned step = 0; step < steps; ++step) {
@@ -108,7 +108,7 @@ CASE(habits, every_word_rewritten) {
 }
 
 // The automatic policy gives up on an array and tries it again; no change of mind may cost a byte.
-CASE(habits, phases_of_touching_and_leaving_alone) {
+CASE(workloads, phases_of_touching_and_leaving_alone) {
   const Scene scene;
   fill(scene.words, 1);
   unsigned stirs = 0;
@@ -123,7 +123,7 @@ CASE(habits, phases_of_touching_and_leaving_alone) {
   REQUIRE_IF_LAZY(Counters::now().downloads_avoided, >=, steps * array_bytes);
 }
 
-CASE(habits, tiny_transfers_are_left_alone, .modes = ~mode::auto_gpu) {
+CASE(workloads, tiny_transfers_are_left_alone, .modes = ~mode::auto_gpu) {
   Scene scene;
   scene.data = scene.buffer(page_bytes);
   scene.words = fill(mapped_words(page_bytes), 1);

@@ -8,7 +8,7 @@
 
 namespace bench {
 
-struct Habit {
+struct Workload {
   const char* name;
   const char* description;
   void (*naive)(Workspace&);
@@ -18,8 +18,8 @@ struct Habit {
   size_t fixed_bytes = 0;         // if it has only one size
 };
 
-std::span<const Habit> habits();
-const Habit& habit_named(std::string_view name);
+std::span<const Workload> workloads();
+const Workload& workload_named(std::string_view name);
 
 struct Sample {
   double seconds;  // all steps and a final pass over the result, so work that is only postponed is paid for
@@ -28,6 +28,6 @@ struct Sample {
   uint64_t bytes_moved;  // by gpuvm's counters
 };
 
-Sample run_habit(const Habit& habit, bool as_expert, size_t bytes, unsigned steps);
+Sample run_workload(const Workload& workload, bool as_expert, size_t bytes, unsigned steps);
 
 }  // namespace bench

@@ -1,4 +1,4 @@
-#include "bench/habits.h"
+#include "bench/workloads.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -126,7 +126,7 @@ void libc_calls(Workspace& work) {
   }
 }
 
-constexpr Habit table[] = {
+constexpr Workload table[] = {
     {"roundtrip", "upload, kernel and download at every step", roundtrip, stir_resident},
     {"async_roundtrip", "the same without blocking, and one wait a step", async_roundtrip, stir_resident},
     {"by_hand", "one upload, all kernels, one download", stir_resident, stir_resident},
@@ -161,20 +161,20 @@ constexpr Habit table[] = {
 
 }  // namespace
 
-std::span<const Habit> habits() { return table; }
+std::span<const Workload> workloads() { return table; }
 
-const Habit& habit_named(std::string_view name) {
-  const auto* found =
-      std::find_if(std::begin(table), std::end(table), [&](const Habit& habit) { return habit.name == name; });
+const Workload& workload_named(std::string_view name) {
+  const auto* found = std::find_if(std::begin(table), std::end(table),
+                                   [&](const Workload& workload) { return workload.name == name; });
   REQUIRE(found != std::end(table));
   return *found;
 }
 
-Sample run_habit(const Habit& habit, bool as_expert, size_t bytes, unsigned steps) {
-  Workspace work(bytes, steps, as_expert ? HostMemory::pinned : HostMemory::heap, habit.has_input);
+Sample run_workload(const Workload& workload, bool as_expert, size_t bytes, unsigned steps) {
+  Workspace work(bytes, steps, as_expert ? HostMemory::pinned : HostMemory::heap, workload.has_input);
   Sample sample{};
   sample.seconds = seconds_of([&] {
-    (as_expert ? habit.expert : habit.naive)(work);
+    (as_expert ? workload.expert : workload.naive)(work);
     sample.checksum = weighted_sum(work.state) + work.observed;
   });
   if (work.bytes_in_transfers)

@@ -80,7 +80,7 @@ TEST_F(Recorded, keeps_a_year_in_one_timeline) {
 TEST_F(Recorded, survives_any_bytes_in_the_recording) {
   const Scratch scratch;
   ASSERT_EQ(mkfifo(scratch.path("fifo").c_str(), 0600), 0);
-  const Words paths{build_path("bin/cli_habits"),          scratch.path("fifo"), scratch.path(), "/dev/zero",
+  const Words paths{build_path("bin/cli_workloads"),       scratch.path("fifo"), scratch.path(), "/dev/zero",
                     scratch.write("cut", "\177ELF\2\1\1"), "</script>\xff\"\n"};
   for (size_t index = 0; index < paths.size(); ++index)
     paths[index].copy(memory->modules[index + 1].path.data(), paths[index].size());

@@ -4,6 +4,7 @@
 #include "cli/report/reader.h"
 #include "cli/report/symbols.h"
 #include "cli/supervisor.h"
+#include "stats/counters.h"
 
 namespace gpuvm::cli {
 

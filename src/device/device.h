@@ -14,7 +14,7 @@
 namespace gpuvm {
 
 class Device;
-struct Array;
+class Array;
 struct Replica;
 
 // A point in a device's work.

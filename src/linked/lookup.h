@@ -18,14 +18,15 @@ inline LinkedArray* find_unlocked(const void* pointer) {
 }
 
 // The lock of the array that holds an address. False unless that is a linked one.
-class LockedLinkedArray : public LockedArray {
- public:
+struct LockedLinkedArray {
   explicit LockedLinkedArray(const void* pointer, bool (*gives_up)(const Array&) = nullptr)
-      : LockedArray(byte_at(pointer), gives_up) {}
+      : locked(byte_at(pointer), gives_up) {}
 
-  explicit operator bool() const { return LockedArray::operator bool() && LockedArray::operator*().linked; }
-  LinkedArray& operator*() const { return as_linked(LockedArray::operator*()); }
+  explicit operator bool() const { return locked && locked->linked; }
+  LinkedArray& operator*() const { return as_linked(*locked); }
   LinkedArray* operator->() const { return &**this; }
+
+  LockedArray locked;
 };
 
 inline int fail_unknown_address() { return fail(GPUVM_EHOSTPTR, "no linked array holds that address"); }

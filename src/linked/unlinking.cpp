@@ -59,7 +59,7 @@ int gpuvm_unlink(void* hostptr, unsigned idev) {
   if (!array) return fail_unknown_address();
   if (replicas_named(*array, idev).find_if([](const LinkedReplica* one) { return !one->queued_uses.empty(); }))
     return fail(GPUVM_ESTATE, "a use that named its queue is still open");
-  remove_links(array, idev, sync_at_unlink ? OnlyCopy::fetch : OnlyCopy::discard);
+  remove_links(array.locked, idev, sync_at_unlink ? OnlyCopy::fetch : OnlyCopy::discard);
   return 0;
 }
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "stats/counters.h"
+
 namespace gpuvm::cli {
 namespace {
 

@@ -6,7 +6,7 @@ install(TARGETS gpuvm_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC PATTERN gpuvm.1 EXCLUDE)
 install(DIRECTORY samples TYPE DOC)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuvm)
 install(EXPORT gpuvm NAMESPACE gpuvm:: FILE gpuvm-config.cmake DESTINATION ${package_folder})

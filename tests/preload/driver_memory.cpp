@@ -271,3 +271,22 @@ CASE(arguments, program_binary_passes_through_deferred_arrays) {
   REQUIRE_CL(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
   REQUIRE(create(clCreateKernel, program, "stir_words"));
 }
+
+// Only the origin's first number lies outside the array.
+CASE(small_arguments, that_run_into_an_array_are_settled) {
+  Scene scene;
+  scene.words = mapped_words(array_bytes + page_bytes).subspan(words_in(page_bytes));
+  const Word zero = 0;
+  REQUIRE_CL(
+      clEnqueueFillBuffer(scene.queue, scene.data, &zero, sizeof zero, 0, array_bytes, 0, nullptr, nullptr));
+  scene.download(fill(scene.words, 1), scene.data);
+  REQUIRE_IF_LAZY(Counters::now().deferred, ==, 1);
+  cl_mem target = scene.buffer(page_bytes);
+  scene.fill(target, 2);
+  const size_t* origin = reinterpret_cast<const size_t*>(scene.words.data()) - 1;
+  constexpr size_t start[3] = {}, region[3] = {page_bytes, 1, 1};
+  REQUIRE_CL(clEnqueueCopyBufferRect(scene.queue, scene.data, target, origin, start, region, 0, 0, 0, 0, 0,
+                                     nullptr, nullptr));
+  REQUIRE_THAT(Counters::now().faults, ==, 0);
+  REQUIRE(scene.equals(target, mapped_words(page_bytes)));
+}

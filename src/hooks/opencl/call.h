@@ -28,7 +28,7 @@ concept Opaque = std::is_function_v<Target> ||(std::is_class_v<Target> && !requi
 
 // Settles what the driver reads or writes through a call's arguments before it returns: origins, lists, names,
 // answers. It would otherwise fault while holding its locks. A length that the arguments do not give is guessed
-// on the long side, but only inside an array, so that the one beside it stays where it is.
+// on the long side.
 class SmallArguments {
  public:
   template <class... Arguments>
@@ -42,16 +42,19 @@ class SmallArguments {
   static constexpr size_t longest_pattern = 128;
   static constexpr size_t longest_property_list = 64;
 
+  // A linked array is a whole object, so no argument runs into it. And fetching it could wait for the program.
+  static bool may_guess(const void* pointer) { return front_end || is_tracked(Range::of(pointer, 1)); }
+
   template <class Target>
   void next(Target* pointer) {
     if constexpr (std::is_same_v<Target, const char>) {
       if (pointer) touched_ = strlen(pointer);
     } else if constexpr (std::is_void_v<Target>) {
-      if (pointer && (bytes_ || is_tracked(Range::of(pointer, 1))))
+      if (pointer && (bytes_ || may_guess(pointer)))
         settle(Range::of(pointer, bytes_ ? bytes_ : longest_pattern), access_through(pointer));
     } else if constexpr (!Opaque<Target>) {
       const size_t items = std::max<size_t>(count_, std::is_const_v<Target> ? longest_property_list : 1);
-      if (pointer && is_tracked(Range::of(pointer, 1)))
+      if (pointer && may_guess(pointer))
         settle(Range::of(pointer, items * sizeof(Target)), access_through(pointer));
     }
     bytes_ = count_ = 0;

@@ -6,7 +6,7 @@
 
 namespace gpuvm {
 
-// Puts gpuvm's handler first in line. May be called again.
+// Puts gpuvm's handler first in line.
 void catch_faults();
 
 // Whether an access may be part of a scan, or needs no more than its own blocks.

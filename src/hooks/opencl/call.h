@@ -74,10 +74,7 @@ inline os::SignalSet handlers_to_postpone() {
   return front_end && any_arrays() && !engine::any_user_event_unset() ? handled_routine_signals() : 0;
 }
 
-// Around gpuvm's own calls to the driver too.
-struct InHook : SignalsPostponed {
-  InHook() : SignalsPostponed(handlers_to_postpone() | collector_signals) {}
-};
+inline os::SignalSet signals_to_postpone() { return handlers_to_postpone() | collector_signals; }
 
 template <class Function, class... Arguments>
 auto call_postponing(os::SignalSet signals, Function function, Arguments... arguments) {
@@ -93,7 +90,7 @@ auto call_postponing(os::SignalSet signals, Function function, Arguments... argu
 template <class Function, class... Arguments>
 auto call_driver(Function function, Arguments... arguments) {
   note_wait_list(arguments...);
-  return call_postponing(handlers_to_postpone() | collector_signals, function, arguments...);
+  return call_postponing(signals_to_postpone(), function, arguments...);
 }
 
 // For a call that only waits. Handlers run meanwhile, since one may be the program's watchdog.
@@ -175,6 +172,7 @@ cl_int enqueue_using(cl_command_queue queue, std::initializer_list<HostUse> uses
   bool linked = false;
   for (const HostUse& use : uses) {
     access.add(use.bytes, use.access);
+    // A native kernel names no array, and the end of its own use must not wait for it.
     linked |= use.bytes != Range::everything() && any_linked_array(use.bytes);
   }
   if (duration == Duration::blocking || !(front_end || linked)) return enqueue(event);

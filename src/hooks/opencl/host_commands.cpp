@@ -60,20 +60,19 @@ cl_int fill_svm(cl_command_queue queue, void* to, const void* pattern, size_t pa
                        });
 }
 
-void step_down_for_system_svm() {
-  if (front_end) step_down("kernels are given pointers to ordinary memory");
-}
+void step_down_for_system_svm() { step_down("kernels are given pointers to ordinary memory"); }
 
 // From there a kernel may follow pointers anywhere.
 cl_int set_svm_argument(cl_kernel kernel, cl_uint index, const void* pointer) {
   const cl_int error = call_driver(api(kernel).clSetKernelArgSVMPointer, kernel, index, pointer);
-  if (error == CL_SUCCESS && pointer && is_trackable(Range::of(pointer, 1))) step_down_for_system_svm();
+  if (front_end && error == CL_SUCCESS && pointer && is_trackable(Range::of(pointer, 1)))
+    step_down_for_system_svm();
   return error;
 }
 
 cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info name, size_t size, const void* value) {
   const cl_int error = pass<&Api::clSetKernelExecInfo>(kernel, name, size, value);
-  if (error == CL_SUCCESS && name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM &&
+  if (front_end && error == CL_SUCCESS && name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM &&
       *static_cast<const cl_bool*>(value))
     step_down_for_system_svm();
   return error;

@@ -6,6 +6,7 @@
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/thread.h"
+#include "signals/segv_mask.h"
 
 namespace gpuvm::hooks {
 namespace {
@@ -16,6 +17,10 @@ constinit Callback* last = nullptr;
 constinit os::Semaphore posted;
 constinit std::atomic<bool> started = false;
 constinit std::atomic<pid_t> callback_thread = 0;
+
+// Blocking SIGSEGV keeps one that was sent pending for the program, but makes a callback's own fault fatal.
+// So it is blocked only until a thread that could have run a callback is seen to take it.
+constinit std::atomic<bool> takes_segv = false;
 
 // Callbacks are numbered in the order in which they run.
 constinit uint32_t last_posted = 0;
@@ -53,12 +58,17 @@ Callback* take_next() {
   return first ? std::exchange(first, first->next) : nullptr;
 }
 
+void note_segv_mask() {
+  if (!takes_segv && !(os::change_mask(SIG_BLOCK, 0) & segv_mask::stand_in_bit)) takes_segv = true;
+}
+
 void serve(os::Thread&) {
   const DriverScope runs_the_program(false);
   on_callback_thread = true;
   callback_thread = os::thread_id();
   for (;; posted.wait()) {
     while (Callback* callback = take_next()) {
+      if (takes_segv) os::change_mask(SIG_UNBLOCK, segv_mask::stand_in_bit);
       callback->run(*callback);
       ++last_finished;
       os::wake(last_finished);
@@ -71,6 +81,7 @@ void serve(os::Thread&) {
 
 bool start_callback_thread() {
   if (settings.policy == Policy::off || in_forked_child) return false;
+  note_segv_mask();
   if (started) return true;
   static constinit os::Thread thread{"gpuvm callbacks", serve};
   const os::Locked locked(setup_mutex);
@@ -91,6 +102,7 @@ void relay(Callback& callback) {
   constexpr uint64_t patience_ns = 100'000'000;
   unsigned renewals = 100;
   uint64_t deadline = os::now_ns() + patience_ns;
+  note_segv_mask();
   const uint32_t number = enqueue(callback);
   posted.post();
   bool timed_out = false;

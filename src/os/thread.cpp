@@ -15,9 +15,12 @@
 namespace gpuvm::os {
 namespace {
 
+// With this blocked, a thread passes a SIGSEGV that was sent on to the program's threads.
+constexpr SignalSet stand_in = signal_bit(segv_stand_in);
+
 void* begin_thread(void* opaque) {
   auto& thread = *static_cast<Thread*>(opaque);
-  change_mask(SIG_SETMASK, ~SignalsBlocked::deliverable);  // its creator may be inside a signal handler
+  change_mask(SIG_SETMASK, ~SignalsBlocked::deliverable | stand_in);  // its creator may be in a signal handler
   sys(SYS_prctl, PR_SET_NAME, thread.name);
   thread.body(thread);
   return nullptr;
@@ -78,11 +81,14 @@ void pause_after(unsigned attempt) {
 }
 
 bool start(Thread& thread) {
-  const SignalsBlocked inherited_by_the_thread;
+  // The thread inherits this mask, and could take a pending signal before its first instruction.
+  const SignalsBlocked blocked;
+  const SignalSet before = change_mask(SIG_BLOCK, stand_in);
   pthread_t handle;
-  if (thread_creator()(&handle, nullptr, begin_thread, &thread) != 0) return false;
-  pthread_detach(handle);
-  return true;
+  const bool started = thread_creator()(&handle, nullptr, begin_thread, &thread) == 0;
+  change_mask(SIG_SETMASK, before);
+  if (started) pthread_detach(handle);
+  return started;
 }
 
 }  // namespace gpuvm::os

@@ -44,7 +44,6 @@ Job& next_job(Worker& self, bool just_started) {
 void work(os::Thread& thread) {
   auto& self = static_cast<Worker&>(thread);
   const os::SignalsBlocked permanently;
-  os::change_mask(SIG_BLOCK, os::signal_bit(os::segv_stand_in));  // a SIGSEGV that is sent is for the program
   os::never_stop_me();
   self.id = os::thread_id();
   for (Job* job = self.job ? self.job : &next_job(self, true);; job = &next_job(self, false)) {

@@ -43,6 +43,28 @@ void raise_while_blocked(int (*send)()) {
   REQUIRE(calls == 1);
 }
 
+// The gate keeps the event open, or the callback would run on this thread.
+void run_as_callback(const Scene& scene, void (*body)()) {
+  static int over;
+  cl_event gate = clCreateUserEvent(scene.context, nullptr);
+  const auto callback = [](cl_event, cl_int, void* function) {
+    reinterpret_cast<decltype(body)>(function)();
+    raise_flag(over);
+  };
+  REQUIRE_CL(clSetEventCallback(scene.start_stir(scene.data, {gate}), CL_COMPLETE, callback,
+                                reinterpret_cast<void*>(body)));
+  REQUIRE_CL(clSetUserEventStatus(gate, CL_COMPLETE));
+  REQUIRE_CL(clFinish(scene.queue));
+  await_flag(over);
+}
+
+void require_segv_still_pending() {
+  usleep(20'000);  // time for another thread to take it
+  const sigset_t segv = only(SIGSEGV);
+  int signal = 0;
+  REQUIRE(sigwait(&segv, &signal) == 0 && signal == SIGSEGV);
+}
+
 }  // namespace
 
 CASE(masks, set_under_every_name) {
@@ -214,11 +236,32 @@ CASE(masks, program_wants_the_stand_in_for_itself, .says = "SIGSTKFLT") {
 }
 
 CASE(masks, keep_a_signal_sent_to_the_process_from_the_workers) {
-  const sigset_t segv = only(SIGSEGV);
-  change_mask(SIG_BLOCK, segv);
-  const Words words = Scene().defer(1);
-  REQUIRE(holds(words, 1) && kill(getpid(), SIGSEGV) == 0);
-  usleep(20'000);  // time for another thread to take it
-  int signal = 0;
-  REQUIRE(sigwait(&segv, &signal) == 0 && signal == SIGSEGV);
+  change_mask(SIG_BLOCK, only(SIGSEGV));
+  REQUIRE(holds(Scene().defer(1), 1) && kill(getpid(), SIGSEGV) == 0);
+  require_segv_still_pending();
+}
+
+CASE(masks, keep_a_pending_signal_from_workers_that_start_later) {
+  change_mask(SIG_BLOCK, only(SIGSEGV));
+  REQUIRE(kill(getpid(), SIGSEGV) == 0 && holds(Scene().defer(1), 1));
+  require_segv_still_pending();
+}
+
+CASE(masks, keep_a_pending_signal_from_the_callback_thread) {
+  change_mask(SIG_BLOCK, only(SIGSEGV));
+  const Scene scene;
+  result = scene.defer(1);
+  run_as_callback(scene, read_while_blocked);
+  REQUIRE(kill(getpid(), SIGSEGV) == 0);
+  require_segv_still_pending();
+}
+
+CASE(masks, let_a_callback_handle_its_own_fault) {
+  const Scene scene;
+  result = scene.defer(1);
+  change_mask(SIG_BLOCK, only(SIGSEGV));  // too late for the driver's threads
+  run_as_callback(scene, [] {
+    install(SIGSEGV, escape_from_fault);
+    REQUIRE(!is_blocked(SIGSEGV) && holds(result, 1) && write_is_caught(bad_address));
+  });
 }

@@ -6,7 +6,6 @@
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/thread.h"
-#include "signals/segv_mask.h"
 
 namespace gpuvm::hooks {
 namespace {
@@ -59,7 +58,7 @@ Callback* take_next() {
 }
 
 void note_segv_mask() {
-  if (!takes_segv && !(os::change_mask(SIG_BLOCK, 0) & segv_mask::stand_in_bit)) takes_segv = true;
+  if (!takes_segv && !(os::change_mask(SIG_BLOCK, 0) & os::stand_in_bit)) takes_segv = true;
 }
 
 void serve(os::Thread&) {
@@ -68,7 +67,7 @@ void serve(os::Thread&) {
   callback_thread = os::thread_id();
   for (;; posted.wait()) {
     while (Callback* callback = take_next()) {
-      if (takes_segv) os::change_mask(SIG_UNBLOCK, segv_mask::stand_in_bit);
+      if (takes_segv) os::change_mask(SIG_UNBLOCK, os::stand_in_bit);
       callback->run(*callback);
       ++last_finished;
       os::wake(last_finished);

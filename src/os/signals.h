@@ -18,6 +18,7 @@ inline constexpr SignalSet real_time_signals = ~(signal_bit(34) - 1);
 
 // Blocked in the place of SIGSEGV when the program asks to block that.
 inline constexpr int segv_stand_in = SIGSTKFLT;
+inline constexpr SignalSet stand_in_bit = signal_bit(segv_stand_in);
 
 // libc changes the user of every thread by this signal, holding a lock that starting a thread needs.
 inline constexpr int libc_signal = 33;
@@ -67,8 +68,7 @@ class SignalsBlocked {
   static bool active() { return depth_ != 0; }
 
   // SIGSEGV also stops threads for publishing.
-  static constexpr SignalSet deliverable =
-      signal_bit(SIGSEGV) | signal_bit(segv_stand_in) | signal_bit(libc_signal);
+  static constexpr SignalSet deliverable = signal_bit(SIGSEGV) | stand_in_bit | signal_bit(libc_signal);
 
   // Signals whose handlers, the program has promised, wait for nothing that needs gpuvm.
   static inline constinit std::atomic<SignalSet> let_through = 0;

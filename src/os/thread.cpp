@@ -15,12 +15,10 @@
 namespace gpuvm::os {
 namespace {
 
-// With this blocked, a thread passes a SIGSEGV that was sent on to the program's threads.
-constexpr SignalSet stand_in = signal_bit(segv_stand_in);
-
 void* begin_thread(void* opaque) {
   auto& thread = *static_cast<Thread*>(opaque);
-  change_mask(SIG_SETMASK, ~SignalsBlocked::deliverable | stand_in);  // its creator may be in a signal handler
+  // Its creator may be in a signal handler. Blocking the stand-in leaves a sent SIGSEGV to the program.
+  change_mask(SIG_SETMASK, ~SignalsBlocked::deliverable | stand_in_bit);
   sys(SYS_prctl, PR_SET_NAME, thread.name);
   thread.body(thread);
   return nullptr;
@@ -83,7 +81,7 @@ void pause_after(unsigned attempt) {
 bool start(Thread& thread) {
   // The thread inherits this mask, and could take a pending signal before its first instruction.
   const SignalsBlocked blocked;
-  const SignalSet before = change_mask(SIG_BLOCK, stand_in);
+  const SignalSet before = change_mask(SIG_BLOCK, stand_in_bit);
   pthread_t handle;
   const bool started = thread_creator()(&handle, nullptr, begin_thread, &thread) == 0;
   change_mask(SIG_SETMASK, before);

@@ -11,7 +11,7 @@
 namespace gpuvm::segv_mask {
 
 inline constexpr os::SignalSet segv_bit = os::signal_bit(SIGSEGV);
-inline constexpr os::SignalSet stand_in_bit = os::signal_bit(os::segv_stand_in);
+using os::stand_in_bit;
 
 // Set while the guards are live, until the program wants the stand-in for itself.
 inline constinit std::atomic<bool> in_use = false;

@@ -1,4 +1,4 @@
-// The ways in which a program reaches OpenCL, and the libraries that make gpuvm stand down.
+// The ways in which a program reaches OpenCL, and the libraries that make gpuvm step down.
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -108,14 +108,14 @@ static void* load(const char* helper) {
   return dlopen(build_path(std::string("lib/helpers/") + helper).c_str(), RTLD_NOW);
 }
 
-CASE(standing_down, mpi_is_there_from_the_start, .modes = ~mode::auto_gpu, .preload_after = "helpers/libmpi.so",
+CASE(stepping_down, mpi_is_there_from_the_start, .modes = ~mode::auto_gpu, .preload_after = "helpers/libmpi.so",
      .says = "libmpi") {
   const Scene scene;
   send_through(dlopen(nullptr, RTLD_NOW), scene.produce(scene.words, 1), 1);
   require_stepped_down(scene);
 }
 
-CASE(standing_down, mpi_is_loaded_before_the_first_transfer, .modes = ~mode::auto_gpu, .says = "libmpi") {
+CASE(stepping_down, mpi_is_loaded_before_the_first_transfer, .modes = ~mode::auto_gpu, .says = "libmpi") {
   const Scene scene;
   void* library = load("libmpi.so");
   send_through(library, scene.produce(scene.words, 1), 1);
@@ -129,22 +129,22 @@ static void loaded_after_deferral(const char* helper) {
   require_stepped_down(scene);
 }
 
-CASE(standing_down, verbs_are_loaded_after_deferral, .says = "libibverbs") {
+CASE(stepping_down, verbs_are_loaded_after_deferral, .says = "libibverbs") {
   loaded_after_deferral("libibverbs.so");
 }
-CASE(standing_down, verbs_come_with_another_library, .says = "libibverbs") {
+CASE(stepping_down, verbs_come_with_another_library, .says = "libibverbs") {
   loaded_after_deferral("libneeds_verbs.so");
 }
-CASE(standing_down, liburing_is_loaded, .says = "liburing") { loaded_after_deferral("liburing.so"); }
+CASE(stepping_down, liburing_is_loaded, .says = "liburing") { loaded_after_deferral("liburing.so"); }
 
 // MPIR is a library for long integers.
-CASE(standing_down, not_for_a_name_that_only_begins_alike) {
+CASE(stepping_down, not_for_a_name_that_only_begins_alike) {
   const Scene scene;
   REQUIRE(load("libmpir.so") && holds(scene.defer(1), 1));
 }
 
 // Only the loader's lock orders the threads. What ThreadSanitizer makes of that depends on the path's length.
-CASE(standing_down, not_for_a_library_that_another_thread_loads) {
+CASE(stepping_down, not_for_a_library_that_another_thread_loads) {
   const Scene scene;
   for (Word slashes = 0; slashes < 8; ++slashes) {
     std::atomic<void*> library = nullptr;
@@ -160,7 +160,7 @@ CASE(standing_down, not_for_a_library_that_another_thread_loads) {
   }
 }
 
-CASE(standing_down, not_for_a_library_that_is_sought_in_vain) {
+CASE(stepping_down, not_for_a_library_that_is_sought_in_vain) {
   const Scene scene;
   scene.defer(1);
   REQUIRE(!load("libamdhip64.so") && holds(scene.words, 1) && holds(scene.defer(2), 2));

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "guard/buffers.h"
 #include "guard/real_mask.h"
@@ -14,9 +15,10 @@ namespace {
 
 void exclude_stack(const stack_t& stack) { exclude(Range::of(stack.ss_sp, stack.ss_size)); }
 
-// A thread's alternate stack with no room for two signal frames (3.5 KiB each with AVX-512) and gpuvm's handler
-// is replaced by a spare one, and the program is told that it still has its own.
-constexpr size_t least_alternate_stack = 8 * KiB;
+// Room for a handler of the program's and a fault inside it. A frame is 3.5 KiB with AVX-512, 12 with AMX.
+size_t least_alternate_stack() { return 2 * static_cast<size_t>(sysconf(_SC_MINSIGSTKSZ)) + 4 * KiB; }
+
+// A smaller stack is replaced by a spare one, and the program is told that it still has its own.
 constexpr size_t spare_bytes = 64 * KiB;
 constinit thread_local stack_t replaced{};
 constinit thread_local void* spare = nullptr;
@@ -51,7 +53,7 @@ Word set_alternate_stack(Call& call) {
   if (as_int(result) != 0) return result;
   if (auto* before = as_pointer<stack_t>(call.b); before && spare && before->ss_sp == spare)
     *before = {replaced.ss_sp, before->ss_flags, replaced.ss_size};
-  if (enables && wanted.ss_size < least_alternate_stack && is_live() && make_spare()) {
+  if (enables && wanted.ss_size < least_alternate_stack() && is_live() && make_spare()) {
     replaced = wanted;
     const stack_t roomy{spare, wanted.ss_flags, spare_bytes};
     os::sys(SYS_sigaltstack, &roomy, nullptr);

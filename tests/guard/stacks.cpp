@@ -1,4 +1,5 @@
 // Arrays that become stacks, and stacks too small for gpuvm's handler.
+#include <alloca.h>
 #include <pthread.h>
 #include <ucontext.h>
 
@@ -96,9 +97,15 @@ CASE(stacks, small_alternate_ones_are_not_overrun) {
   install(SIGSEGV, escape_from_fault, SA_ONSTACK);
   static const Word* result;
   static volatile Word seen_by_handler;
-  install(
-      SIGUSR1, [](int, siginfo_t*, void*) { seen_by_handler = result[middle]; }, SA_ONSTACK);
-  for (const size_t bytes : {2 * KiB, 4 * KiB, 6 * KiB, 8 * KiB}) {
+  static size_t handler_needs;
+  const auto handler = [](int, siginfo_t*, void*) {
+    auto* local = static_cast<volatile Word*>(alloca(handler_needs));
+    *local = result[middle];
+    seen_by_handler = *local;
+  };
+  install(SIGUSR1, handler, SA_ONSTACK);
+  for (const size_t bytes : {2 * KiB, 4 * KiB, 6 * KiB, 8 * KiB, 12 * KiB, 16 * KiB}) {
+    handler_needs = bytes < 6 * KiB ? sizeof(Word) : 2 * KiB;
     const Words memory = fill(mapped_words(32 * KiB), 9);
     const stack_t small{&memory[words_in(16 * KiB)], 0, bytes};
     stack_t seen{};

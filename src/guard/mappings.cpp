@@ -2,9 +2,10 @@
 // to destroy them, and released otherwise, so that a call which fails loses nothing.
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-#include "guard/call.h"
+#include "guard/buffers.h"
 #include "guard/probes.h"
 #include "memory/lifecycle.h"
 #include "memory/page_set.h"
@@ -198,6 +199,7 @@ GUARD_BOTH(pkey_mprotect, protect_with_key);
 GUARD_BOTH(mseal, exclude_pages);
 GUARD_BOTH(madvise, advise);
 GUARD_FUNCTION(posix_madvise, advise_posix);
+BOTH(process_madvise, in<iovec>(b, c));
 GUARD_BOTH(mlock, exclude_pages);
 GUARD_BOTH(mlock2, exclude_pages);
 GUARD_BOTH(mlockall, lock_all);

@@ -146,7 +146,6 @@ BOTH(delete_module, text(a));
 BOTH(mincore, out(c, b / page_bytes + (b % page_bytes != 0)));
 NUMBER(move_pages, in<Word>(c, b), in<int>(d, b), out<int>(e, b));
 NUMBER(get_mempolicy, out<int>(a), out<uint64_t>(b, (c + 63) / 64));
-BOTH(process_madvise, in<iovec>(b, c));
 
 BOTH(sched_getaffinity, out(c, static_cast<unsigned>(b)));
 LIKE(pthread_getaffinity_np, sched_getaffinity);

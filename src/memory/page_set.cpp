@@ -1,47 +1,58 @@
 #include "memory/page_set.h"
 
 namespace gpuvm {
+namespace {
 
-// Calls visit(word, mask) for the bits of these pages, until it answers false.
-template <class Visitor>
-bool PageSet::all_words(Range pages, bool answer_without_leaf, Visitor visit) const {
-  for (Range left = pages.clip(known_addresses); !left.empty();) {
-    Leaf* leaf = table_.find(left.begin);
-    if (!leaf && !answer_without_leaf) return false;
-    const Range step{left.begin,
-                     std::min(left.end, align_up(left.begin + 1, leaf ? word_span : table_.leaf_span))};
-    left.begin = step.end;
-    if (!leaf) continue;
-    const uint64_t mask = UINT64_MAX >> (64 - step.size() / page_bytes) << (step.begin / page_bytes % 64);
-    if (!visit((*leaf)[step.begin / word_span % leaf->size()], mask)) return false;
+constexpr auto relaxed = std::memory_order_relaxed;
+
+// The first pages, as far as they lie under one entry.
+Range first_part(Range pages, unsigned shift) {
+  return {pages.begin, std::min(pages.end, align_up(pages.begin + 1, size_t{1} << shift))};
+}
+
+}  // namespace
+
+void PageSet::assign(Range pages, bool member) {
+  assign(root_, root_shift, pages.clip(known_addresses), 0, (clock_ += 2) + member);
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // the caller goes on to look for arrays there
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): nine levels at most
+void PageSet::assign(Node& node, unsigned shift, Range pages, Mark above, Mark mark) {
+  for (Range part; !pages.empty(); pages.begin = part.end) {
+    part = first_part(pages, shift);
+    const size_t index = (part.begin >> shift) % fanout;
+    if (part.size() >> shift) {
+      node.marks[index].store(mark, relaxed);
+      continue;
+    }
+    const Mark newest = std::max(above, node.marks[index].load(relaxed));
+    if (!node.children[index] && newest % 2 == mark % 2) continue;
+    if (Node* child = find_or_add(node.children[index])) {
+      if (child->changed <= newest) child->changed = mark;
+      assign(*child, shift - fanout_bits, part, newest, mark);
+    } else if (mark % 2 == (errs_ == Errs::larger)) {
+      node.marks[index] = mark;
+    }
   }
-  return true;
 }
 
-bool PageSet::insert(Range pages) {
-  const Range spanned = pages.clip(known_addresses).outer(table_.leaf_span);
-  for (Address address = spanned.begin; address < spanned.end; address += table_.leaf_span)
-    table_.find_or_add(address);
-  return all_words(pages, false, [](Bits& word, uint64_t mask) {
-    if (~word & mask) word |= mask;
-    return true;
-  });
+bool PageSet::has_any(Range pages, bool member) const {
+  return has_any(root_, root_shift, pages.clip(known_addresses), 0, member);
 }
 
-void PageSet::erase(Range pages) {
-  all_words(pages, true, [](Bits& word, uint64_t mask) {
-    if (word & mask) word &= ~mask;
-    return true;
-  });
-}
-
-bool PageSet::contains(Range pages) const {
-  return known_addresses.contains(pages) &&
-         all_words(pages, false, [](const Bits& word, uint64_t mask) { return (word & mask) == mask; });
-}
-
-bool PageSet::overlaps(Range pages) const {
-  return !all_words(pages, true, [](const Bits& word, uint64_t mask) { return (word & mask) == 0; });
+// NOLINTNEXTLINE(misc-no-recursion): as above
+bool PageSet::has_any(const Node& node, unsigned shift, Range pages, Mark above, bool member) {
+  for (Range part; !pages.empty(); pages.begin = part.end) {
+    part = first_part(pages, shift);
+    const size_t index = (part.begin >> shift) % fanout;
+    const Mark newest = std::max(above, node.marks[index].load());
+    const Node* child = node.children[index];
+    if (child && child->changed > newest ? has_any(*child, shift - fanout_bits, part, newest, member)
+                                         : newest % 2 == member)
+      return true;
+  }
+  return false;
 }
 
 }  // namespace gpuvm

@@ -6,25 +6,41 @@ namespace gpuvm {
 
 inline constexpr size_t page_bytes = 4 * KiB;
 
-// A bit for each page, without locks. Ranges are page-aligned.
+// A set of pages, without locks, at a cost that does not grow with the size of a range. Ranges are page-aligned.
+//
+// It is a radix tree. A change leaves a dated mark on the few entries that make up its range, and of the marks on
+// the way down to a page the newest counts. So changes to different pages never write the same mark.
 class PageSet {
  public:
-  // False if there was no memory for all of them.
-  bool insert(Range pages);
-  void erase(Range pages);
+  // Which way the set errs when there is no memory for a change.
+  enum class Errs : bool { smaller, larger };
+  constexpr explicit PageSet(Errs errs) : errs_(errs) {}
 
-  bool contains(Range pages) const;
-  bool overlaps(Range pages) const;
+  void insert(Range pages) { assign(pages, true); }
+  void erase(Range pages) { assign(pages, false); }
+
+  bool contains(Range pages) const { return known_addresses.contains(pages) && !has_any(pages, false); }
+  bool overlaps(Range pages) const { return has_any(pages, true); }
 
  private:
-  using Bits = std::atomic<uint64_t>;
-  static constexpr size_t word_span = 64 * page_bytes;
-  using Leaf = std::array<Bits, 4 * GiB / word_span>;
+  using Mark = uint64_t;  // twice the date, plus one for members
+  static constexpr unsigned fanout_bits = 4, fanout = 1 << fanout_bits;
+  static constexpr unsigned root_shift = 44;  // of the bytes under one of its entries
 
-  template <class Visitor>
-  bool all_words(Range pages, bool answer_without_leaf, Visitor visit) const;
+  struct Node {
+    std::atomic<Mark> changed;  // older than a mark above only if that overrides all marks in and below the node
+    std::array<std::atomic<Mark>, fanout> marks;
+    std::array<std::atomic<Node*>, fanout> children;
+  };
 
-  SparseTable<Leaf> table_;
+  void assign(Range pages, bool member);
+  void assign(Node& node, unsigned shift, Range pages, Mark above, Mark mark);
+  bool has_any(Range pages, bool member) const;
+  static bool has_any(const Node& node, unsigned shift, Range pages, Mark above, bool member);
+
+  Node root_{};
+  std::atomic<Mark> clock_ = 0;
+  Errs errs_;
 };
 
 }  // namespace gpuvm

@@ -1,7 +1,6 @@
 #include "memory/provenance.h"
 
 #include "memory/heap_blocks.h"
-#include "memory/lifecycle.h"
 #include "memory/page_set.h"
 #include "memory/release.h"
 #include "memory/static_data.h"
@@ -10,17 +9,13 @@
 namespace gpuvm {
 namespace {
 
-// Recording costs time in proportion to size. Sizes may be garbage, and runtimes reserve terabytes.
-constexpr size_t largest_record = 256 * GiB;
-constexpr size_t largest_reservation = 4 * GiB;
-
-constinit PageSet anonymous, restricted, excluded;
+constinit PageSet anonymous(PageSet::Errs::smaller);
+constinit PageSet restricted(PageSet::Errs::larger), excluded(PageSet::Errs::larger);
 constinit std::atomic<bool> ever_barred = false;  // saves a large malloc two look-ups
 
 void bar(PageSet& set, Range bytes) {
-  const Range pages = Range::of(bytes.data(), std::min(bytes.size(), largest_record)).outer(page_bytes);
   ever_barred = true;
-  if (!set.insert(pages.clip(known_addresses))) step_down("there is no memory for gpuvm's own records");
+  set.insert(bytes.outer(page_bytes));
 }
 
 void lift_bars(Range pages) {
@@ -47,24 +42,34 @@ void record_heap_block(Range block) {
 }
 
 bool record_anonymous(Range pages, bool writable) {
-  if (DriverScope::active() || pages.size() > (writable ? largest_record : largest_reservation)) return false;
-  lift_bars(pages);
-  if (!writable) record_restricted(pages);
-  return anonymous.insert(pages);
+  if (DriverScope::active()) return false;
+  if (writable) {
+    lift_bars(pages);
+  } else {
+    record_restricted(pages);
+    excluded.erase(pages);
+  }
+  anonymous.insert(pages);
+  return true;
 }
 
 void record_foreign(Range pages, bool at_chosen_address) {
   anonymous.erase(pages);
-  if (at_chosen_address && (pages.size() <= largest_reservation || !heap_blocks.around(pages.begin).empty()))
-    exclude(pages);
+  if (at_chosen_address) exclude(pages);
 }
 
 void forget_anonymous(Range pages) { anonymous.erase(pages); }
+void remember_anonymous(Range pages) { anonymous.insert(pages); }
 void record_restricted(Range pages) { bar(restricted, pages); }
 void record_writable(Range pages) { restricted.erase(pages); }
 
 bool is_anonymous(Range pages) { return anonymous.contains(pages); }
-bool is_barred(Range pages) { return excluded.overlaps(pages) || restricted.overlaps(pages); }
+bool is_restricted(Range pages) { return restricted.overlaps(pages); }
+bool is_barred(Range pages) { return excluded.overlaps(pages) || is_restricted(pages); }
+
+bool is_ordinary(Range pages) {
+  return !excluded.overlaps(pages) && (is_anonymous(pages) || heap_blocks.around(pages.begin).contains(pages));
+}
 
 bool is_trackable(Range bytes) {
   segv_mask::repair();  // a longjmp out of an early handler leaves SIGSEGV really blocked

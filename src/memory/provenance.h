@@ -16,21 +16,26 @@ void exclude(Range bytes);
 
 // Fresh memory of the program's: what was known of these addresses no longer holds.
 void record_heap_block(Range block);
-bool record_anonymous(Range pages, bool writable);  // false if it is the driver's, or too large
+bool record_anonymous(Range pages, bool writable);  // false if it is the driver's
 
 // Any other mapping. One at a chosen address may lie inside a heap block or static data.
 void record_foreign(Range pages, bool at_chosen_address);
 
 // Before the pages go, since another thread may get their addresses at once.
 void forget_anonymous(Range pages);
+void remember_anonymous(Range pages);  // they did not go after all
 
 // The program's own protection: any but plain read-write access makes pages untrackable while it lasts.
 void record_restricted(Range pages);
 void record_writable(Range pages);
 
 bool is_anonymous(Range pages);
+bool is_restricted(Range pages);
 
 // Whether any of the pages is excluded or restricted.
 bool is_barred(Range pages);
+
+// Whether the pages are all private memory of the common kind: not sealed, locked, huge or a device's.
+bool is_ordinary(Range pages);
 
 }  // namespace gpuvm

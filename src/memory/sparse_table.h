@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 
+#include "memory/record_pool.h"
 #include "os/pages.h"
 
 namespace gpuvm {
@@ -21,14 +22,7 @@ class SparseTable {
   Leaf* find(Address address) const { return leaves_[index(address)].load(std::memory_order_acquire); }
 
   // Null if there is no memory for it.
-  Leaf* find_or_add(Address address) {
-    Leaf* leaf = find(address);
-    if (leaf) return leaf;
-    auto* fresh = static_cast<Leaf*>(os::map(sizeof(Leaf)));
-    if (!fresh || leaves_[index(address)].compare_exchange_strong(leaf, fresh)) return fresh;
-    os::unmap(Range::of(fresh, sizeof(Leaf)));
-    return leaf;
-  }
+  Leaf* find_or_add(Address address) { return gpuvm::find_or_add(leaves_[index(address)]); }
 
  private:
   static constexpr size_t leaf_count = known_addresses.end / leaf_span;

@@ -28,8 +28,9 @@ gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl)
 # A sanitizer calls dlsym, malloc and more of libc as it starts, before code that it has instrumented can run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
   set(early preload/loader/lookups.cpp preload/loader/unguarded_code.cpp src/memory/ranges_in_use.cpp
-            src/os/pages.cpp src/os/symbols.cpp
-            src/os/thread.cpp src/guard/heap.cpp src/guard/symbols.cpp src/guard/tables/system.cpp)
+            src/os/elf.cpp src/os/pages.cpp src/os/symbols.cpp
+            src/os/thread.cpp src/guard/heap.cpp src/guard/symbols.cpp src/guard/tables/system.cpp
+            src/memory/record_pool.cpp src/guard/sandbox.cpp src/guard/tables/locks.cpp src/guard/jumps.cpp)
   if(CMAKE_MATCH_1 STREQUAL thread)
     file(GLOB_RECURSE guards src/guard/*.cpp)
     list(APPEND early ${guards} src/signals/postpone.cpp src/memory/provenance.cpp src/memory/heap_blocks.cpp

@@ -1,13 +1,31 @@
-// The definitions that gpuvm's guards stand in front of.
+// The definitions of libc's names. They lie in libc or in an object that was loaded before it, and those never
+// go away. So these look-ups need no loader: they are async-signal-safe, and leave dlerror() alone.
 #pragma once
+
+#include "os/elf.h"
 
 namespace gpuvm::os {
 
-// libc's dlsym, which the preload library covers with its own.
-using Dlsym = void* (*)(void* handle, const char* name);
-Dlsym real_dlsym();
+// Each returns null if there is none. Without a version, they mean the one that this library's guard stands
+// for.
 
-// The next definition after this library's, or null. Not async-signal-safe.
-void* next_symbol(const char* name);
+// Where the program's calls go.
+void* first_symbol(const char* name);
+// Where this library's guard sends them: past any other copy of gpuvm, to another wrapper or to libc.
+void* next_symbol(const char* name, const char* version = nullptr);
+// Past all guards and wrappers.
+void* libc_symbol(const char* name, const char* version = nullptr);
+// This library's export.
+void* own_symbol(const char* name, const char* version = nullptr);
+
+// Where a reference without a version binds.
+void* unversioned_symbol(const char* name);
+
+// Whether this is a definition of the name in another copy of gpuvm that comes before libc.
+bool is_in_other_copy(const char* name, const void* address);
+
+// libc's dlsym, which the preload library covers with its own. It locks, and changes dlerror().
+using Dlsym = void* (*)(void* handle, const char* name);
+inline Dlsym real_dlsym() { return reinterpret_cast<Dlsym>(libc_symbol("dlsym")); }
 
 }  // namespace gpuvm::os

@@ -31,6 +31,9 @@ bool waits_are_sound(const Transfer& transfer, cl_context context) {
 bool fits_object(const Transfer& transfer) {
   const bool is_buffer = info<cl_mem_object_type>(transfer.memory, CL_MEM_TYPE) == CL_MEM_OBJECT_BUFFER;
   if (is_buffer != (transfer.shape != Transfer::Shape::image)) return false;
+  // The copy that stands in is not given the host's pitches, so it cannot refuse them.
+  if (transfer.shape == Transfer::Shape::rect && transfer.host.slice_pitch % transfer.host.row_pitch)
+    return false;
   // PoCL 3 crashes in the copies that would stand in, if the object lies in another.
   if (transfer.shape != Transfer::Shape::linear)
     return transfer.origin && !info<cl_mem>(transfer.memory, CL_MEM_ASSOCIATED_MEMOBJECT);
@@ -85,28 +88,23 @@ class ClStream final : public engine::CommandStream {
   }
 
   bool copy_on_device(Buffer& shadow, size_t shadow_offset, size_t buffer_offset, size_t bytes) override {
-    const auto [from, to] =
-        in_direction({memory_of(shadow), &shadow_offset}, {transfer_.memory, &buffer_offset});
-    return add<&Api::clEnqueueCopyBuffer>(from.buffer, to.buffer, *from.origin, *to.origin, bytes);
+    return copy_buffer(memory_of(shadow), shadow_offset, transfer_.memory, buffer_offset, bytes);
   }
 
   bool copy_shape(Buffer& shadow, size_t shadow_offset) override {
-    const HostLayout& host = transfer_.host;
     const size_t in_shadow[] = {shadow_offset, 0, 0};
-    const Place host_side{memory_of(shadow), in_shadow, host.row_pitch, host.slice_pitch};
-    if (transfer_.shape == Transfer::Shape::rect)
-      return copy_rect(host_side,
-                       {transfer_.memory, transfer_.origin, transfer_.row_pitch, transfer_.slice_pitch});
-    if (host.is_dense()) return copy_image(memory_of(shadow), shadow_offset);
+    if (transfer_.shape == Transfer::Shape::rect) return copy_rect({memory_of(shadow), in_shadow});
+    if (shadow_offset == 0) return copy_image(memory_of(shadow));
 
-    // Images are copied only to and from packed rows. The driver keeps this buffer until its commands are over.
-    Buffer* packed = shadow.device.allocate(host.payload());
-    if (!packed) return false;
-    constexpr size_t origin[3] = {};
-    if (!transfer_.is_upload()) copy_image(memory_of(*packed), 0);
-    copy_rect(host_side, {memory_of(*packed), origin});
-    if (transfer_.is_upload()) copy_image(memory_of(*packed), 0);
-    packed->destroy();
+    // rusticl 25 mishandles a buffer's offset in a copy of an image. The driver keeps this buffer until its
+    // commands are over.
+    const size_t bytes = transfer_.host.payload();
+    cl_mem between = api(context_).clCreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, nullptr);
+    if (!between) return false;
+    if (!transfer_.is_upload()) copy_image(between);
+    copy_buffer(memory_of(shadow), shadow_offset, between, 0, bytes);
+    if (transfer_.is_upload()) copy_image(between);
+    api(between).clReleaseMemObject(between);
     return !refused;
   }
 
@@ -117,7 +115,6 @@ class ClStream final : public engine::CommandStream {
                : add<&Api::clEnqueueReadBuffer>(memory, blocking, offset, host.size(), host.data());
   }
 
-  bool add_marker() override { return add<&Api::clEnqueueMarkerWithWaitList>(); }
   void submit() override { api(native()).clFlush(native()); }
 
   std::optional<engine::BufferVersion> buffer_version() override {
@@ -131,19 +128,24 @@ class ClStream final : public engine::CommandStream {
     return transfer_.is_upload() ? std::pair(host_side, other) : std::pair(other, host_side);
   }
 
-  bool copy_rect(Place host_side, Place other) {
+  bool copy_buffer(cl_mem shadow, size_t shadow_offset, cl_mem other, size_t other_offset, size_t bytes) {
+    const auto [from, to] = in_direction({shadow, &shadow_offset}, {other, &other_offset});
+    return add<&Api::clEnqueueCopyBuffer>(from.buffer, to.buffer, *from.origin, *to.origin, bytes);
+  }
+
+  bool copy_rect(Place host_side) {
     const size_t region[] = {transfer_.host.row_bytes, transfer_.host.rows, transfer_.host.slices};
-    const auto [from, to] = in_direction(host_side, other);
+    const auto [from, to] = in_direction(
+        host_side, {transfer_.memory, transfer_.origin, transfer_.row_pitch, transfer_.slice_pitch});
     return add<&Api::clEnqueueCopyBufferRect>(from.buffer, to.buffer, from.origin, to.origin, region,
                                               from.row_pitch, from.slice_pitch, to.row_pitch, to.slice_pitch);
   }
 
-  bool copy_image(cl_mem packed, size_t offset) {
+  bool copy_image(cl_mem packed) {
     const Transfer& image = transfer_;
     return image.is_upload()
-               ? add<&Api::clEnqueueCopyBufferToImage>(packed, image.memory, offset, image.origin, image.region)
-               : add<&Api::clEnqueueCopyImageToBuffer>(image.memory, packed, image.origin, image.region,
-                                                       offset);
+               ? add<&Api::clEnqueueCopyBufferToImage>(packed, image.memory, 0, image.origin, image.region)
+               : add<&Api::clEnqueueCopyImageToBuffer>(image.memory, packed, image.origin, image.region, 0);
   }
 
   // Enqueues a command with these arguments between the queue and the wait list.

@@ -59,11 +59,10 @@ class CommandStream {
   virtual void wait_for(const FenceRef& fence) = 0;
 
   virtual bool copy_on_device(Buffer& shadow, size_t shadow_offset, size_t buffer_offset, size_t bytes) = 0;
-  // All of a Copy that is not linear. The shadow is laid out like the host.
+  // All of a Copy that is not linear. Its rows lie end to end in the shadow, as on the host.
   virtual bool copy_shape(Buffer& shadow, size_t shadow_offset) = 0;
   // Between the host and the shadow, or with null the program's buffer.
   virtual bool copy_host(Buffer* shadow, size_t offset, Range host, bool blocking) = 0;
-  virtual bool add_marker() = 0;
   virtual void submit() = 0;
 
   // Nothing for a buffer whose bytes can change with no command. note_write adds one to `writes`.

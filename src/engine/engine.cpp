@@ -69,9 +69,7 @@ class Substitution {
         auto& array = static_cast<ShadowedArray&>(*locked);
         if (!std::exchange(decided_, true) && !decide(array)) return false;
         if (Replica* shadow = array.replica_on(device_)) return enqueue(array, *shadow);
-        // Some drivers want room for the gap after a rectangle's last row.
-        size = std::max(array.bytes.size(),
-                        array.offsets(bytes_).begin + copy_.host.slices * copy_.host.slice_pitch);
+        size = array.bytes.size();
       }
       // Making room locks other arrays.
       fresh = obtain_replica(device_, {size, size + size / 4, treatment_ != Treatment::direct, Shadow::make});
@@ -89,10 +87,8 @@ class Substitution {
   bool decide(ShadowedArray& array) {
     if (!may_protect()) return refuse(Bypass::stepped_down);
     treatment_ = array.policy.choose(copy_, device_, array.costs);
-    if (!device_.shares_host_memory && pending_io::busy_part({array.pages()}).empty()) {
-      const bool overwrites = !copy_.is_upload() && copy_.host.is_dense();
-      pin_if_hot(array, device_, overwrites ? whole_pages() : Range{});
-    }
+    if (!device_.shares_host_memory && pending_io::busy_part({array.pages()}).empty())
+      pin_if_hot(array, device_, copy_.is_upload() ? Range{} : whole_pages());
     outcome_.pinned = array.pin.whole && !copy_.creates_buffer;
     if (treatment_ != Treatment::direct || is_worth_staging(copy_, device_, array.pin.whole)) return true;
     array.note_moved(bytes_.size());
@@ -145,9 +141,7 @@ class Substitution {
     }
     if (stream_.last.wait() && !stream_.refused) return true;
     // A read that fails leaves its bytes undefined, so they need not abort the program when it looks at them.
-    // But the gaps between rows are no part of it, and may be on the device only.
-    if (!copy_.is_upload() && copy_.host.is_dense())
-      for_each_array(pages_, [&](LockedArray& array) { discard_copies(*array, pages_); });
+    if (!copy_.is_upload()) for_each_array(pages_, [&](LockedArray& array) { discard_copies(*array, pages_); });
     return false;
   }
 
@@ -170,8 +164,8 @@ Outcome bypass(Bypass reason) { return {false, reason}; }
 Outcome substitute(const Copy& copy, CommandStream& stream) {
   if (own_counters().stepped_down || in_forked_child) return bypass(Bypass::stepped_down);
   const DriverScope in_driver;
-  // A narrow rectangle would have its gaps moved as well.
-  if (!copy.host.rows_are_apart() || copy.host.payload() < copy.host.span().size() / 2 || !stream.is_regular())
+  // The gaps between rows hold other people's data.
+  if (!copy.host.rows_are_apart() || !copy.host.is_dense() || !stream.is_regular())
     return bypass(Bypass::irregular_call);
   const os::CancellationDeferred uncancelled;
   std::optional<DevicesInUse> devices(std::in_place, true);

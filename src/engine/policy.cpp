@@ -82,7 +82,7 @@ bool is_worth_staging(const Copy& copy, const Device& device, bool pinned) {
   // From this size on, several threads copying through pinned memory beat the driver by more than the way
   // through the shadow costs. The driver is slow to fill a new buffer of any size, even from pinned pages.
   constexpr size_t smallest_staged = 8 * MiB;
-  return !device.shares_host_memory && copy.host.is_dense() && (copy.is_upload() || copy.blocking) &&
+  return !device.shares_host_memory && (copy.is_upload() || copy.blocking) &&
          (copy.creates_buffer || (!pinned && copy.host.payload() >= smallest_staged));
 }
 

@@ -6,7 +6,6 @@ namespace gpuvm::engine {
 namespace {
 
 constexpr size_t max_separate_copies = 8;
-constexpr size_t max_edge_stretches = 24;
 
 size_t buffer_offset(const Copy& copy, Address host) { return copy.offset + (host - copy.host.first); }
 
@@ -26,9 +25,8 @@ bool copy_on_device(const ShadowCopy& step, Range bytes) {
                          : step.stream.copy_shape(shadow, offsets.begin)))
     return false;
   step.shadow.note(offsets, step.copy.host_access(), step.stream.last);
-  const size_t payload = step.copy.linear ? bytes.size() : step.copy.host.payload();
-  count(Counter::device_copied, payload);
-  step.array.policy.note_device_copy(payload);
+  count(Counter::device_copied, bytes.size());
+  step.array.policy.note_device_copy(bytes.size());
   return true;
 }
 
@@ -65,17 +63,6 @@ void copy_what_changed(const ShadowCopy& step) {
   for (const Range pages : missing) copy_on_device(step, pages);
 }
 
-// The parts of the edges that are not gaps between rows; false if there are too many to move one by one.
-bool list_stretches(const ShadowCopy& step, os::Vector<Range>& stretches) {
-  for (Range rest : step.edges()) {
-    for (Range stretch; !(stretch = step.copy.host.first_stretch(rest)).empty(); rest.begin = stretch.end) {
-      if (stretches.size() == max_edge_stretches) return false;
-      stretches.push_back(stretch);
-    }
-  }
-  return true;
-}
-
 void copy_edge_by_shadow(const ShadowCopy& step, Range edge) {
   const Range offsets = step.array.offsets(edge);
   if (edge.empty() || !step.stream.copy_host(&step.shadow.buffer, offsets.begin, edge, false)) return;
@@ -99,12 +86,10 @@ bool ShadowCopy::upload_split() const {
   wait_for_shadow(*this, pages, Access::read);
   copy_what_changed(*this);
   copy_edges(copy, stream, pages);
-  if (stream.first) {
-    stream.note_write();
-    ++array.clean.version.writes;
-  } else {
-    stream.add_marker();
-  }
+  // Something has to carry the event. A marker would wait for all of an out-of-order queue.
+  if (!stream.first) copy_on_device(*this, os::page_at(pages.begin));
+  stream.note_write();
+  ++array.clean.version.writes;
   if (stream.refused) return false;
   note_clean(*this);
   return true;
@@ -135,20 +120,10 @@ bool ShadowCopy::upload_whole() const {
 
 bool ShadowCopy::download_whole() const {
   const Range bytes = copy.host.span();
-  os::Vector<Range> stretches;
-  if (!list_stretches(*this, stretches)) return false;
-  // The gaps keep their bytes by going to the shadow first, and nobody may change them in between.
-  const bool has_gaps = !copy.host.is_dense();
-  if (has_gaps) {
-    const auto is_unwatched = [&](Run run) { return !(run.copies & shadow.bit); };
-    if (!to_device(array, shadow, pages, to_protect) || !array.runs.hull_where(pages, is_unwatched).empty())
-      return false;
-  }
   wait_for_shadow(*this, bytes, Access::write);
   if (!copy_on_device(*this, bytes)) return false;
-  for (const Range stretch : stretches) copy_edge_by_shadow(*this, stretch);
+  for (const Range edge : edges()) copy_edge_by_shadow(*this, edge);
   stream.submit();
-  if (has_gaps) return leave_on(array, shadow, pages);
   written_on(array, shadow, pages, to_protect);
   return true;
 }

@@ -172,18 +172,14 @@ TEST_F(Engine, makes_a_fault_wait_for_a_download_that_did_not_block) {
   EXPECT_TRUE(holds(host, 2));
 }
 
-TEST_F(Engine, keeps_the_gaps_of_a_rectangle) {
-  constexpr size_t pitch = 64 * KiB, origin[3] = {}, region[3] = {48 * KiB, bytes / pitch, 1};
-  fill(buffer.data.data(), 2);
-  Copy copy = copy_of(Direction::download, buffer);
-  copy.host = HostLayout::of_rect(host, origin, region, pitch, 0);
-  copy.linear = false;
-  ASSERT_TRUE(run(copy, buffer).done);
-  EXPECT_LE(counted(Counter::downloaded), edge_bytes);
-  for (size_t index = 0; index < bytes; index += 97) {
-    const size_t row = index / pitch, column = index % pitch;
-    ASSERT_EQ(host[index], column < region[0] ? pattern(row * region[0] + column, 2) : pattern(index, 1))
-        << index;
+TEST_F(Engine, tracks_no_rectangle_with_gaps) {
+  constexpr size_t pitch = 64 * KiB, origin[3] = {}, region[3] = {pitch - 1, bytes / pitch, 1};
+  for (const Direction direction : {Direction::upload, Direction::download}) {
+    Copy copy = copy_of(direction, buffer);
+    copy.host = HostLayout::of_rect(host, origin, region, pitch, 0);
+    copy.linear = false;
+    expect_bypass(run(copy, buffer), Bypass::irregular_call);
+    EXPECT_FALSE(is_tracked(mapping));
   }
 }
 

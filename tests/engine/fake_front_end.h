@@ -110,19 +110,13 @@ class Stream final : public engine::CommandStream {
   }
 
   bool copy_shape(Buffer& shadow, size_t shadow_offset) override {
-    const HostLayout& host = copy_.host;
-    for (size_t row = 0; row < host.rows; ++row)
-      copy_on_device(shadow, shadow_offset + row * host.row_pitch, row * host.row_bytes, host.row_bytes);
-    return !refused;
+    return copy_on_device(shadow, shadow_offset, 0, copy_.host.payload());
   }
 
   bool copy_host(Buffer* shadow, size_t offset, Range host, bool blocking) override {
     return add(move(host.data(), at(shadow, offset), host.size())) && (!blocking || last.wait());
   }
 
-  bool add_marker() override {
-    return add([] {});
-  }
   void submit() override {}
 
   std::optional<engine::BufferVersion> buffer_version() override {

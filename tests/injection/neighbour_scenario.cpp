@@ -41,10 +41,9 @@ bool run_neighbour_scenario(void (*arm)()) {
   };
 
   if (is_preloaded()) {
-    constexpr size_t origin[3] = {}, region[] = {row_bytes, bytes / pitch, 1};
     compute(0, bytes);
-    REQUIRE_CL(clEnqueueReadBufferRect(queue, buffer, CL_TRUE, origin, origin, region, pitch, 0, pitch, 0,
-                                       words.data(), 0, nullptr, nullptr));
+    REQUIRE_CL(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, middle_row * pitch + row_bytes, words.data(), 0,
+                                   nullptr, nullptr));
   } else {
     REQUIRE(gpuvm_init(1, reinterpret_cast<void**>(&queue), GPUVM_OPENCL) == 0);
     REQUIRE(gpuvm_link(words.data(), bytes, 0, buffer, GPUVM_ON_HOST) == 0);

@@ -12,7 +12,7 @@ constexpr cl_image_format word_format{CL_R, CL_UNSIGNED_INT32};
 
 // Kernels are launched only by the change itself, so that nothing else can void the proof.
 template <class Change>
-static void survives(Change change, cl_mem_flags flags = CL_MEM_READ_ONLY) {
+static void survives(Change change, cl_mem_flags flags = CL_MEM_READ_WRITE) {
   Scene scene;
   cl_mem other = scene.data;
   scene.fill(other, 2);
@@ -40,30 +40,30 @@ static void overwrite(cl_command_queue queue, cl_mem buffer) {
 }
 
 CASE(changed_buffers, by_a_kernel) {
-  survives([](const Scene& scene, cl_mem) { scene.stir(scene.data); }, CL_MEM_READ_WRITE);
+  survives([](const Scene& scene, cl_mem) { scene.stir(scene.data); });
+}
+
+CASE(changed_buffers, by_a_kernel_although_read_only) {
+  survives([](const Scene& scene, cl_mem) { scene.stir(scene.data); }, CL_MEM_READ_ONLY);
 }
 
 CASE(changed_buffers, by_a_kernel_that_casts_const_away) {
-  survives(
-      [](const Scene& scene, cl_mem) {
-        cl_program program =
-            scene.build("kernel void k(global const uint* p) { ((global uint*)p)[get_global_id(0)] = 9; }");
-        cl_kernel kernel = create(clCreateKernel, program, "k");
-        set_arguments(kernel, scene.data);
-        scene.launch(kernel, scene.data);
-      },
-      CL_MEM_READ_WRITE);
+  survives([](const Scene& scene, cl_mem) {
+    cl_program program =
+        scene.build("kernel void k(global const uint* p) { ((global uint*)p)[get_global_id(0)] = 9; }");
+    cl_kernel kernel = create(clCreateKernel, program, "k");
+    set_arguments(kernel, scene.data);
+    scene.launch(kernel, scene.data);
+  });
 }
 
 CASE(changed_buffers, by_a_task) {
-  survives(
-      [](const Scene& scene, cl_mem) {
-        cl_kernel kernel =
-            create(clCreateKernel, scene.build("kernel void k(global uint* p) { p[99999] = 9; }"), "k");
-        set_arguments(kernel, scene.data);
-        REQUIRE_CL(clEnqueueTask(scene.queue, kernel, 0, nullptr, nullptr));
-      },
-      CL_MEM_READ_WRITE);
+  survives([](const Scene& scene, cl_mem) {
+    cl_kernel kernel =
+        create(clCreateKernel, scene.build("kernel void k(global uint* p) { p[99999] = 9; }"), "k");
+    set_arguments(kernel, scene.data);
+    REQUIRE_CL(clEnqueueTask(scene.queue, kernel, 0, nullptr, nullptr));
+  });
 }
 
 CASE(changed_buffers, by_a_fill) {

@@ -22,6 +22,7 @@ struct Shape {
   size_t slice_pitch() const { return row_pitch() * (rows + slice_gap); }
   size_t packed_bytes() const { return row_bytes() * rows * slices; }
   size_t host_bytes() const { return slice_pitch() * slices; }
+  bool has_gaps() const { return host_bytes() != packed_bytes(); }
 
   // As OpenCL wants them: zero for "packed", and for an image that has no such thing.
   size_t row_argument() const { return row_gap ? row_pitch() : 0; }
@@ -94,7 +95,7 @@ struct Canvas {
     const Counters before = Counters::now();
     device.fill(packed, seed);
     download(CL_TRUE);
-    REQUIRE_IF_LAZY(before.since().downloaded, <=, shape.packed_bytes() / 4);
+    if (!shape.has_gaps()) REQUIRE_IF_LAZY(before.since().downloaded, <=, shape.packed_bytes() / 4);
   }
 
   void require_host_holds(Word seed, unsigned stirs) const {
@@ -122,7 +123,10 @@ void round_trips(Shape shape) {
     canvas.download(blocking);
   }
   canvas.device.finish();
-  REQUIRE_IF_LAZY(Counters::now().moved(), <=, 3 * shape.host_bytes());
+  if (shape.has_gaps())
+    REQUIRE_THAT(Counters::now().deferred, ==, 0);
+  else
+    REQUIRE_IF_LAZY(Counters::now().moved(), <=, 3 * shape.host_bytes());
   canvas.require_host_holds(1, steps);
 
   for (size_t index = 0; index < canvas.words.size(); ++index)
@@ -155,15 +159,17 @@ void events_have_types(Shape shape, cl_command_type read, cl_command_type write)
   REQUIRE_THAT(info<cl_command_type>(clGetEventInfo, up, CL_EVENT_COMMAND_TYPE), ==, write);
 }
 
+constexpr Modes undeferred = mode::plain | mode::lazy_remap;
+
 constexpr Shape plane{CL_MEM_OBJECT_IMAGE2D, 250, 300, 1},
     plane_with_gaps{CL_MEM_OBJECT_IMAGE2D, 250, 300, 1, 96};
 
 }  // namespace
 
 CASE(rects, plane) { round_trips({rect, 250, 300, 1}); }
-CASE(rects, plane_with_gaps) { round_trips({rect, 250, 300, 1, 52}); }
+CASE(rects, plane_with_gaps, .modes = undeferred) { round_trips({rect, 250, 300, 1, 52}); }
 CASE(rects, volume) { round_trips({rect, 50, 30, 70}); }
-CASE(rects, volume_with_gaps) { round_trips({rect, 50, 30, 70, 20, 3}); }
+CASE(rects, volume_with_gaps, .modes = undeferred) { round_trips({rect, 50, 30, 70, 20, 3}); }
 CASE(rects, events) {
   events_have_types({rect, 250, 300, 1}, CL_COMMAND_READ_BUFFER_RECT, CL_COMMAND_WRITE_BUFFER_RECT);
 }
@@ -175,7 +181,6 @@ CASE(rects, tile_lands_inside_a_deferred_array) {
   scene.fill(scene.data, 2);
   REQUIRE_CL(clEnqueueReadBufferRect(scene.queue, scene.data, CL_TRUE, from, to, tile, 2 * pitch, 0, pitch, 0,
                                      scene.words.data(), 0, nullptr, nullptr));
-  REQUIRE_IF_LAZY(Counters::now().downloaded, <=, array_bytes / 16);
   for (size_t index = 0; index < array_words; ++index) {
     const size_t column = index * sizeof(Word) % pitch - to[0], row = index * sizeof(Word) / pitch - to[1];
     const bool inside = column < tile[0] && row < tile[1];
@@ -197,17 +202,33 @@ CASE(rects, gap_is_written_during_the_download) {
   REQUIRE(scene.words[in_a_gap] == 42 && holds(scene.words.first(in_a_gap), 1));
 }
 
+// A gap may hold a semaphore, which Linux reads for a waiter that no guard sees.
+CASE(rects, gaps_are_never_protected, .modes = undeferred) {
+  const Canvas canvas({rect, 250, 300, 1, 96});
+  Word* const in_a_gap = &canvas.words[words_in(150 * canvas.shape.row_pitch()) - 1];
+  for (const bool up : {false, true}) {
+    up ? canvas.upload(CL_TRUE) : canvas.download(CL_TRUE);
+    const Counters before = Counters::now();
+    *static_cast<volatile Word*>(in_a_gap) = 42;
+    REQUIRE_THAT(before.since().faults, ==, 0);
+  }
+}
+
 CASE(images, line, .modes = ~mode::auto_gpu) { round_trips({CL_MEM_OBJECT_IMAGE1D, 8192, 1, 1}); }
 CASE(images, line_array) { round_trips({CL_MEM_OBJECT_IMAGE1D_ARRAY, 250, 300, 1}); }
-CASE(images, line_array_with_gaps) { round_trips({CL_MEM_OBJECT_IMAGE1D_ARRAY, 250, 300, 1, 96}); }
+CASE(images, line_array_with_gaps, .modes = undeferred) {
+  round_trips({CL_MEM_OBJECT_IMAGE1D_ARRAY, 250, 300, 1, 96});
+}
 CASE(images, plane) { round_trips(plane); }
-CASE(images, plane_with_gaps) { round_trips(plane_with_gaps); }
+CASE(images, plane_with_gaps, .modes = undeferred) { round_trips(plane_with_gaps); }
 CASE(images, plane_array) { round_trips({CL_MEM_OBJECT_IMAGE2D_ARRAY, 50, 30, 70}); }
-CASE(images, plane_array_with_gaps) { round_trips({CL_MEM_OBJECT_IMAGE2D_ARRAY, 50, 30, 70, 32, 3}); }
+CASE(images, plane_array_with_gaps, .modes = undeferred) {
+  round_trips({CL_MEM_OBJECT_IMAGE2D_ARRAY, 50, 30, 70, 32, 3});
+}
 CASE(images, volume) { round_trips({CL_MEM_OBJECT_IMAGE3D, 50, 30, 70}); }
-CASE(images, volume_with_gaps) { round_trips({CL_MEM_OBJECT_IMAGE3D, 50, 30, 70, 32, 3}); }
+CASE(images, volume_with_gaps, .modes = undeferred) { round_trips({CL_MEM_OBJECT_IMAGE3D, 50, 30, 70, 32, 3}); }
 CASE(images, created_from_a_plane) { created_from_a_result(plane); }
-CASE(images, created_from_a_plane_with_gaps) { created_from_a_result(plane_with_gaps); }
+CASE(images, created_from_a_plane_with_gaps, .modes = undeferred) { created_from_a_result(plane_with_gaps); }
 CASE(images, created_from_a_volume) { created_from_a_result({CL_MEM_OBJECT_IMAGE3D, 50, 30, 70}); }
 CASE(images, events) { events_have_types(plane, CL_COMMAND_READ_IMAGE, CL_COMMAND_WRITE_IMAGE); }
 

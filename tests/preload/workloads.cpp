@@ -71,8 +71,6 @@ CASE(workloads, constant_input_is_uploaded_again) {
     scene.add(scene.data, term);
   }
   REQUIRE_IF_LAZY(Counters::now().moved(), <=, array_bytes + steps * edge_bytes);
-  // Kernels cannot have changed a read-only buffer, so it needs no copy on the device either.
-  REQUIRE_IF_LAZY(Counters::now().device_copied, <=, 2 * array_bytes);
   const Words sums = heap_words(array_bytes);
   scene.download(sums, scene.data);
   for (size_t index = 0; index < array_words; ++index)

@@ -81,14 +81,26 @@ class ClImage final : public Buffer {
   // To or from a buffer that has the box's pixels, with no gaps, at the offset.
   bool copy_packed(CopyQueue& queue, bool inward, const Box& box, cl_mem buffer, size_t offset) const {
     const Triple origin = native(box.origin), region = native(box.region);
+    const size_t bytes = region[0] * region[1] * region[2] * grid.pixel_bytes;
     // PoCL 3 crashes in a copy from such an image.
     if (!inward && type_ == CL_MEM_OBJECT_IMAGE1D_BUFFER)
       return run<&Api::clEnqueueCopyBuffer>(queue, parent_of(*this), buffer, origin[0] * grid.pixel_bytes,
-                                            offset, region[0] * grid.pixel_bytes);
-    return inward ? run<&Api::clEnqueueCopyBufferToImage>(queue, buffer, memory_of(*this), offset,
-                                                          origin.data(), region.data())
-                  : run<&Api::clEnqueueCopyImageToBuffer>(queue, memory_of(*this), buffer, origin.data(),
-                                                          region.data(), offset);
+                                            offset, bytes);
+    if (offset == 0)
+      return inward ? run<&Api::clEnqueueCopyBufferToImage>(queue, buffer, memory_of(*this), 0, origin.data(),
+                                                            region.data())
+                    : run<&Api::clEnqueueCopyImageToBuffer>(queue, memory_of(*this), buffer, origin.data(),
+                                                            region.data(), 0);
+
+    // rusticl 25 mishandles any other offset.
+    Buffer* between = device.allocate(bytes);
+    if (!between) return false;
+    const bool landed =
+        (!inward || run<&Api::clEnqueueCopyBuffer>(queue, buffer, memory_of(*between), offset, 0, bytes)) &&
+        copy_packed(queue, inward, box, memory_of(*between), 0) &&
+        (inward || run<&Api::clEnqueueCopyBuffer>(queue, memory_of(*between), buffer, 0, offset, bytes));
+    between->destroy();
+    return landed;
   }
 
   const PixelGrid grid;

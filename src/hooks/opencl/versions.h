@@ -13,6 +13,11 @@ std::optional<engine::BufferVersion> of(cl_mem buffer);
 // Also for a new object, which may have the handle of an old one.
 void note_write(cl_mem memory);
 
+// While an object is mapped, or belongs to another API too, it changes with no command.
+void begin_sharing(cl_mem memory);
+void end_sharing(cl_mem memory);
+
+// A kernel may write any buffer: drivers enforce neither CL_MEM_READ_ONLY nor `const`.
 void note_kernel();
 void note_anything();
 

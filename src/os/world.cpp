@@ -18,7 +18,7 @@ struct Target {
 
 struct Exempt {
   pid_t thread;
-  uint64_t start_time;  // 0 for a thread that never ends
+  uint64_t start_time;  // 0 for a thread that says when it ends
 };
 
 constexpr size_t max_targets = 64 * KiB;
@@ -121,6 +121,12 @@ void never_stop(pid_t thread) {
 void never_stop_me() {
   const Locked locked(mutex);
   exempt->push_back({thread_id(), 0});
+}
+
+void end_exemption() {
+  const pid_t self = thread_id();
+  const Locked locked(mutex);
+  exempt->erase_if([&](const Exempt& entry) { return entry.thread == self; });
 }
 
 bool stop_if_asked(const siginfo_t& info) {

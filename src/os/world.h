@@ -34,7 +34,8 @@ struct StoppingBarred {
 
 // Leaves running a thread that never runs the program's code.
 void never_stop(pid_t thread);
-void never_stop_me();  // for a thread that never ends
+void never_stop_me();
+void end_exemption();  // before a thread that called never_stop_me ends
 
 // The SIGSEGV handler calls this first, whatever the cause, since two signals may have become one. True if the
 // signal was only a request to stop.

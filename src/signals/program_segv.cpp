@@ -1,6 +1,5 @@
 #include "signals/program_segv.h"
 
-#include <dlfcn.h>
 #include <ucontext.h>
 
 #include <array>
@@ -8,6 +7,7 @@
 
 #include "os/lock.h"
 #include "os/process.h"
+#include "os/symbols.h"
 #include "os/thread.h"
 #include "signals/segv_mask.h"
 
@@ -128,11 +128,10 @@ struct sigaction to_sigaction(const Action& action) {
   return result;
 }
 
-// A look-up by version passes over gpuvm's guards and any others.
 void prepare() {
   if (!libc_sigaction)
     libc_sigaction =
-        handler_cast<decltype(libc_sigaction.load())>(dlvsym(RTLD_DEFAULT, "__sigaction", "GLIBC_2.2.5"));
+        handler_cast<decltype(libc_sigaction.load())>(os::libc_symbol("__sigaction"));
 }
 
 void stand_in_front(Handler ours) {

@@ -33,11 +33,16 @@ struct SettingSyntax {
   const char* expected;    // completes "must be ..."
   const char* help;
   bool (*parse)(std::string_view text, Settings& into);  // false, and no change, if the text is not valid
+
+  const char* from_environment() const;  // null if the variable is unset or blank
 };
+
+// Without the white space around it.
+std::string_view trimmed(std::string_view text);
 
 std::span<const SettingSyntax> setting_syntax();
 
-// Reads every variable that is set and not empty. Returns the first bad one, or null.
+// Reads every variable that is set and not blank. Returns the first bad one, or null.
 const SettingSyntax* read_environment(Settings& into);
 
 }  // namespace gpuvm

@@ -6,6 +6,7 @@
 #include <cinttypes>
 #include <fstream>
 #include <random>
+#include <regex>
 
 #include "os/mappings.h"
 #include "os/settings.h"
@@ -41,40 +42,76 @@ const SettingSyntax& syntax_of(std::string_view variable) {
   return *std::ranges::find(setting_syntax(), variable, &SettingSyntax::variable);
 }
 
+const std::string blanks = "(?:[ \t\r\n]|\xc2\xa0|\xe2\x80\xaf)*";
+
 std::optional<size_t> plain_size(std::string_view text) {
-  size_t value = 0;
-  const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
-  const std::string_view suffix(rest, text.end());
-  unsigned shift = 0;
-  for (const char* unit : {"", "K", "M", "G", "T"}) {
-    if (error == std::errc{} && suffix == unit && value <= SIZE_MAX >> shift) return value << shift;
-    shift += 10;
+  static const std::regex form(
+      blanks + R"((?=\.?\d)(\d*)(?:\.(\d+))?)" + blanks + "(?:([kmgt])i?b?|b|bytes?|)" + blanks,
+      std::regex::icase);
+  std::cmatch parts;
+  if (!std::regex_match(text.begin(), text.end(), parts, form) || (parts[2].matched && !parts[3].matched))
+    return {};
+  const size_t shift = parts[3].matched ? 10 * std::string_view(" kmgt").find(char(*parts[3].first | 0x20)) : 0;
+  size_t whole = 0;
+  if (parts[1].length() && std::from_chars(parts[1].first, parts[1].second, whole).ec != std::errc{}) return {};
+  if (whole > SIZE_MAX >> shift) return {};
+  // Doubling a decimal fraction carries out its binary digits.
+  std::string fraction = parts[2];
+  for (size_t bit = 0; bit < shift; ++bit) {
+    int carry = 0;
+    for (auto digit = fraction.rbegin(); digit != fraction.rend(); ++digit) {
+      const int doubled = 2 * (*digit - '0') + carry;
+      *digit = static_cast<char>('0' + doubled % 10);
+      carry = doubled / 10;
+    }
+    whole = 2 * whole + carry;
   }
-  return {};
+  return whole;
+}
+
+TEST(parsers, sizes_are_taken_as_people_type_them) {
+  const auto size = [](std::string_view text) {
+    Settings parsed;
+    return syntax_of("GPUVM_PIN_BUDGET").parse(text, parsed) ? std::optional(parsed.pin_budget.load())
+                                                             : std::nullopt;
+  };
+  for (const char* text : {"1g", "1GB", "1 GiB", "1Gi", "1.0G", " 1024 mb\r", "1\u00a0GB", "1073741824 bytes"})
+    EXPECT_EQ(size(text), GiB) << text;
+  EXPECT_EQ(size("1.5G"), 1536 * MiB);
+  EXPECT_EQ(size(".5k"), 512);
+  EXPECT_EQ(size("0.1K"), 102);
+  for (const char* text :
+       {"", "G", ".G", "1,5G", "1,024M", "1.024", "1 024", "-1G", "1e9", "50%", "1GG", "16777216T"})
+    EXPECT_EQ(size(text), std::nullopt) << text;
 }
 
 TEST(parsers, sizes_are_exact_or_refused_without_a_change) {
   unsigned accepted = 0;
-  fuzz({"0", "4096", "64K", "3M", "8G", "16777215T", "18446744073709551615", "-1"}, [&](std::string_view text) {
-    Settings parsed;
-    const size_t before = parsed.pin_budget;
-    const std::optional<size_t> expected = plain_size(text);
-    EXPECT_EQ(syntax_of("GPUVM_PIN_BUDGET").parse(text, parsed), expected.has_value()) << text;
-    EXPECT_EQ(parsed.pin_budget, expected.value_or(before)) << text;
-    accepted += expected.has_value();
-  });
+  fuzz({"0", "4096 B", " 64kb ", "3.25M", "8 GiB", "16777215.9T", "18446744073709551615", "-1"},
+       [&](std::string_view text) {
+         Settings parsed;
+         const size_t before = parsed.pin_budget;
+         const std::optional<size_t> expected = plain_size(text);
+         EXPECT_EQ(syntax_of("GPUVM_PIN_BUDGET").parse(text, parsed), expected.has_value()) << text;
+         EXPECT_EQ(parsed.pin_budget, expected.value_or(before)) << text;
+         accepted += expected.has_value();
+       });
   EXPECT_GT(accepted, fuzzed_texts / 10);
 }
 
 TEST(parsers, words_must_match_whole) {
-  fuzz({"auto", "lazy", "off", "remap", "stop", "0", "1"}, [](std::string_view text) {
+  fuzz({"auto", "Lazy", " off\r", "remap", "STOP", "0", "1", "True", "no"}, [](std::string_view text) {
+    std::string word(trimmed(text));
+    for (char& letter : word) letter = static_cast<char>(tolower(static_cast<unsigned char>(letter)));
+    const auto is = [&](auto... choices) { return ((word == choices) || ...); };
     Settings parsed;
-    EXPECT_EQ(syntax_of("GPUVM_POLICY").parse(text, parsed), text == "auto" || text == "lazy" || text == "off");
-    EXPECT_EQ(syntax_of("GPUVM_PUBLISHER").parse(text, parsed), text == "remap" || text == "stop");
-    EXPECT_EQ(syntax_of("GPUVM_QUIET").parse(text, parsed), text == "0" || text == "1");
-    EXPECT_EQ(parsed.policy == Policy::lazy, text == "lazy");
-    EXPECT_EQ(parsed.publisher == Publisher::stop, text == "stop");
-    EXPECT_EQ(parsed.quiet, text == "1");
+    EXPECT_EQ(syntax_of("GPUVM_POLICY").parse(text, parsed), is("auto", "lazy", "off")) << text;
+    EXPECT_EQ(syntax_of("GPUVM_PUBLISHER").parse(text, parsed), is("remap", "stop")) << text;
+    EXPECT_EQ(syntax_of("GPUVM_QUIET").parse(text, parsed),
+              is("0", "1", "false", "true", "no", "yes", "off", "on"));
+    EXPECT_EQ(parsed.policy == Policy::lazy, is("lazy"));
+    EXPECT_EQ(parsed.publisher == Publisher::stop, is("stop"));
+    EXPECT_EQ(parsed.quiet, is("1", "true", "yes", "on"));
   });
 }
 

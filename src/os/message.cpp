@@ -3,8 +3,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdlib>
 
+#include "os/signals.h"
 #include "os/syscall.h"
 
 namespace gpuvm::os {
@@ -51,7 +53,15 @@ void Text::append(Range range) {
 
 void Text::print_line() const {
   const iovec parts[] = {{const_cast<char*>(text_.data()), size_}, {const_cast<char*>("\n"), 1}};
-  sys(SYS_writev, STDERR_FILENO, parts, 2);
+  // A line that meets a closed pipe or `ulimit -f` must not end the program.
+  const SignalSet mask = change_mask(SIG_BLOCK, signal_bit(SIGPIPE) | signal_bit(SIGXFSZ));
+  const long result = sys(SYS_writev, STDERR_FILENO, parts, 2);
+  if (result == -EPIPE || result == -EFBIG) {
+    const SignalSet raised = signal_bit(result == -EPIPE ? SIGPIPE : SIGXFSZ);
+    const timespec at_once{};
+    sys(SYS_rt_sigtimedwait, &raised, nullptr, &at_once, sizeof raised);
+  }
+  change_mask(SIG_SETMASK, mask);
 }
 
 void abort_process() { abort(); }

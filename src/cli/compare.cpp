@@ -92,8 +92,8 @@ bool print_comparison(const Trials& plain, const Trials& lazy) {
 
 int parse_runs(const std::string& text) {
   int runs = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, runs).ptr != end || runs < 1 || runs > 100)
+  const std::string_view digits = trimmed(text);
+  if (std::from_chars(digits.begin(), digits.end(), runs).ptr != digits.end() || runs < 1 || runs > 100)
     throw Failure(bad_usage, "--runs must be a number from 1 to 100, not '" + text + "'");
   return runs;
 }
@@ -129,7 +129,8 @@ int compare(const Arguments& arguments) {
   {
     const Runner runner(arguments.program);
     for (int run = 1; run <= runs.value_or(1); ++run) {
-      const Preload preload(arguments.program[0], arguments.settings);
+      Preload preload(arguments.program[0], arguments.settings);
+      preload.share_counters();
       plain.push_back(runner.run(fmt::format("run {}, plain", run), {}));
       // The first run may compile kernels for all the others, which would flatter gpuvm in a short program.
       if (!runs) runs = plain[0].outcome.seconds < 10 ? 3 : 1;

@@ -25,7 +25,7 @@ bool Descriptor::write_all(std::string_view bytes) const {
 
 std::string Descriptor::read_at(off_t offset) const {
   std::string bytes(size_t{64} << 10, '\0');
-  bytes.resize(checked(pread(number_, bytes.data(), bytes.size(), offset), "read a temporary file"));
+  bytes.resize(checked(pread(number_, bytes.data(), bytes.size(), offset), "read a file"));
   return bytes;
 }
 
@@ -41,19 +41,6 @@ Descriptor nameless_file() {
   Descriptor file(checked(mkostemp(path.data(), O_CLOEXEC), "make a temporary file"));
   unlink(path.c_str());
   return file;
-}
-
-void reserve_standard_streams() {
-  for (int stream = 0; stream <= STDERR_FILENO; ++stream)
-    if (fcntl(stream, F_GETFD) < 0) checked(open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
-}
-
-void close_inherited_descriptors() {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-    const int number = std::stoi(entry.path().filename());
-    if (number != STDERR_FILENO && fcntl(number, F_GETFD) == 0) close(number);
-  }
-  reserve_standard_streams();
 }
 
 }  // namespace gpuvm::cli

@@ -45,10 +45,4 @@ struct Pipe {
 // An empty file in the folder for temporary files. It has no name, so nothing can be left behind.
 Descriptor nameless_file();
 
-// If the tool was started with a standard stream closed, keeps its own files from taking that number.
-void reserve_standard_streams();
-
-// Lets go of what the tool inherited, except stderr: a pipe must close when the program closes it.
-void close_inherited_descriptors();
-
 }  // namespace gpuvm::cli

@@ -7,6 +7,7 @@
 #include "cli/json.h"
 #include "cli/messages.h"
 #include "cli/preload.h"
+#include "os/pages.h"
 #include "os/settings.h"
 
 namespace gpuvm::cli {
@@ -103,7 +104,8 @@ class Doctor {
     std::string path;
     for (const std::string policy : {"auto", "lazy"}) {
       settings_["GPUVM_POLICY"] = policy;
-      const Preload preload(tool_, settings_);
+      Preload preload(tool_, settings_);
+      preload.share_counters();
       const auto measured =
           run_probe({number}, preload.variables(), fmt::format("{}, with --policy {},", test, policy));
       if (!measured) return;

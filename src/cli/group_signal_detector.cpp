@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "cli/inherited.h"
 #include "cli/messages.h"
 #include "cli/process.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 // Answers each signal number with the pending signal of that number, or with zeros.
 void answer_queries(int socket) {
-  close_inherited_descriptors();
+  release_inherited_descriptors();
   close(STDERR_FILENO);
   // A signal sent to every process named gpuvm must not look like one sent to the group.
   prctl(PR_SET_NAME, "signal-witness");

@@ -2,7 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
-#include "cli/descriptor.h"
+#include "cli/inherited.h"
 #include "cli/messages.h"
 #include "os/settings.h"
 
@@ -39,7 +39,8 @@ std::string check_flag(const std::string& value) { return value == "true" ? "" :
 CLI::App* add_command(CLI::App& tool, const char* name, const char* purpose) {
   CLI::App* command = tool.add_subcommand(name, purpose)->group("Commands");
   command->footer(
-      "SIZE is a number of bytes, or ends in K, M, G or T. The variables in brackets set the same things.");
+      "SIZE is in bytes, or like 512M or 1.5 GiB; units are powers of 1024.\n"
+      "The variables in brackets set the same things.");
   command->option_defaults()->take_last();
   command->get_help_ptr()->check(check_flag);
   for (const SettingSyntax& setting : setting_syntax()) {
@@ -101,9 +102,9 @@ Variables apply_settings(const CLI::App& command) {
   for (const SettingSyntax& setting : setting_syntax()) {
     const std::optional<std::string> option = value_of(command, setting.option);
     if (option) options[setting.variable] = *option;
-    const char* text = option ? option->c_str() : getenv(setting.variable);
+    const char* text = option ? option->c_str() : setting.from_environment();
     const std::string name = option ? setting.option : setting.variable;
-    if ((option || (text && *text)) && !setting.parse(text, settings))
+    if (text && !setting.parse(text, settings))
       throw Failure(bad_usage, name + " must be " + setting.expected + ", not '" + text + "'");
   }
   return options;
@@ -156,6 +157,7 @@ int dispatch(const std::string& first_word, const Words& words) {
 int main(int count, char** words) {
   using namespace gpuvm::cli;
   try {
+    survive_file_size_limit();
     reserve_standard_streams();
     if (count < 2) throw Failure(bad_usage, "no command given (see 'gpuvm --help')");
     const int status = dispatch(words[1], Words(words + 2, words + count));

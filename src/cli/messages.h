@@ -28,11 +28,19 @@ struct Failure : std::runtime_error {
   Status status;
 };
 
+// The tool has run into a limit on its memory, descriptors or processes.
+struct Shortage : Failure {
+  explicit Shortage(const std::string& line) : Failure(tool_failed, line) {}
+};
+
 // Passes on the result of a call that fails with -1 and errno.
 template <class Result>
 Result checked(Result result, const char* purpose) {
-  if (result == -1) throw Failure(tool_failed, std::string("cannot ") + purpose + ": " + strerror(errno));
-  return result;
+  if (result != -1) return result;
+  const int error = errno;
+  const std::string line = std::string("cannot ") + purpose + ": " + strerror(error);
+  if (error == EMFILE || error == ENFILE || error == ENOMEM || error == EAGAIN) throw Shortage(line);
+  throw Failure(tool_failed, line);
 }
 
 }  // namespace gpuvm::cli

@@ -130,10 +130,14 @@ Preload::Preload(const std::string& program, const Variables& settings) : variab
     warned_ = true;
     if (!incompatibility->ignores_preload) return;
   }
-  variables_[Counters::variable] = counters_.path();
   prepend(variables_, "LD_PRELOAD", library);
-  // A child built with AddressSanitizer would refuse to start behind another library.
+  // For a child with its own __asan_default_options, which hides the library's.
   prepend(variables_, "ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+void Preload::share_counters() {
+  counters_ = std::make_unique<SharedMemory<Counters>>();
+  if (variables_.contains("LD_PRELOAD")) variables_[Counters::variable] = counters_->name();
 }
 
 std::string Preload::loadable_path() {
@@ -146,8 +150,8 @@ std::string Preload::loadable_path() {
 }
 
 const Counters& Preload::counters() const {
-  counters_->step_down_reason.back() = '\0';
-  return *counters_;
+  (*counters_)->step_down_reason.back() = '\0';
+  return **counters_;
 }
 
 void Preload::explain_absence() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 
 #include "cli/shared_memory.h"
@@ -28,17 +29,20 @@ class Preload {
   // Tells the user if the library cannot enter this program.
   Preload(const std::string& program, const Variables& settings);
 
+  // Without this, each process prints its own summary.
+  void share_counters();
+
   const Variables& variables() const { return variables_; }
 
   // For after the run.
   const Counters& counters() const;
-  bool entered() const { return counters_->processes_entered != 0; }
+  bool entered() const { return (*counters_)->processes_entered != 0; }
   void explain_absence() const;
 
  private:
   std::string loadable_path();
 
-  SharedMemory<Counters> counters_;
+  std::unique_ptr<SharedMemory<Counters>> counters_;
   Descriptor library_folder_;
   Variables variables_;
   bool warned_ = false;

@@ -41,6 +41,11 @@ sigset_t only_signal(int signal) {
   return only;
 }
 
+void survive_file_size_limit() {
+  // Unlike SIG_IGN, a handler does not outlast exec.
+  if (std::signal(SIGXFSZ, [](int) {}) == SIG_IGN) std::signal(SIGXFSZ, SIG_IGN);
+}
+
 pid_t start_child(const std::function<void()>& job) {
   const pid_t tool = getpid();
   const pid_t child = checked(fork(), "start a process");

@@ -18,6 +18,9 @@ std::filesystem::path search_path(const std::string& name);
 sigset_t all_signals();
 sigset_t only_signal(int signal);
 
+// A write beyond `ulimit -f` then fails like any other. Programs still get SIGXFSZ as the tool got it.
+void survive_file_size_limit();
+
 // Runs the job in a child that does not outlive the tool.
 pid_t start_child(const std::function<void()>& job);
 

@@ -1,10 +1,11 @@
 // `gpuvm run`, with its --report and --trace.
-#include <fcntl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/output_file.h"
 #include "cli/preload.h"
 #include "cli/report/report.h"
 #include "os/settings.h"
@@ -15,46 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A file to be written after a run. Whether that will work is found out at once, and changes nothing on disk.
-class OutputFile {
- public:
-  explicit OutputFile(std::string path) : path_(std::move(path)) {
-    const bool existed = access(path_.c_str(), F_OK) == 0;
-    file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-    if (!file_.is_open()) fail(bad_usage);
-    // A pipe or a device stays open. A file is opened again, since the program may clear its folder.
-    if (!fs::is_regular_file(path_)) return;
-    file_ = Descriptor();
-    path_ = fs::canonical(path_);
-    if (!existed) unlink(path_.c_str());
-  }
-
-  const std::string& path() const { return path_; }
-
-  void write(const std::function<void(const Sink&)>& produce) {
-    if (!file_.is_open())
-      file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!file_.is_open()) fail(tool_failed);
-    std::string pending;
-    const auto flush = [&] {
-      if (!file_.write_all(pending)) fail(tool_failed);
-      pending.clear();
-    };
-    produce([&](std::string_view bytes) {
-      if (pending.append(bytes).size() > 65536) flush();
-    });
-    flush();
-  }
-
- private:
-  [[noreturn]] void fail(Status status) const {
-    throw Failure(status, "cannot write " + path_ + ": " + strerror(errno));
-  }
-
-  std::string path_;
-  Descriptor file_;
-};
-
 bool is_html(const std::string& path) {
   std::string extension = fs::path(path).extension();
   std::transform(extension.begin(), extension.end(), extension.begin(),
@@ -64,9 +25,14 @@ bool is_html(const std::string& path) {
   return extension != ".json";
 }
 
-bool try_writing(std::optional<OutputFile>& file, const std::function<void(const Sink&)>& produce) {
+bool try_writing(const std::optional<OutputFile>& file, const FinishedRun& run,
+                 const std::function<void(const Sink&)>& produce) {
   try {
-    if (file) file->write(produce);
+    if (!file) return true;
+    if (run.outcome.ending != Ending{} && run.counters.bytes_requested() == 0 && file->holds_earlier_output())
+      tell("the program failed before its first transfer, so the earlier " + file->path() + " stays");
+    else
+      file->write(produce);
     return true;
   } catch (const Failure& failure) {
     tell(failure.what());
@@ -81,19 +47,21 @@ class Reporter {
   explicit Reporter(const Arguments& arguments) {
     if (arguments.report) {
       as_html_ = is_html(*arguments.report);
-      report_.emplace(*arguments.report);
+      report_.emplace(*arguments.report, arguments.program);
     }
-    if (arguments.trace) trace_.emplace(*arguments.trace);
-    if (report_ && trace_ && report_->path() == trace_->path())
+    if (arguments.trace) trace_.emplace(*arguments.trace, arguments.program);
+    if (report_ && trace_ && report_->is_same_as(*trace_))
       throw Failure(bad_usage, "--report and --trace name the same file");
-    if (!report_ && !trace_) return;
+  }
+
+  bool is_wanted() const { return report_ || trace_; }
+
+  void start_recording(Variables& variables) {
+    if (!is_wanted()) return;
     Recording& recording = *recording_.emplace();
     recording.wants_events = trace_.has_value();
     recording.start = os::now_ns();
-  }
-
-  void add_variable(Variables& variables) const {
-    if (recording_) variables[Recording::variable] = recording_->path();
+    variables[Recording::variable] = recording_->name();
   }
 
   // False, after telling the user, if a file could not be written.
@@ -102,11 +70,11 @@ class Reporter {
     const Recording& recording = **recording_;
     const FinishedRun run{command, outcome, counters, recording, os::now_ns() - recording.start};
     Symbols symbols;
-    const bool reported = try_writing(report_, [&](const Sink& sink) {
+    const bool reported = try_writing(report_, run, [&](const Sink& sink) {
       const std::string json = json_report(run, symbols);
       sink(as_html_ ? html_report(json) : json);
     });
-    const bool traced = try_writing(trace_, [&](const Sink& sink) { write_trace(run, symbols, sink); });
+    const bool traced = try_writing(trace_, run, [&](const Sink& sink) { write_trace(run, symbols, sink); });
     if (trace_ && recording.event_count > recording.events.size())
       tell("the trace holds only the first " + std::to_string(recording.events.size()) + " events");
     return reported && traced;
@@ -118,21 +86,40 @@ class Reporter {
   std::optional<SharedMemory<Recording>> recording_;
 };
 
-}  // namespace
+// The tool and its idle process would count against a limit that may have been cut to fit the program.
+bool processes_are_scarce() {
+  constexpr rlim_t few = 256;
+  rlimit limit{};
+  return getrlimit(RLIMIT_NPROC, &limit) == 0 && limit.rlim_cur <= few;
+}
 
-int run(const Arguments& arguments) {
-  Reporter reporter(arguments);
-  const Preload preload(arguments.program[0], arguments.settings);
-  Launch launch{.command = arguments.program, .variables = preload.variables(), .hand_over_descriptors = true};
-  reporter.add_variable(launch.variables);
+// Throws a Shortage only before the program has started.
+[[noreturn]] void supervise(const Words& program, Preload& preload, Reporter& reporter) {
+  preload.share_counters();
+  Launch launch{.command = program, .variables = preload.variables(), .hand_over_descriptors = true};
+  reporter.start_recording(launch.variables);
 
   const Supervisor supervisor;
   const Outcome outcome = supervisor.run(launch);
   preload.explain_absence();
   if (preload.entered() && !settings.quiet) print_summary(preload.counters());
-  const bool written = reporter.write(arguments.program, outcome, preload.counters());
+  const bool written = reporter.write(program, outcome, preload.counters());
   // The program's own failure says more than the tool's.
   (written || outcome.ending != Ending{} ? outcome.ending : Ending{.exit_status = tool_failed}).exit_likewise();
+}
+
+}  // namespace
+
+int run(const Arguments& arguments) {
+  Reporter reporter(arguments);
+  Preload preload(arguments.program[0], arguments.settings);
+  const Launch alone{.command = arguments.program, .variables = preload.variables()};
+  try {
+    if (reporter.is_wanted() || !processes_are_scarce()) supervise(arguments.program, preload, reporter);
+  } catch (const Shortage& shortage) {
+    if (reporter.is_wanted()) tell(shortage.what() + std::string(", so there will be no report or trace"));
+  }
+  become(alone);
 }
 
 }  // namespace gpuvm::cli

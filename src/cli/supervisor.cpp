@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "cli/group_signal_detector.h"
+#include "cli/inherited.h"
 #include "cli/messages.h"
 
 namespace gpuvm::cli {
@@ -23,6 +24,15 @@ int execute(const Launch& launch) {
     arguments[index] = const_cast<char*>(launch.command[index].c_str());
   execvp(launch.command[0].c_str(), arguments.data());
   return errno;
+}
+
+[[noreturn]] void fail_to_run(const std::string& name, int error) {
+  // Not by the error: a folder in PATH that the user may not enter makes it EACCES.
+  const auto path = search_path(name);
+  if (path.empty()) throw Failure(not_found, "cannot run " + name + ": command not found");
+  if (error != ENOENT) throw Failure(cannot_execute, "cannot run " + name + ": " + strerror(error));
+  const bool exists = access(path.c_str(), F_OK) == 0;
+  throw Failure(not_found, "cannot run " + name + (exists ? ": its interpreter is missing" : ": no such file"));
 }
 
 // Whether the signal asks the tool to end. An ignored one, such as SIGHUP under nohup, does not.
@@ -106,6 +116,8 @@ Outcome wait_for(pid_t program, const GroupSignalDetector& detector) {
 
 }  // namespace
 
+void become(const Launch& launch) { fail_to_run(launch.command[0], execute(launch)); }
+
 Supervisor::Supervisor() : given_child_disposition_(std::signal(SIGCHLD, SIG_DFL)) {
   const sigset_t all = all_signals();
   sigprocmask(SIG_BLOCK, &all, &given_mask_);
@@ -127,20 +139,14 @@ pid_t Supervisor::start(const Launch& launch) const {
   int error = 0;
   if (read(errors.reader.number(), &error, sizeof error) <= 0) return program;
   end_child(program);
-  const std::string& name = launch.command[0];
-  // Not by the error: a folder in PATH that the user may not enter makes it EACCES.
-  const auto path = search_path(name);
-  if (path.empty()) throw Failure(not_found, "cannot run " + name + ": command not found");
-  if (error != ENOENT) throw Failure(cannot_execute, "cannot run " + name + ": " + strerror(error));
-  const bool exists = access(path.c_str(), F_OK) == 0;
-  throw Failure(not_found, "cannot run " + name + (exists ? ": its interpreter is missing" : ": no such file"));
+  fail_to_run(launch.command[0], error);
 }
 
 Outcome Supervisor::run(const Launch& launch) const {
   const GroupSignalDetector detector;
   const auto begin = std::chrono::steady_clock::now();
   const pid_t program = start(launch);
-  if (launch.hand_over_descriptors) close_inherited_descriptors();
+  if (launch.hand_over_descriptors) release_inherited_descriptors();
   Outcome outcome = wait_for(program, detector);
   outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count();
   return outcome;

@@ -25,6 +25,9 @@ struct Outcome {
   int interruption = 0;  // a signal by which someone asked the tool to end, or 0
 };
 
+// Replaces the tool with the program.
+[[noreturn]] void become(const Launch& launch);
+
 // Runs programs as if the tool were not there: in its process group, with the signal mask and dispositions
 // that it was given, and with the signals that it is sent. While a Supervisor lives, no signal ends the tool.
 class Supervisor {

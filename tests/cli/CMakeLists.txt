@@ -9,7 +9,13 @@ endfunction()
 cli_program(signal_log signal_log.cpp)
 cli_program(static hello.c -static)
 cli_program(asan hello.c -fsanitize=address)
+cli_program(own_asan_options own_asan_options.c -fsanitize=address)
+cli_program(lsan hello.c -fsanitize=leak)
 cli_program(tsan hello.c -fsanitize=thread)
+
+add_library(cli_logger SHARED programs/logger.c)
+target_compile_options(cli_logger PRIVATE -fno-sanitize=all)
+target_link_options(cli_logger PRIVATE -fno-sanitize=all)
 
 add_executable(cli_workloads programs/workloads.cpp)
 target_compile_options(cli_workloads PRIVATE -O2 -g2)
@@ -28,6 +34,6 @@ gpuvm_add_suite(recording SOURCES recording.cpp LIBRARIES cli_runner DEPENDS cli
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(recording|tool)\\.cpp$")
 gpuvm_add_suite(cli SOURCES ${sources} LIBRARIES cli_runner
-                DEPENDS gpuvm_cli cli_workloads cli_linked solver kernel-chain ${programs})
+                DEPENDS gpuvm_cli cli_workloads cli_linked cli_logger solver kernel-chain ${programs})
 gpuvm_unity(cli_test)
 configure_file(${PROJECT_SOURCE_DIR}/docs/gpuvm.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/helpers/gpuvm.1 COPYONLY)

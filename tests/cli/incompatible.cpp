@@ -25,8 +25,17 @@ TEST(incompatible_programs, that_are_static_or_sanitized_run_with_one_line) {
 }
 
 TEST(incompatible_programs, run_as_children_when_sanitized) {
-  const Outcome outcome = shell("ASAN_OPTIONS=detect_leaks=0 gpuvm run sh -c 'cli_asan; echo $?'");
-  EXPECT_EQ(outcome.output, "hello\n0\n") << outcome.describe();
+  for (const std::string child :
+       {"ASAN_OPTIONS=detect_leaks=0 cli_asan", "LSAN_OPTIONS=detect_leaks=0 cli_lsan"}) {
+    const Outcome outcome = shell("gpuvm run sh -c '" + child + "; echo $?'");
+    EXPECT_EQ(outcome.output, "hello\n0\n") << outcome.describe();
+  }
+}
+
+TEST(incompatible_programs, keep_their_own_sanitizer_options_as_children) {
+  const Outcome outcome = shell("gpuvm run sh -c cli_own_asan_options");
+  EXPECT_EQ(outcome.exit_status, 42) << outcome.describe();
+  EXPECT_THAT(outcome.errors, HasSubstr("WRITE of size 1"));
 }
 
 TEST(incompatible_programs, are_found_behind_scripts) {

@@ -161,27 +161,5 @@ TEST(report, outlives_a_crash_and_an_interruption) {
   }
 }
 
-TEST(report, refuses_a_bad_path_before_the_program_starts) {
-  const Scratch scratch;
-  const std::string good = scratch.path("r.json");
-  expect_refusal(gpuvm({"run", "--report", scratch.path("absent/r.json"), "echo"}), 2, "cannot write");
-  expect_refusal(gpuvm({"run", "--report", scratch.path("r.txt"), "echo"}), 2, ".json or .html");
-  expect_refusal(gpuvm({"run", "--report", good, "--trace", scratch.path(), "echo"}), 2, "Is a directory");
-  expect_refusal(gpuvm({"run", "--report", good, "--trace", scratch.path("./r.json"), "echo"}), 2, "same file");
-  EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
-}
-
-TEST(report, an_old_one_stays_if_the_program_cannot_start) {
-  const Scratch scratch;
-  expect_refusal(gpuvm({"run", "--report", scratch.write("r.json", "old"), scratch.path("absent")}), 127,
-                 "absent");
-  EXPECT_EQ(scratch.read("r.json"), "old");
-}
-
-TEST(report, a_full_disk_is_a_failure_unless_the_program_had_one) {
-  expect_refusal(gpuvm({"run", "--quiet", "--trace", "/dev/full", "true"}), 125, "No space left");
-  expect_refusal(gpuvm({"run", "--quiet", "--trace", "/dev/full", "false"}), 1, "No space left");
-}
-
 }  // namespace
 }  // namespace cli_test

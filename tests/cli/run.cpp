@@ -25,6 +25,38 @@ TEST(run, keeps_ignored_and_blocked_signals) {
       "env --ignore-signal=CHLD,INT,PIPE --block-signal=USR1,TERM $1 grep -E 'Sig(Blk|Ign)' /proc/self/status");
 }
 
+TEST(run, works_under_limits_and_keeps_them) {
+  for (const std::string limit : {"-f 0", "-Sf 0", "-n 4", "-n 5", "-n 6", "-v 20000", "-u 200"})
+    expect_same_as_plain("(ulimit " + limit +
+                         "; $1 grep -hE '^(Max|Sig(Blk|Ign))' /proc/self/{limits,status}) | cat");
+  expect_same_as_plain("trap '' XFSZ; $1 grep SigIgn /proc/self/status");
+}
+
+TEST(run, leaves_scarce_processes_to_the_program) {
+  expect_same_as_plain("ulimit -Su 200; exec $1 sh -c '[ $$ = $0 ]; echo $?' $$");
+}
+
+TEST(run, goes_on_without_a_report_that_it_has_no_room_for) {
+  expect_refusal(shell("ulimit -v 20000; gpuvm run --trace /dev/null sh -c 'exit 3'"), 3, "no report or trace");
+}
+
+TEST(run, keeps_the_status_when_its_lines_exceed_the_file_size_limit) {
+  const Scratch scratch;
+  for (const std::string program : {"true", "cli_static"})
+    EXPECT_EQ(
+        shell("ulimit -f 0; gpuvm run " + program + " >/dev/null 2>$1", {scratch.path("log")}).exit_status, 0);
+  EXPECT_EQ(shell("ulimit -f 0; LD_PRELOAD=$0/../lib/libgpuvm-preload.so GPUVM_POLICY=bad env 2>$1",
+                  {scratch.path("log")})
+                .exit_status,
+            2);
+}
+
+TEST(run, leaves_a_preloaded_librarys_descriptors_open) {
+  const Outcome outcome =
+      gpuvm({"run", "--quiet", "true"}, {"LD_PRELOAD=" + build_path("lib/libcli_logger.so")});
+  EXPECT_EQ(outcome.errors, "true ends\ngpuvm ends\n");
+}
+
 TEST(run, keeps_the_exit_status_and_the_death_signal) {
   for (const int status : {0, 3, 127, 255})
     EXPECT_EQ(gpuvm({"run", "sh", "-c", "exit " + std::to_string(status)}).exit_status, status);

@@ -29,6 +29,14 @@ TEST(usage, bad_values_name_the_option_or_the_variable) {
   }
 }
 
+TEST(usage, values_are_taken_as_people_type_them) {
+  const Outcome outcome = gpuvm({"run", "--pin-budget", "1.5 GiB", "--publisher=Stop", "echo", "ran"},
+                                {"GPUVM_POLICY= Lazy\r", "GPUVM_QUIET=true", "GPUVM_DEVICE_BUDGET= "});
+  EXPECT_EQ(outcome.output + outcome.errors, "ran\n");
+  EXPECT_EQ(gpuvm({"compare", "--runs", " 1 ", "true"}).exit_status, 0);
+  expect_refusal(gpuvm({"run", "--pin-budget", "1,5G", "true"}), 2, "such as 512M or 1.5 GiB, not '1,5G'");
+}
+
 TEST(usage, an_option_wins_over_its_variable) {
   EXPECT_EQ(gpuvm({"run", "--policy", "lazy", "printenv", "GPUVM_POLICY"}, {"GPUVM_POLICY=bad"}).output,
             "lazy\n");

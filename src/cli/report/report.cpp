@@ -1,9 +1,11 @@
 #include "cli/report/report.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "cli/descriptor.h"
 #include "cli/json.h"
 #include "cli/report/verdict.h"
 #include "os/settings.h"
@@ -13,6 +15,7 @@ namespace gpuvm::cli {
 namespace {
 
 constexpr int report_version = 1;
+constexpr std::string_view trace_start = R"({"displayTimeUnit":"ms","traceEvents":[)";
 
 double seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
@@ -131,7 +134,7 @@ void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write) {
     if (!site.call.empty())
       labels[id] = {safe_dump(site.call), safe_dump(user_location(symbols.resolve(site.stack)).describe())};
 
-  write(R"({"displayTimeUnit":"ms","traceEvents":[)");
+  write(trace_start);
   const char* separator = "\n";
   const uint64_t dropped = read_events(run.recording, [&](const RecordedEvent& event) {
     const Label& label = labels[event.site];
@@ -146,6 +149,19 @@ void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write) {
                       event.requested, event.moved));
   });
   write("\n],\"otherData\":" + safe_dump({{"command", run.command}, {"events_left_out", dropped}}) + "}\n");
+}
+
+bool is_report_or_trace(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const off_t size = lseek(file.number(), 0, SEEK_END);
+  if (size <= 0) return false;
+  const auto has = [](const std::string& text, const char* mark) { return text.find(mark) != text.npos; };
+  const std::string head = file.read_at(0).substr(0, 512);
+  // Other tools' traces may start in the same way.
+  if (head.starts_with(trace_start))
+    return has(file.read_at(std::max<off_t>(0, size - 64)), "\"events_left_out\":");
+  if (head.starts_with("<!DOCTYPE html>")) return has(head, "<title>gpuvm report</title>");
+  return head.starts_with("{\n  \"version\": ") && has(head, ",\n  \"gpuvm_version\": ");
 }
 
 }  // namespace gpuvm::cli

@@ -24,4 +24,7 @@ void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write);
 
 std::string html_report(const std::string& json);
 
+// Whether the file is one that some version of these functions wrote.
+bool is_report_or_trace(const std::string& path);
+
 }  // namespace gpuvm::cli

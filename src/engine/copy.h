@@ -69,6 +69,8 @@ class CommandStream {
   virtual std::optional<BufferVersion> buffer_version() = 0;
   virtual void note_write() = 0;
 
+  const void* in_order_queue() const { return in_order ? queue : nullptr; }
+
   void* queue = nullptr;
   bool in_order = true;
   bool refused = false;

@@ -6,6 +6,7 @@
 #include "engine/device_lock.h"
 #include "engine/queue_lock.h"
 #include "engine/shadow_copy.h"
+#include "engine/tracking.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
 #include "memory/pending_io.h"
@@ -30,10 +31,11 @@ class Substitution {
 
   // `devices` ends as soon as the commands that gpuvm's objects depend on are enqueued.
   Outcome run(std::optional<DevicesInUse>& devices) {
-    // A blocking call would wait for these anyway.
-    if (copy_.blocking && stream_.in_order)
-      pending_io::wait_for({whole_pages(), copy_.lost_access(), {}, stream_.queue});
-    if (copy_.is_upload()) wait_for_downloaded_edges(bytes_);
+    if (const Fences earlier = earlier_commands(); !earlier.empty()) {
+      devices.reset();  // or another thread's user event, or the end of any context, would wait too
+      pending_io::wait_for(earlier);
+      if (!devices.emplace(true)) return {false, Bypass::user_event};
+    }
 
     const Enqueuing enqueuing(stream_.queue);
     QueueLock queue_lock(enqueuing);
@@ -41,7 +43,10 @@ class Substitution {
     if (!split_ || !stream_.in_order) queue_lock.end();
     const bool started = start();
     if (!copy_.creates_buffer) devices.reset();
-    if (started && split_ && !copy_.is_upload()) copy_edges(copy_, stream_, pages_);
+    // A small read that does not block can take a GPU's driver several times as long as one that does. But one
+    // that blocks keeps the queue's lock until the kernels before it are over.
+    if (started && split_ && !copy_.is_upload())
+      copy_edges(copy_, stream_, pages_, copy_.blocking && !device_.shares_host_memory);
     queue_lock.end();
 
     if (started)
@@ -52,6 +57,33 @@ class Substitution {
   }
 
  private:
+  // Those that stand in the way of deferring, and are worth waiting for.
+  Fences earlier_commands() const {
+    Fences fences;
+    // A blocking call would wait for these anyway.
+    if (copy_.blocking && stream_.in_order)
+      fences = pending_io::fences_of({whole_pages(), copy_.lost_access(), {}, stream_.queue});
+    if (!copy_.is_upload() || !is_being_written(pending_io::Kind::edge)) return fences;
+    if (const LockedArray array(bytes_);
+        array && !array->linked && has_edges_in_shadow(static_cast<ShadowedArray&>(*array)))
+      return fences;
+    for (FenceRef& fence : pending_io::fences_of({bytes_, Access::write, pending_io::Kind::edge}))
+      fences.push_back(std::move(fence));
+    return fences;
+  }
+
+  bool is_being_written(pending_io::Kind kind) const {
+    return !pending_io::busy_part(bytes_, Access::write, kind).empty();
+  }
+
+  // For an upload of bytes whose edges are yet to reach the host.
+  bool has_edges_in_shadow(const ShadowedArray& array) const {
+    const auto is_on_host = [](Run run) { return run.copies & host_copy; };
+    return !copy_.blocking && array.last_download.bytes == bytes_ &&
+           array.last_download.shadow == array.replica_on(device_) &&
+           array.runs.hull_where(whole_pages(), is_on_host).empty();
+  }
+
   // Enqueues all that needs the array's lock. False, with the reason in the outcome, if the driver has to do
   // it.
   bool start() {
@@ -87,7 +119,7 @@ class Substitution {
   bool decide(ShadowedArray& array) {
     if (!may_protect()) return refuse(Bypass::stepped_down);
     treatment_ = array.policy.choose(copy_, device_, array.costs);
-    if (!device_.shares_host_memory && pending_io::busy_part({array.pages()}).empty())
+    if (!device_.shares_host_memory && pending_io::busy_part(array.pages()).empty())
       pin_if_hot(array, device_, copy_.is_upload() ? Range{} : whole_pages());
     outcome_.pinned = array.pin.whole && !copy_.creates_buffer;
     if (treatment_ != Treatment::direct || is_worth_staging(copy_, device_, array.pin.whole)) return true;
@@ -100,10 +132,11 @@ class Substitution {
     const Range wanted = pages_to_shadow(treatment_, whole_pages());
     Protectable chosen = protectable(array, wanted, copy_.lost_access());
     // After the ranges in use: a command is pending before its caller's range ends.
-    if (const Range busy = pending_io::busy_part({chosen.pages, copy_.lost_access()}); !busy.empty())
+    if (const Range busy = pending_io::busy_part(chosen.pages, copy_.lost_access()); !busy.empty())
       chosen = {chosen.pages.larger_side_of(busy), Bypass::memory_in_use};
     if (chosen.pages.size() < wanted.size() / 4) chosen.pages = {};
-    if (copy_.is_upload() && !pending_io::busy_part({bytes_, Access::write}).empty())
+    if (copy_.is_upload() &&
+        (is_being_written(pending_io::Kind::ordinary) || is_being_written(pending_io::Kind::linked)))
       chosen = {{}, Bypass::memory_in_use};
     return chosen;
   }
@@ -112,9 +145,15 @@ class Substitution {
     const Protectable chosen = choose_pages(array);
     if (chosen.pages.empty()) return refuse(chosen.why_none);
     pages_ = chosen.pages;
-    mark_used(array);
     const bool defers = treatment_ != Treatment::direct;
-    const ShadowCopy step{copy_, stream_, array, shadow, pages_, defers ? pages_ : Range{}};
+    const bool may_keep_edges = !copy_.blocking && pages_ == whole_pages();
+    edges_in_shadow_ = copy_.is_upload() ? is_being_written(pending_io::Kind::edge) : may_keep_edges;
+    if (copy_.is_upload() && edges_in_shadow_ && !(may_keep_edges && has_edges_in_shadow(array)))
+      return refuse(Bypass::memory_in_use);
+    const ShadowCopy step{copy_, stream_, array, shadow, pages_, defers ? pages_ : Range{}, edges_in_shadow_};
+    if (step.would_wait(split_)) return refuse(Bypass::memory_in_use);
+    mark_used(array);
+    array.last_download = {};
     for (const Range edge : step.edges()) {
       if (edge.empty()) continue;
       edges_in_use_.add(edge, copy_.host_access());
@@ -124,6 +163,7 @@ class Substitution {
     if (!(copy_.is_upload() ? (split_ ? step.upload_split() : step.upload_whole())
                             : (split_ ? step.download_split() : step.download_whole())))
       return refuse(Bypass::irregular_call);
+    if (edges_in_shadow_) array.last_download = {bytes_, &shadow};
     if (!copy_.is_upload() && !copy_.blocking) pin_edges_if_hot(array, device_);
     if (!defers) return true;
     array.policy.note_deferred(copy_.direction, pages_.size(), array.costs);
@@ -135,6 +175,7 @@ class Substitution {
   bool finish() {
     stream_.submit();
     if (!copy_.blocking && !stream_.refused) {
+      if (copy_.is_upload() && edges_in_shadow_) return true;
       for (const Range edge : bytes_.around(pages_))
         pending_io::add({stream_.queue, edge, copy_.host_access(), pending_io::Kind::edge, stream_.last});
       return true;
@@ -152,6 +193,7 @@ class Substitution {
   RangesInUse edges_in_use_;
   Range pages_;         // that go through the shadow
   bool split_ = false;  // the edges do not
+  bool edges_in_shadow_ = false;
   Treatment treatment_ = Treatment::lazy;
   bool decided_ = false;
   Outcome outcome_;
@@ -175,6 +217,8 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   Device* device = stream.device();
   if (!device) return bypass(Bypass::irregular_call);
   if (const std::optional<Bypass> reason = bypass_by_device(copy, *device)) return bypass(*reason);
+  // A process that is short of memory is spared the runtime's threads.
+  if (!any_arrays() && cache_budget(*device) < copy.host.span().size()) return bypass(Bypass::no_device_memory);
   if (!start_runtime()) return bypass(Bypass::stepped_down);
   if (!track(copy.host.span())) return bypass(Bypass::untracked_memory);
 

@@ -10,7 +10,7 @@ namespace gpuvm::engine {
 Outcome substitute(const Copy& copy, CommandStream& stream);
 
 // A driver may read a small upload's bytes as it is enqueued, where it would read a large one's in its turn. So
-// the edges of an earlier download have to be on the host first.
+// the edges of an earlier download have to be on the host before the driver gets an upload.
 void wait_for_downloaded_edges(Range bytes);
 
 // Once the program's call has succeeded, either way.

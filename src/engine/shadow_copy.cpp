@@ -6,14 +6,28 @@ namespace gpuvm::engine {
 namespace {
 
 constexpr size_t max_separate_copies = 8;
+constexpr size_t max_pending = 1024;  // each copy looks through them
 
 size_t buffer_offset(const Copy& copy, Address host) { return copy.offset + (host - copy.host.first); }
 
 Counter moved(const Copy& copy) { return copy.is_upload() ? Counter::uploaded : Counter::downloaded; }
 
+// Work that failed would make these commands fail too, and the program has not asked them to wait for it.
 void wait_for_shadow(const ShadowCopy& step, Range bytes, Access access) {
-  step.shadow.for_each_conflict(step.array.offsets(bytes), access,
-                                [&](const Replica::Pending& work) { step.stream.wait_for(work.fence); });
+  const Range offsets = step.array.offsets(bytes);
+  bool any_failed = false;
+  step.shadow.for_each_conflict(offsets, access, [&](const Replica::Pending& work) {
+    if (work.fence.is_done()) return;
+    if (work.fence.has_failed())
+      any_failed = true;
+    else
+      step.stream.wait_for(work.fence);
+  });
+  if (any_failed && access == Access::write) step.shadow.forget_failed(offsets);
+}
+
+void note_use(const ShadowCopy& step, Range bytes, Access access) {
+  step.shadow.note(step.array.offsets(bytes), access, step.stream.last, step.stream.in_order_queue());
 }
 
 // Between the shadow and the program's buffer: these bytes of a linear copy, or all of any other.
@@ -24,28 +38,30 @@ bool copy_on_device(const ShadowCopy& step, Range bytes) {
                                                       buffer_offset(step.copy, bytes.begin), bytes.size())
                          : step.stream.copy_shape(shadow, offsets.begin)))
     return false;
-  step.shadow.note(offsets, step.copy.host_access(), step.stream.last);
+  note_use(step, bytes, step.copy.host_access());
   count(Counter::device_copied, bytes.size());
   step.array.policy.note_device_copy(bytes.size());
   return true;
 }
 
 // Keeps what is known of the buffer only if it is still the same buffer, in the same place, and unchanged. Its
-// one fence is for all pages, so an earlier upload to others may not be over.
+// one fence is for all pages, and may be behind a kernel that this copy need not wait for.
 void renew_clean_buffer(const ShadowCopy& step) {
   CleanBuffer& clean = step.array.clean;
   const std::optional<BufferVersion> version = step.stream.buffer_version();
   const Address origin = step.copy.host.first - step.copy.offset;
-  if (clean.buffer != step.copy.buffer || clean.origin != origin || clean.version != version) {
+  const bool is_ready =
+      clean.ready.is_done() || (clean.queue == step.stream.queue && !clean.ready.has_failed());
+  if (!is_ready || clean.buffer != step.copy.buffer || clean.origin != origin || clean.version != version) {
     remove_copies(step.array, clean_copy, OnlyCopy::fetch);
     clean = {version ? step.copy.buffer : nullptr, origin, version.value_or(BufferVersion{}), {}};
   }
-  step.stream.wait_for(clean.ready);
 }
 
 void note_clean(const ShadowCopy& step) {
   if (!step.array.clean.buffer) return;
   step.array.clean.ready = step.stream.last;
+  step.array.clean.queue = step.stream.in_order_queue();
   for (const Run run : step.array.runs.in(step.pages))
     if (run.copies & step.shadow.bit) step.array.runs.assign(run.pages, run.copies | clean_copy);
 }
@@ -66,15 +82,31 @@ void copy_what_changed(const ShadowCopy& step) {
 void copy_edge_by_shadow(const ShadowCopy& step, Range edge) {
   const Range offsets = step.array.offsets(edge);
   if (edge.empty() || !step.stream.copy_host(&step.shadow.buffer, offsets.begin, edge, false)) return;
-  step.shadow.note(offsets, step.copy.lost_access(), step.stream.last);
+  note_use(step, edge, step.copy.lost_access());
   count(moved(step.copy), edge.size());
 }
 
 }  // namespace
 
-// A small read that does not block can take a driver several times as long as one that does.
-void copy_edges(const Copy& copy, CommandStream& stream, Range pages) {
-  const bool blocking = copy.blocking && !copy.is_upload();
+bool ShadowCopy::would_wait(bool split) const {
+  if (shadow.pending.size() >= max_pending && shadow.pending[0].is_over()) shadow.forget_finished();
+  if (shadow.pending.size() >= max_pending) return true;
+  // Whatever a download conflicts with uses the same host bytes, so the program has put it first.
+  if (!copy.is_upload()) return false;
+  bool waits = false;
+  const auto look_at = [&](Range overwritten, bool may_follow_queue) {
+    shadow.for_each_conflict(array.offsets(overwritten), Access::write, [&](const Replica::Pending& work) {
+      waits = waits || !((may_follow_queue && work.queue == stream.queue) || work.is_over());
+    });
+  };
+  for (const Run run : array.runs.in(pages))
+    if (!(run.copies & shadow.bit)) look_at(run.pages, copy.blocking);
+  if (!split && !edges_in_shadow)
+    for (const Range edge : edges()) look_at(edge, true);
+  return waits;
+}
+
+void copy_edges(const Copy& copy, CommandStream& stream, Range pages, bool blocking) {
   for (const Range edge : copy.host.span().around(pages))
     if (!edge.empty() && stream.copy_host(nullptr, buffer_offset(copy, edge.begin), edge, blocking))
       count(moved(copy), edge.size());
@@ -83,9 +115,11 @@ void copy_edges(const Copy& copy, CommandStream& stream, Range pages) {
 bool ShadowCopy::upload_split() const {
   if (!to_device(array, shadow, pages, to_protect)) return false;
   renew_clean_buffer(*this);
-  wait_for_shadow(*this, pages, Access::read);
+  wait_for_shadow(*this, edges_in_shadow ? copy.host.span() : pages, Access::read);
   copy_what_changed(*this);
-  copy_edges(copy, stream, pages);
+  if (!edges_in_shadow) copy_edges(copy, stream, pages, false);
+  for (const Range edge : edges())
+    if (edges_in_shadow && !edge.empty()) copy_on_device(*this, edge);
   // Something has to carry the event. A marker would wait for all of an out-of-order queue.
   if (!stream.first) copy_on_device(*this, os::page_at(pages.begin));
   stream.note_write();
@@ -97,8 +131,9 @@ bool ShadowCopy::upload_split() const {
 
 bool ShadowCopy::download_split() const {
   renew_clean_buffer(*this);
-  wait_for_shadow(*this, pages, Access::write);
-  if (!copy_on_device(*this, pages)) return false;
+  const Range bytes = edges_in_shadow ? copy.host.span() : pages;
+  wait_for_shadow(*this, bytes, Access::write);
+  if (!copy_on_device(*this, bytes)) return false;
   stream.submit();
   written_on(array, shadow, pages, to_protect);
   note_clean(*this);
@@ -108,12 +143,14 @@ bool ShadowCopy::download_split() const {
 bool ShadowCopy::upload_whole() const {
   const Range bytes = copy.host.span();
   if (!to_device(array, shadow, pages, to_protect)) return false;
-  wait_for_shadow(*this, pages, Access::read);
-  for (const Range edge : edges()) wait_for_shadow(*this, edge, Access::write);
-  for (const Range edge : edges()) copy_edge_by_shadow(*this, edge);
+  wait_for_shadow(*this, edges_in_shadow ? bytes : pages, Access::read);
+  if (!edges_in_shadow) {
+    for (const Range edge : edges()) wait_for_shadow(*this, edge, Access::write);
+    for (const Range edge : edges()) copy_edge_by_shadow(*this, edge);
+  }
   const bool enqueued = copy_on_device(*this, bytes);
   // A shape may take several commands, of which the first still reads the shadow.
-  if (!enqueued) shadow.note(array.offsets(bytes), Access::read, stream.last);
+  if (!enqueued) note_use(*this, bytes, Access::read);
   stream.note_write();
   return enqueued;
 }

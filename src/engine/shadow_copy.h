@@ -1,7 +1,7 @@
 // A copy as commands between the program's buffer and the array's shadow, plus the edges.
 #pragma once
 
-#include "engine/tracking.h"
+#include "engine/shadowed_array.h"
 
 namespace gpuvm::engine {
 
@@ -17,6 +17,9 @@ struct ShadowCopy {
   [[nodiscard]] bool upload_whole() const;
   [[nodiscard]] bool download_whole() const;
 
+  // Whether the shadow's earlier work would hold up a call that the driver would not.
+  bool would_wait(bool split) const;
+
   std::array<Range, 2> edges() const { return copy.host.span().around(pages); }
 
   const Copy& copy;
@@ -25,9 +28,11 @@ struct ShadowCopy {
   Replica& shadow;
   Range pages;       // of the host's, inside the copy, that go through the shadow; the rest are edges
   Range to_protect;  // those pages, or none
+  // A download also leaves its edges in the shadow, and an upload takes them from there.
+  bool edges_in_shadow;
 };
 
 // Moves the edges around these pages straight between the host and the program's buffer.
-void copy_edges(const Copy& copy, CommandStream& stream, Range pages);
+void copy_edges(const Copy& copy, CommandStream& stream, Range pages, bool blocking);
 
 }  // namespace gpuvm::engine

@@ -1,19 +1,20 @@
 #include "engine/tracking.h"
 
-#include "memory/audit.h"
+#include "engine/shadowed_array.h"
 #include "memory/device_cache.h"
 #include "memory/provenance.h"
 #include "memory/release.h"
+#include "os/range_tree.h"
 
 namespace gpuvm::engine {
 namespace {
 
 constinit os::Mutex mutex(os::Rank::handles);
-constinit os::NeverDestroyed<os::Vector<Range>> shared_ranges;  // some may be equal
+constinit os::RangeTree shared_ranges;
 
 bool is_shared(Range bytes) {
   const os::Locked locked(mutex);
-  return shared_ranges->find_if([&](Range range) { return range.overlaps(bytes); });
+  return shared_ranges.first_in(bytes);
 }
 
 bool may_track(Range bytes) { return !is_shared(bytes) && is_trackable(bytes); }
@@ -28,12 +29,6 @@ Range merged_with_overlaps(Range bytes) {
 }
 
 }  // namespace
-
-void ShadowedArray::on_unlock() {
-  if (os::checks_enabled && audits_are_wanted && !clean.buffer)
-    os::check(runs.hull_where(pages(), [](Run run) { return run.copies & clean_copy; }).empty(),
-              "no page counts on a clean buffer that is gone");
-}
 
 bool track(Range bytes) {
   const std::optional<ArrayEntry> entry = find_array(bytes);
@@ -55,7 +50,9 @@ void begin_sharing(Range bytes) {
   if (bytes.empty() || in_forked_child) return;
   {
     const os::Locked locked(mutex);
-    shared_ranges->push_back(bytes);
+    auto* const node = os::create<os::RangeTree::Node>();
+    node->range = bytes;
+    shared_ranges.insert(*node);
   }
   release(bytes.outer(os::page_size()));  // a pin of the array beside it would overlap the driver's
 }
@@ -63,8 +60,10 @@ void begin_sharing(Range bytes) {
 void end_sharing(Range bytes) {
   if (bytes.empty() || in_forked_child) return;
   const os::Locked locked(mutex);
-  if (Range* found = shared_ranges->find_if([&](Range range) { return range == bytes; }))
-    shared_ranges->erase(found);
+  if (os::RangeTree::Node* node = shared_ranges.find(bytes)) {
+    shared_ranges.erase(*node);
+    os::destroy(node);
+  }
 }
 
 }  // namespace gpuvm::engine

@@ -3,15 +3,29 @@
 #include "device/transfer.h"
 #include "os/pages.h"
 #include "os/process.h"
+#include "os/range_tree.h"
 #include "signals/postpone.h"
 
 namespace gpuvm::pending_io {
 namespace {
 
+using os::RangeTree;
+
 constexpr size_t few = 64;
+constexpr std::array kinds{Kind::ordinary, Kind::edge, Kind::linked};
+
+struct ByBytes : RangeTree::Node {};
+struct ByQueue : RangeTree::Node {};
+struct Entry : ByBytes, ByQueue, Command {
+  uint64_t number;
+  Entry* next_spare;
+};
 
 constinit os::Mutex mutex(os::Rank::pending);
-constinit os::NeverDestroyed<os::Vector<Command>> commands;
+constinit std::array<std::array<RangeTree, 2>, kinds.size()> by_bytes;  // for each kind and access
+constinit RangeTree fenced, unfenced;                                   // by queue
+constinit Entry* spares = nullptr;  // the arena's lock would cost two system calls
+constinit size_t size = 0;
 constinit std::atomic<uint64_t> last_number = 0;
 constinit std::atomic<bool> any = false;
 constinit size_t prune_at = few;
@@ -28,7 +42,7 @@ class ListLocked {
   }
   ListLocked(const ListLocked&) = delete;
   ~ListLocked() {
-    any = !commands->empty();
+    any = size > 0;
     mutex.unlock();
   }
 
@@ -36,25 +50,87 @@ class ListLocked {
   std::optional<os::SignalsBlocked> blocked_;
 };
 
-bool matches(const Filter& filter, const Command& command) {
-  return command.access >= filter.at_least && command.bytes.overlaps(filter.bytes) &&
-         command.kind == filter.kind.value_or(command.kind) &&
-         (!filter.queue || command.queue == filter.queue) && (command.fence || !filter.has_fence);
+RangeTree& tree_of(Kind kind, Access access) {
+  return by_bytes[static_cast<size_t>(kind)][static_cast<size_t>(access)];
 }
 
-void erase_finished(const Filter& filter) {
-  commands->erase_if([&](const Command& command) {
-    return command.fence && matches(filter, command) && (command.fence.is_done() || command.fence.has_failed());
+Range key_of(const void* queue) { return queue ? Range::of(queue, 1) : Range::everything(); }
+
+template <class Link>
+Entry* entry_of(RangeTree::Node* node) {
+  return static_cast<Entry*>(static_cast<Link*>(node));
+}
+
+void insert(Command command) {
+  Entry& entry = spares ? *std::exchange(spares, spares->next_spare) : *os::create<Entry>();
+  static_cast<Command&>(entry) = std::move(command);
+  entry.number = ++last_number;
+  entry.ByBytes::range = entry.bytes;
+  entry.ByQueue::range = key_of(entry.queue);
+  tree_of(entry.kind, entry.access).insert(static_cast<ByBytes&>(entry));
+  (entry.fence ? fenced : unfenced).insert(static_cast<ByQueue&>(entry));
+  ++size;
+}
+
+void erase(Entry& entry) {
+  tree_of(entry.kind, entry.access).erase(static_cast<ByBytes&>(entry));
+  (entry.fence ? fenced : unfenced).erase(static_cast<ByQueue&>(entry));
+  entry.fence = {};
+  entry.next_spare = std::exchange(spares, &entry);
+  --size;
+}
+
+bool is_over(const Entry& entry) { return entry.fence && (entry.fence.is_done() || entry.fence.has_failed()); }
+
+bool matches(const Filter& filter, const Entry& entry) {
+  return (!filter.queue || entry.queue == filter.queue) && (entry.fence || !filter.has_fence);
+}
+
+template <class Visit>
+void for_each_tree(const Filter& filter, Visit visit) {
+  for (const Kind kind : kinds)
+    for (const Access access : {Access::read, Access::write})
+      if (access >= filter.at_least && kind == filter.kind.value_or(kind)) visit(tree_of(kind, access));
+}
+
+template <class Visit>
+void for_each_match(const Filter& filter, Visit visit) {
+  for_each_tree(filter, [&](const RangeTree& tree) {
+    tree.for_each_in(filter.bytes, [&](RangeTree::Node& node) {
+      if (Entry& entry = *entry_of<ByBytes>(&node); matches(filter, entry)) visit(entry);
+    });
   });
 }
 
-void give_fences(const Filter& filter) {
-  for (Command& command : *commands) {
-    if (command.fence || !matches(filter, command)) continue;
-    const FenceRef marker = command.enqueue_marker(command.queue);
-    for (Command& other : *commands)
-      if (!other.fence && other.queue == command.queue) other.fence = marker;
+void erase_finished(const Filter& filter) {
+  for_each_match(filter, [](Entry& entry) {
+    if (is_over(entry)) erase(entry);
+  });
+}
+
+// One for each of these queues that has a command without a fence.
+void enqueue_markers(Range queues) {
+  while (const Entry* first = entry_of<ByQueue>(unfenced.first_in(queues))) {
+    const Range queue = key_of(first->queue);
+    queues.begin = queue.end;
+    const FenceRef marker = first->enqueue_marker(first->queue);
+    if (!marker) continue;
+    unfenced.for_each_in(queue, [&](RangeTree::Node& node) {
+      unfenced.erase(node);
+      entry_of<ByQueue>(&node)->fence = marker;
+      fenced.insert(node);
+    });
   }
+}
+
+// The bytes of the first or last unfinished command in the range. Erases the finished ones on its way.
+Range outermost(const RangeTree& tree, Range range, bool last) {
+  while (Entry* entry = entry_of<ByBytes>(last ? tree.last_in(range) : tree.first_in(range))) {
+    if (!entry->fence) enqueue_markers(key_of(entry->queue));
+    if (!is_over(*entry)) return entry->bytes;
+    erase(*entry);
+  }
+  return {};
 }
 
 }  // namespace
@@ -62,42 +138,49 @@ void give_fences(const Filter& filter) {
 void add(Command command) {
   if (command.bytes.empty() || in_forked_child) return;
   const ListLocked locked;
-  command.number = ++last_number;
-  const auto is_same = [&](const Command& other) {
-    return !other.fence && other.queue == command.queue && other.bytes == command.bytes &&
-           other.access == command.access;
-  };
-  if (Command* same = command.fence ? nullptr : commands->find_if(is_same)) {
-    same->number = command.number;
+  Entry* same = entry_of<ByBytes>(tree_of(command.kind, command.access).find(command.bytes));
+  if (same && !same->fence && !command.fence && same->queue == command.queue) {
+    same->number = ++last_number;
     return;
   }
   // Asking the driver has a price, so finished commands are looked for only as the list grows.
-  if (commands->size() >= prune_at) {
+  if (size >= prune_at) {
     erase_finished({});
-    give_fences({});
-    prune_at = commands->size() + std::max(few, commands->size() / 2);
+    enqueue_markers(Range::everything());
+    prune_at = size + std::max(few, size / 2);
   }
-  commands->push_back(std::move(command));
+  insert(std::move(command));
 }
 
-Range busy_part(const Filter& filter) {
+Range busy_part(Range bytes, Access at_least, std::optional<Kind> kind) {
   if (is_empty()) return {};
   const ListLocked locked;
-  give_fences(filter);
-  erase_finished(filter);
   Range hull;
-  for (const Command& command : *commands)
-    if (matches(filter, command)) hull = hull.hull(command.bytes);
-  return hull.empty() ? hull : hull.outer(os::page_size()).clip(filter.bytes);
+  for_each_tree({bytes, at_least, kind}, [&](const RangeTree& tree) {
+    // The commands in between need no asking.
+    Range busy = outermost(tree, bytes, false);
+    for (Range above = busy; !above.empty(); hull = hull.hull(busy)) {
+      above = outermost(tree, {busy.end, bytes.end}, true);
+      busy = busy.hull(above);
+    }
+  });
+  return hull.empty() ? hull : hull.outer(os::page_size()).clip(bytes);
+}
+
+void give_fences(const void* queue) {
+  if (is_empty()) return;
+  const ListLocked locked;
+  enqueue_markers(key_of(queue));
 }
 
 Fences fences_of(const Filter& filter) {
   Fences fences;
   if (is_empty()) return fences;
   const ListLocked locked;
-  give_fences(filter);
-  for (const Command& command : *commands)
-    if (command.fence && matches(filter, command)) fences.push_back(command.fence);
+  for_each_match(filter, [&](const Entry& entry) {
+    if (!entry.fence) enqueue_markers(key_of(entry.queue));
+    if (entry.fence) fences.push_back(entry.fence);
+  });
   return fences;
 }
 
@@ -121,8 +204,10 @@ uint64_t latest_number() { return last_number; }
 void forget_up_to(const void* queue, uint64_t number) {
   if (is_empty()) return;
   const ListLocked locked;
-  commands->erase_if(
-      [&](const Command& command) { return command.queue == queue && command.number <= number; });
+  for (const RangeTree* tree : {&fenced, &unfenced})
+    tree->for_each_in(key_of(queue), [&](RangeTree::Node& node) {
+      if (Entry& entry = *entry_of<ByQueue>(&node); entry.number <= number) erase(entry);
+    });
 }
 
 void forget_finished() {

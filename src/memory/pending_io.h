@@ -22,7 +22,6 @@ struct Command {
   // An event would slow a small command. It comes without, and gets a marker's fence if anybody ever asks.
   FenceRef fence;
   FenceRef (*enqueue_marker)(void* queue) = nullptr;
-  uint64_t number = 0;
 };
 
 // The commands that need at least this access to some of these bytes.
@@ -37,10 +36,12 @@ struct Filter {
 // The caller keeps the bytes in use until this returns.
 void add(Command command);
 
-// The hull of the pages, among the filter's, that those commands need; empty if there is none.
-Range busy_part(const Filter& filter);
+// The hull of the pages, among these bytes, that such commands need; empty if there is none.
+Range busy_part(Range bytes, Access at_least = Access::read, std::optional<Kind> kind = {});
 
-// Their fences. Each command has one afterwards, which it keeps when its queue is released.
+// Each command in the queue, or with null in any, has a fence afterwards, which outlasts the queue.
+void give_fences(const void* queue = nullptr);
+
 Fences fences_of(const Filter& filter);
 
 // One that fails is over too.

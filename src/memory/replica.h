@@ -14,6 +14,12 @@ struct Replica {
     FenceRef fence;
     const Device* in_queue_of = nullptr;  // if it is known to be in the queue given to gpuvm_init
     bool is_adopted = false;
+    const void* queue = nullptr;  // if it is known, and in order
+
+    bool conflicts_with(Range other, Access other_access) const {
+      return offsets.overlaps(other) && (access == Access::write || other_access == Access::write);
+    }
+    bool is_over() const { return fence.is_done() || fence.has_failed(); }
   };
 
   Replica(Buffer& storage, bool owned_by_gpuvm) : buffer(storage), owned(owned_by_gpuvm) {}
@@ -27,14 +33,18 @@ struct Replica {
   bool is_alias_of(const Replica& other) const { return this != &other && shares_buffer(other); }
 
   // Records work that itself waits for all that it conflicts with.
-  void note(Range offsets, Access access, FenceRef fence);
+  void note(Range offsets, Access access, FenceRef fence, const void* in_order_queue = nullptr);
+
+  // These never wait.
+  bool is_idle() const { return std::ranges::all_of(pending, &Pending::is_over); }
+  void forget_finished();
+  void forget_failed(Range offsets);
 
   // Visits the work that such an access must come after.
   template <class Visit>
   void for_each_conflict(Range offsets, Access access, Visit visit) const {
     for (const Pending& work : pending)
-      if (work.offsets.overlaps(offsets) && (access == Access::write || work.access == Access::write))
-        visit(work);
+      if (work.conflicts_with(offsets, access)) visit(work);
   }
 
   // Waits until the host may start such an access. False if earlier work failed.
@@ -48,6 +58,9 @@ struct Replica {
 
  protected:
   ~Replica();
+
+ private:
+  size_t prune_at_ = 0;
 };
 
 }  // namespace gpuvm

@@ -1,5 +1,5 @@
 # Without the harness, which would bring OpenCL. The core has no type information for UBSan to check.
-add_executable(engine_test engine.cpp)
+add_executable(engine_test engine.cpp scaling.cpp waits.cpp)
 target_compile_options(engine_test PRIVATE -O1 -fno-sanitize=vptr)
 target_include_directories(engine_test PRIVATE ..)
 target_link_libraries(engine_test PRIVATE gpuvm_core GTest::gtest_main ${CMAKE_DL_LIBS})

@@ -1,107 +1,8 @@
 // The engine behind a fake front end: real pages and faults, and no device API.
-#include <gtest/gtest.h>
-
-#include "engine/device_lock.h"
-#include "engine/fake_front_end.h"
-#include "engine/tracking.h"
-#include "memory/device_cache.h"
-#include "memory/pending_io.h"
-#include "memory/provenance.h"
-#include "memory/release.h"
-#include "os/settings.h"
+#include "engine/fixture.h"
 
 namespace fake {
 namespace {
-
-using engine::Copy;
-using engine::Outcome;
-
-constexpr size_t bytes = 8 * MiB, block = 64 * KiB, page = 4 * KiB;
-constexpr size_t edge_bytes = page;  // of both edges together
-
-char pattern(size_t index, int seed) { return static_cast<char>(index * 31 + index / 251 + seed); }
-
-void fill(char* data, int seed, size_t size = bytes) {
-  for (size_t index = 0; index < size; ++index) data[index] = pattern(index, seed);
-}
-
-bool holds(const char* data, int seed, size_t size = bytes) {
-  for (size_t index = 0; index < size; ++index)
-    if (data[index] != pattern(index, seed)) return false;
-  return true;
-}
-
-class Engine : public testing::Test {
- protected:
-  Engine() {
-    settings.policy = Policy::lazy;
-    record_anonymous(mapping, true);
-    fill(host, 1);
-  }
-
-  ~Engine() override {
-    gpu.queue.finish();
-    pending_io::forget_finished();
-    drop(mapping);
-    leave_device(gpu);
-    forget_anonymous(mapping);
-    os::unmap(mapping);
-  }
-
-  Copy copy_of(Direction direction, const ProgramBuffer& with) const {
-    return {.direction = direction, .host = HostLayout::of_bytes(host, bytes), .buffer = &with, .caller = this};
-  }
-
-  Outcome run(const Copy& copy, ProgramBuffer& with) {
-    Stream stream(gpu, with, copy);
-    const Outcome outcome = engine::substitute(copy, stream);
-    EXPECT_EQ(stream.closed_as_done, outcome.done);
-    return outcome;
-  }
-
-  Outcome upload() { return run(copy_of(Direction::upload, buffer), buffer); }
-  Outcome download() { return run(copy_of(Direction::download, buffer), buffer); }
-
-  // Adds one to each byte of the buffer, and so to the seed of its pattern.
-  void launch_kernel() {
-    ++gpu.kernels;
-    gpu.queue.enqueue([this] {
-      for (char& byte : buffer.data) ++byte;
-    });
-  }
-
-  void leave_on_device(int seed) {
-    gpu.queue.finish();
-    fill(buffer.data.data(), seed);
-    ++buffer.writes;
-    ASSERT_TRUE(download().done);
-  }
-
-  // Since the last time that it was asked for.
-  uint64_t counted(Counter counter) {
-    const uint64_t now = own_counters()[counter];
-    return now - std::exchange(seen_[static_cast<size_t>(counter)], now);
-  }
-
-  void expect_bypass(const Outcome& outcome, Bypass reason) {
-    EXPECT_FALSE(outcome.done);
-    EXPECT_EQ(outcome.why_not, reason);
-    EXPECT_EQ(counted(Counter::deferred), 0U);
-  }
-
-  Gpu gpu;
-  ProgramBuffer buffer{std::vector<char>(bytes)};
-  const Range mapping = Range::of(os::map(bytes + page), bytes + page);
-  char* const host = mapping.data() + 100;
-
- private:
-  using Seen = std::array<uint64_t, static_cast<size_t>(Counter::count)>;
-  Seen seen_ = [] {
-    Seen now;
-    std::ranges::copy(own_counters().values, now.begin());
-    return now;
-  }();
-};
 
 TEST_F(Engine, defers_a_download_and_fetches_what_is_touched) {
   leave_on_device(2);
@@ -165,10 +66,10 @@ TEST_F(Engine, makes_a_fault_wait_for_a_download_that_did_not_block) {
   copy.blocking = false;
   ASSERT_TRUE(run(copy, buffer).done);
   EXPECT_TRUE(holds(buffer.data.data(), 1)) << "the call has waited for the kernel";
-  EXPECT_FALSE(pending_io::busy_part({copy.host.span(), Access::write}).empty());
+  EXPECT_FALSE(pending_io::busy_part(copy.host.span(), Access::write).empty());
   EXPECT_EQ(host[bytes / 2], pattern(bytes / 2, 2));
   gpu.queue.finish();
-  EXPECT_TRUE(pending_io::busy_part({copy.host.span()}).empty());
+  EXPECT_TRUE(pending_io::busy_part(copy.host.span()).empty());
   EXPECT_TRUE(holds(host, 2));
 }
 
@@ -195,6 +96,33 @@ TEST_F(Engine, loses_nothing_when_a_command_is_refused) {
     EXPECT_TRUE(stream.last.is_done());
     EXPECT_TRUE(holds(host, static_cast<int>(accepted)));
   }
+}
+
+TEST_F(Engine, fetches_the_neighbours_of_a_download_that_failed) {
+  leave_on_device(2);
+  ASSERT_TRUE(start(Direction::download, {bytes / 2, bytes}).done);
+  gpu.queue.fail();
+  EXPECT_TRUE(holds(host, 2, bytes / 2));
+  // Whatever the host finds in the rest is what it uploads.
+  const std::vector<char> found(host, host + bytes);
+  ++buffer.writes;
+  EXPECT_TRUE(upload().done);
+  EXPECT_TRUE(found == buffer.data);
+}
+
+TEST_F(Engine, needs_no_device_for_the_bytes_of_a_download_that_failed) {
+  ASSERT_TRUE(start(Direction::download).done);
+  gpu.queue.fail();
+  Storage::is_lost = true;
+  release(mapping);
+  EXPECT_FALSE(is_tracked(mapping));
+}
+
+TEST_F(Engine, repeats_an_upload_that_failed) {
+  ASSERT_TRUE(start(Direction::upload).done);
+  gpu.queue.fail();
+  ASSERT_TRUE(upload().done);
+  EXPECT_TRUE(holds(buffer.data.data(), 1));
 }
 
 TEST_F(Engine, leaves_an_irregular_call_to_the_driver) {
@@ -228,10 +156,10 @@ TEST_F(Engine, defers_nothing_while_work_may_wait_for_the_program) {
 }
 
 TEST_F(Engine, protects_no_page_that_a_pending_command_needs) {
-  InOrderQueue other;
-  pending_io::add({&other, mapping, Access::read, pending_io::Kind::ordinary, other.enqueue([] {})});
+  pending_io::add(
+      {&other_queue, mapping, Access::read, pending_io::Kind::ordinary, other_queue.enqueue([] {})});
   expect_bypass(download(), Bypass::memory_in_use);
-  other.finish();
+  other_queue.finish();
   EXPECT_TRUE(download().done);
 }
 

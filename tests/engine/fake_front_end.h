@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 #include "engine/engine.h"
@@ -27,12 +28,24 @@ class InOrderQueue {
     for (; finished_ < number && !commands_.empty(); commands_.pop_front(), ++finished_) commands_.front()();
   }
   void finish() { run_up_to(SIZE_MAX); }
+  bool holds(const FenceRef& fence) const { return &static_cast<Position*>(fence.native())->queue == this; }
+
+  // The commands that have not run yet never will.
+  void fail() {
+    const std::lock_guard locked(mutex_);
+    failed_ = {finished_ + 1, finished_ + commands_.size() + 1};
+    finished_ += commands_.size();
+    commands_.clear();
+  }
+
+  std::atomic<size_t> polls = 0;
 
  private:
   struct Position final : Fence {
     Position(InOrderQueue& its_queue, size_t its_number) : queue(its_queue), number(its_number) {}
-    bool is_done() override { return queue.finished_ >= number; }
-    bool wait() override { return queue.run_up_to(number), true; }
+    bool is_done() override { return ++queue.polls, queue.finished_ >= number && !has_failed(); }
+    bool has_failed() override { return queue.failed_.contains(number); }
+    bool wait() override { return queue.run_up_to(number), !has_failed(); }
     void* native() override { return this; }
     void destroy() override { os::destroy(this); }
 
@@ -43,12 +56,14 @@ class InOrderQueue {
   std::mutex mutex_;
   std::deque<std::function<void()>> commands_;
   std::atomic<size_t> finished_ = 0;
+  Range failed_;
 };
 
 struct Storage final : Buffer {
   Storage(Device& owner, size_t bytes) : Buffer(owner, this, bytes), data(bytes) {}
 
   bool transfer(CopyQueue&, Direction direction, size_t offset, Range host) override {
+    if (is_lost) return false;
     if (direction == Direction::upload)
       memcpy(&data[offset], host.data(), host.size());
     else
@@ -59,6 +74,7 @@ struct Storage final : Buffer {
   void destroy() override { os::destroy(this); }
 
   std::vector<char> data;
+  static inline bool is_lost = false;  // with the whole device
 };
 
 struct Gpu final : Device {
@@ -91,6 +107,7 @@ class Stream final : public engine::CommandStream {
  public:
   Stream(Gpu& gpu, ProgramBuffer& buffer, const engine::Copy& copy) : gpu_(gpu), buffer_(buffer), copy_(copy) {}
 
+  InOrderQueue* commands = nullptr;  // null: the device's queue
   bool regular = true;
   unsigned commands_until_refusal = UINT32_MAX;
   bool used_own_queue = false, closed_as_done = false;
@@ -100,10 +117,13 @@ class Stream final : public engine::CommandStream {
   Device* device() override { return &gpu_; }
   void open(CopyQueue* own_queue) override {
     used_own_queue = own_queue;
-    queue = &gpu_.queue;
+    queue = commands = commands ? commands : &gpu_.queue;
   }
   void close(bool done) override { closed_as_done = done; }
-  void wait_for(const FenceRef&) override {}  // there is only the one queue
+  void wait_for(const FenceRef& fence) override {
+    refused = refused || fence.has_failed();
+    if (!commands->holds(fence)) commands->enqueue([fence] { std::ignore = fence.wait(); });
+  }
 
   bool copy_on_device(Buffer& shadow, size_t shadow_offset, size_t buffer_offset, size_t bytes) override {
     return add(move(at(&shadow, shadow_offset), at(nullptr, buffer_offset), bytes));
@@ -136,7 +156,7 @@ class Stream final : public engine::CommandStream {
   bool add(std::function<void()> command) {
     refused = refused || commands_until_refusal-- == 0;
     if (refused) return false;
-    last = gpu_.queue.enqueue(std::move(command));
+    last = commands->enqueue(std::move(command));
     if (!first) first = last;
     return true;
   }

@@ -72,7 +72,6 @@ cl_int run(Transfer& transfer, const Common& common, Place... place) {
         return call_command(api(common.queue).*entry, common.queue, transfer.memory, common.blocking, place...,
                             common.wait_count, common.waits, out);
       });
-  if (common.blocking) catch_up_on_callbacks();
   if (error == CL_SUCCESS && front_end)
     engine::count_copy(transfer.direction, transfer.host.payload(), outcome);
   return error;

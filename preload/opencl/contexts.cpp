@@ -3,7 +3,9 @@
 #include "engine/device_lock.h"
 #include "engine/policy.h"
 #include "memory/device_cache.h"
+#include "memory/lifecycle.h"
 #include "memory/pending_io.h"
+#include "os/workers.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -50,14 +52,6 @@ Context* find_context(cl_context handle) {
   return contexts->find_if([&](const Context& context) { return context.handle == handle; });
 }
 
-os::Vector<ShadowDevice*> all_devices() {
-  os::Vector<ShadowDevice*> all;
-  const os::Locked locked(mutex);
-  for (const Context& context : *contexts)
-    for (ShadowDevice* device : context.devices) all.push_back(device);
-  return all;
-}
-
 // Holds null if the driver refuses.
 os::Vector<cl_device_id> devices_of(cl_context context) {
   os::Vector<cl_device_id> ids;
@@ -67,14 +61,29 @@ os::Vector<cl_device_id> devices_of(cl_context context) {
 }
 
 // Their events would keep the context alive.
-void end_pending_io(cl_context context) {
+Fences unfinished_io(cl_context context) {
+  pending_io::forget_finished();
   Fences its = pending_io::fences_of({.has_fence = true});
   its.erase_if([&](const FenceRef& fence) {
     return engine::any_user_event_unset() ||
            info<cl_context>(opencl::event_of(fence), CL_EVENT_CONTEXT) != context;
   });
-  pending_io::wait_for(its);
+  return its;
+}
+
+void end_context(const os::Vector<ShadowDevice*>& devices, Fences work) {
+  const DriverScope in_driver;
+  SiteScope::fetch_for(Need::other);
+  if (!devices.empty()) const engine::DevicesLocked no_transfer_has_them;
+  for (ShadowDevice* device : devices)
+    for (const FenceRef& fence : unfinished_work(*device)) work.push_back(fence);
+  // The program would not have waited for it, and it keeps the context alive anyway.
+  if (!work.empty()) dismiss_caller();
+  pending_io::wait_for(work);
+  work.clear();
   pending_io::forget_finished();
+  for (ShadowDevice* device : devices)
+    if (leave_device(*device)) os::destroy(device);
 }
 
 }  // namespace
@@ -101,13 +110,12 @@ void note_released(cl_context handle) {
     contexts->erase(context);
   }
   const DriverScope in_driver;
-  end_pending_io(handle);
-  if (devices.empty()) return;
-  const engine::DevicesLocked ending;
-  for (ShadowDevice* device : devices) {
-    leave_device(*device);
-    os::destroy(device);
-  }
+  Fences io = unfinished_io(handle);
+  if (io.empty() ? devices.empty() || !runtime_has_started() : !start_runtime())
+    return end_context(devices, std::move(io));
+  run_on_worker(Patience::while_it_progresses, [devices = std::move(devices), io = std::move(io)]() mutable {
+    end_context(devices, std::move(io));
+  });
 }
 
 opencl::ClDevice* shadow_device(cl_context handle, cl_device_id id) {
@@ -138,16 +146,16 @@ void make_room_for(cl_mem memory, cl_context context) {
   void* word = reinterpret_cast<void*>(bytes + (&device->tally - tallies.data()));
   if (api(memory).clSetMemObjectDestructorCallback(memory, forget, word) != CL_SUCCESS) return;
   device->tally.bytes += bytes;
-  for (ShadowDevice* other : all_devices())
-    if (other->id == device->id) shrink_cache(*other, cache_budget(*other));
+  for (const ShadowCaches caches; Device * other : caches)
+    if (static_cast<ShadowDevice*>(other)->id == device->id) shrink_cache(*other, cache_budget(*other));
 }
 
 bool yield_device_memory() {
-  const DevicesInUse devices(false);
-  if (!devices) return false;
+  if (in_forked_child) return false;
   const DriverScope in_driver;
+  const os::CancellationDeferred uncancelled;
   bool freed = false;
-  for (ShadowDevice* device : all_devices()) {
+  for (const ShadowCaches caches; Device * device : caches) {
     freed |= !cache_holds_at_most(*device, 0);
     shrink_cache(*device, 0);
   }

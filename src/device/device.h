@@ -115,6 +115,9 @@ class Buffer {
   [[nodiscard]] virtual bool copy_to(CopyQueue&, Buffer&, Range) { return false; }
   virtual void destroy() = 0;
 
+  // Where the host can copy its bytes with no command, which might wait behind a kernel. Null for most.
+  virtual char* host_address() const { return nullptr; }
+
   // The first stretch of these offsets that it holds: it has no place for the gaps between an image's rows.
   virtual Range first_stretch(Range offsets) const { return offsets.clip({0, size}); }
 
@@ -157,6 +160,9 @@ inline void raise_to(std::atomic<QueuePosition>& latest, QueuePosition position)
   }
 }
 
+// Buffers in gpuvm's own pages that are destroyed, and that the driver is yet to let go of.
+inline constinit std::atomic<unsigned> dying_buffers = 0;
+
 class Device {
  public:
   // Null on failure. A buffer's memory is really there, not merely promised.
@@ -193,7 +199,9 @@ class Device {
   std::atomic<unsigned> staging_queues = 0;
   os::Vector<Replica*> spare_replicas;  // the oldest first
   os::Vector<Array*> cached_arrays;     // those with a replica that gpuvm allocated here
-  size_t cached_bytes = 0;
+  std::atomic<size_t> cached_bytes = 0;
+  size_t unused_spares = 0;                     // the fewest that there were since the last expiry
+  std::atomic<unsigned> visitors = 0;           // see ShadowCaches
   std::atomic<unsigned> unplaced_replicas = 0;  // obtained for links, and neither adopted nor recycled yet
   std::atomic<int> pin_credit = 2;              // failed pins use it up
 

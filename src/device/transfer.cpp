@@ -39,7 +39,7 @@ bool transfer_staged(Buffer& buffer, Direction direction, size_t offset, Range h
   const size_t pieces = (host.size() + piece_bytes - 1) / piece_bytes;
   std::atomic<size_t> next = 0;
   std::atomic<size_t> landed = 0;
-  const auto threads = std::min<size_t>({pieces, max_copying_threads, os::processor_count()});
+  const auto threads = std::min<size_t>({pieces, max_copying_threads, worker_processors()});
   share_work(threads, [&] {
     const BorrowedQueue queue(buffer.device);
     for (size_t index = 0; queue && (index = next++) < pieces;) {
@@ -49,6 +49,13 @@ bool transfer_staged(Buffer& buffer, Direction direction, size_t offset, Range h
     }
   });
   return landed == pieces;
+}
+
+bool transfer_in_host_memory(const Buffer& buffer, Direction direction, size_t offset, Range host) {
+  char* const first = buffer.host_address();
+  if (first && direction == Direction::upload) memcpy(first + offset, host.data(), host.size());
+  if (first && direction == Direction::download) memcpy(host.data(), first + offset, host.size());
+  return first;
 }
 
 bool transfer_whole(Buffer& buffer, Direction direction, size_t offset, Range host) {
@@ -94,7 +101,8 @@ bool transfer(Buffer& buffer, Direction direction, size_t offset, Range host, bo
   const uint64_t start = timing_enabled ? os::now_ns() : 0;
   const bool staged = !pinned && !buffer.device.shares_host_memory && host.size() >= 2 * piece_bytes;
   // A copy that failed may have been short of something that a plain one does not need.
-  if (!(staged && transfer_staged(buffer, direction, offset, host)) &&
+  if (!transfer_in_host_memory(buffer, direction, offset, host) &&
+      !(staged && transfer_staged(buffer, direction, offset, host)) &&
       !transfer_whole(buffer, direction, offset, host))
     return false;
   count(direction == Direction::upload ? Counter::uploaded : Counter::downloaded,

@@ -14,13 +14,11 @@ void Array::note_moved(size_t size) {
   if (!pin.whole) moved_unpinned += size;
 }
 
-void Array::unpin() {
-  while (!pin.edges.empty()) pin.device->unpin(pin.edges.pop_back());
-  if (pin.whole) {
-    pin.device->unpin(pin.whole);
-    Pin::total_bytes -= bytes.size();
-  }
-  pin = {};
+void Pin::undo(size_t array_bytes) {
+  while (!edges.empty()) device->unpin(edges.pop_back());
+  if (!whole) return;
+  device->unpin(whole);
+  total_bytes -= array_bytes;
 }
 
 bool Array::upload(Replica& replica, size_t offset, Range host, bool pinned) {

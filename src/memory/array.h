@@ -13,6 +13,8 @@ struct Pin {
   os::Vector<void*> edges;  // instead of `whole`
   bool proven = false;      // the device fills these pages without the processor
 
+  void undo(size_t array_bytes);
+
   static inline constinit std::atomic<size_t> total_bytes = 0;  // of all arrays that are pinned whole
 };
 
@@ -29,6 +31,9 @@ struct ArrayState {
   os::Vector<Replica*> replicas;
   FaultHistory faults;
   Costs costs;
+  struct {
+    uint64_t last_used = UINT64_MAX, since_ns = 0;
+  } idle;  // as the last sweep found it
 
   Pin pin;
   uint64_t moved_unpinned = 0;
@@ -49,7 +54,7 @@ class Array : public ArrayState {
   void note_moved(size_t size);
 
   bool is_pinned_by(const Device& device) const { return pin.whole && pin.device == &device; }
-  void unpin();
+  void unpin() { std::exchange(pin, {}).undo(bytes.size()); }
 
   // Copies, in their place among the work that uses the replica. They change no page's state, and return false
   // if the device failed. The host's memory is free again when they return.

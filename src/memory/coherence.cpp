@@ -8,6 +8,7 @@
 #include "os/mappings.h"
 #include "os/process.h"
 #include "os/thread.h"
+#include "os/workers.h"
 #include "signals/program_segv.h"
 
 namespace gpuvm {
@@ -17,19 +18,23 @@ using os::Protection;
 
 constinit std::atomic<uint64_t> opening_count = 0;
 
-// Raises the protection of the pages to what the access needs; false if Linux has no mapping to spare.
-bool open_pages(Array& array, Range pages, Access access, OnlyCopy only_copy) {
+// Raises the protection of the pages to what the access needs; false if Linux has no mapping to spare, or the
+// demand was too weak.
+bool open_pages(Array& array, Range pages, Access access, OnlyCopy only_copy, Demand demand = Demand::needed) {
+  constexpr size_t step_bytes = 64 * MiB;  // so that whoever waits sees progress
   const Protection wanted = protection_for(access);
   for (pages = pages.clip(array.pages()); !pages.empty();) {
     const Run run = array.runs.at(pages.begin);
     Range done = run.pages.clip(pages);
     if (run.protection() < wanted) {
       if (!(run.copies & host_copy) && only_copy == OnlyCopy::fetch)
-        done = publish(array, source_of(array, run.copies), done, wanted);
+        done = publish(array, source_of(array, run.copies), done.clip(Range::of(done.data(), step_bytes)),
+                       wanted, demand);
       else if (!os::protect(done, wanted))
         done = {};
       ++opening_count;
       if (done.empty()) return false;
+      note_progress();
       array.runs.assign(done, access == Access::write ? host_copy : run.copies | host_copy);
     }
     pages.begin = done.end;
@@ -118,6 +123,11 @@ Replica& source_of(const Array& array, Copies copies) {
 }
 
 void to_host(Array& array, Range pages, Access access) { open_surely(array, pages, access, OnlyCopy::fetch); }
+
+bool try_to_host(Array& array, Range pages, Access access, Demand demand) {
+  const FetchBatch batch(array);
+  return open_pages(array, pages, access, OnlyCopy::fetch, demand);
+}
 
 void discard_copies(Array& array, Range pages) { open_surely(array, pages, Access::write, OnlyCopy::discard); }
 

@@ -2,7 +2,7 @@
 // pages, and what lies outside the array's pages is ignored.
 #pragma once
 
-#include "memory/array.h"
+#include "memory/publish.h"
 #include "stats/counters.h"
 
 namespace gpuvm {
@@ -12,6 +12,9 @@ Replica& source_of(const Array& array, Copies copies);
 
 // Allows the host this access, fetching what it lacks. Aborts rather than leave stale bytes.
 void to_host(Array& array, Range pages, Access access);
+
+// The same for bytes that nobody has asked for. After a failure the rest of the pages are as they were.
+[[nodiscard]] bool try_to_host(Array& array, Range pages, Access access, Demand demand);
 
 // Makes the host's bytes, as they stand, the truth.
 void discard_copies(Array& array, Range pages);

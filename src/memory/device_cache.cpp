@@ -4,18 +4,20 @@
 
 #include "device/transfer.h"
 #include "os/settings.h"
+#include "os/thread.h"
+#include "os/workers.h"
 
 namespace gpuvm {
 namespace {
 
 constexpr size_t max_spares = 8;
 
-void free_replica(Replica& replica) {
-  Device& device = replica.device();
-  const size_t size = replica.buffer.size;
-  replica.destroy();
-  const os::Locked locked(device.mutex);
-  device.cached_bytes -= size;
+constinit os::Mutex list_mutex(os::Rank::contexts);
+constinit os::NeverDestroyed<os::Vector<Device*>> with_shadows;
+
+void add_cached(Device& device, ptrdiff_t bytes) {
+  device.cached_bytes += bytes;
+  note_cached(device, bytes);
 }
 
 template <class Predicate>
@@ -24,6 +26,7 @@ Replica* take_spare(Device& device, Predicate suits) {
   Replica** found = device.spare_replicas.find_if(suits);
   Replica* replica = found ? *found : nullptr;
   if (found) device.spare_replicas.erase(found);
+  device.unused_spares = std::min(device.unused_spares, device.spare_replicas.size());
   return replica;
 }
 
@@ -35,8 +38,11 @@ bool free_a_spare(Device& device, bool await_work = false) {
   return spare;
 }
 
+// A new shadow must not make its transfer wait for another array's kernel.
+bool is_ready(Replica& replica) { return replica.device().serves_links || is_idle(replica); }
+
 // Tries the arrays from the least recently used on.
-bool evict_one(Device& device) {
+bool evict_one(Device& device, bool await_work) {
   os::Vector<std::pair<uint64_t, Array*>> candidates;
   {
     const os::Locked locked(device.mutex);
@@ -47,7 +53,7 @@ bool evict_one(Device& device) {
     const LockedArray array(oldest->second);
     candidates.erase(oldest);
     Replica* replica = array->replica_on(device);
-    if (!replica || !replica->owned || replica->in_use()) continue;
+    if (!replica || !replica->owned || replica->in_use() || !(await_work || is_ready(*replica))) continue;
     give_up_replica(*array, *replica, OnlyCopy::fetch);
     count(Counter::evictions);
     return true;
@@ -60,50 +66,102 @@ Replica* allocate_within(Device& device, const ReplicaRequest& request, size_t b
   {
     const os::Locked locked(device.mutex);
     if (device.cached_bytes + bytes > budget) return nullptr;
-    device.cached_bytes += bytes;
+    add_cached(device, static_cast<ptrdiff_t>(bytes));
   }
   if (Buffer* buffer = device.allocate(bytes)) return request.make(*buffer);
-  const os::Locked locked(device.mutex);
-  device.cached_bytes -= bytes;
+  add_cached(device, -static_cast<ptrdiff_t>(bytes));
   return nullptr;
+}
+
+void shrink_all(Shrink goal) {
+  SiteScope::fetch_for(Need::other);
+  for (const ShadowCaches caches; Device * device : caches)
+    shrink_cache(*device, goal == Shrink::to_budget ? cache_budget(*device) : 0);
+  constexpr unsigned about_a_second = 14;
+  for (unsigned attempt = 0; dying_buffers && attempt < about_a_second; ++attempt) os::pause_after(attempt);
+}
+
+void list(Device& device) {
+  shrink_caches = shrink_all;
+  const os::Locked locked(list_mutex);
+  if (!std::ranges::count(*with_shadows, &device)) with_shadows->push_back(&device);
+}
+
+void unlist(Device& device) {
+  {
+    const os::Locked locked(list_mutex);
+    with_shadows->erase_if([&](const Device* other) { return other == &device; });
+  }
+  while (device.visitors) os::pause_after(0);
+}
+
+bool fetch_only_copies(Array& array, const Replica& replica) {
+  for (const Run run : array.runs.in(array.pages()))
+    if ((run.copies & ~clean_copy) == replica.bit &&
+        !try_to_host(array, run.pages, Access::write, Demand::wanted))
+      return false;
+  return true;
 }
 
 }  // namespace
 
-size_t cached_bytes(Device& device) {
-  const os::Locked locked(device.mutex);
-  return device.cached_bytes;
+ShadowCaches::ShadowCaches() {
+  const os::Locked locked(list_mutex);
+  for (Device* device : *with_shadows) ++devices_.push_back(device)->visitors;
+}
+
+ShadowCaches::~ShadowCaches() {
+  for (Device* device : devices_) --device->visitors;
 }
 
 size_t cache_budget(Device& device) {
-  const size_t chosen = settings.device_budget;
-  if (chosen != Settings::by_device) return std::min(chosen, device.room());
-  if (device.serves_links) return device.room() / 8 * (device.shares_host_memory ? 4 : 7);
-  return device.room() / (device.shares_host_memory ? 4 : 2);
+  const size_t chosen = settings.device_budget, room = device.room();
+  const size_t share = device.serves_links ? room / 8 * (device.shares_host_memory ? 4 : 7)
+                                           : room / (device.shares_host_memory ? 4 : 2);
+  const size_t budget = chosen == Settings::by_device ? share : std::min(chosen, room);
+  return device.serves_links ? budget : std::min(budget, host_budget(device));
+}
+
+void free_replica(Replica& replica) {
+  Device& device = replica.device();
+  const size_t size = replica.buffer.size;
+  replica.destroy();
+  add_cached(device, -static_cast<ptrdiff_t>(size));
+  note_progress();
+}
+
+void expire_spares(Device& device) {
+  const auto unused = [&] {
+    const os::Locked locked(device.mutex);
+    return std::exchange(device.unused_spares, device.spare_replicas.size());
+  };
+  for (size_t left = unused(); left > 0 && free_a_spare(device);) --left;
 }
 
 Replica* obtain_replica(Device& device, const ReplicaRequest& request) {
   const size_t budget = cache_budget(device);
   if (request.bytes > budget) return nullptr;
-  const auto fits = [&](const Replica* spare) {
-    return spare->buffer.size >= request.bytes && spare->buffer.size <= request.at_most;
+  if (!device.serves_links) list(device);
+  const auto fits = [&](Replica* spare) {
+    return spare->buffer.size >= request.bytes && spare->buffer.size <= request.at_most && is_ready(*spare);
   };
   do {
     if (Replica* spare = cache_holds_at_most(device, budget) ? take_spare(device, fits) : nullptr) return spare;
     if (Replica* fresh = allocate_within(device, request, budget)) return fresh;
-  } while (free_a_spare(device) || (request.may_evict && evict_one(device)));
+  } while (free_a_spare(device) || (request.may_evict && evict_one(device, false)));
   return nullptr;
+}
+
+size_t add_spare(Replica& replica) {
+  Device& device = replica.device();
+  const os::Locked locked(device.mutex);
+  device.spare_replicas.push_back(&replica);
+  return device.spare_replicas.size();
 }
 
 void recycle(Replica& replica) {
   Device& device = replica.device();
-  bool too_many = false;
-  {
-    const os::Locked locked(device.mutex);
-    device.spare_replicas.push_back(&replica);
-    too_many = device.spare_replicas.size() > max_spares;
-  }
-  if (too_many) free_a_spare(device);
+  if (add_spare(replica) > max_spares) free_a_spare(device);
 }
 
 bool adopt_replica(Array& array, Replica& replica) {
@@ -116,29 +174,54 @@ bool adopt_replica(Array& array, Replica& replica) {
   return true;
 }
 
-void give_up_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
+Replica& take_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
   detach(array, replica, only_copy);
-  {
-    const os::Locked locked(replica.device().mutex);
-    replica.device().cached_arrays.erase_if([&](const Array* other) { return other == &array; });
-  }
-  recycle(replica);
+  const os::Locked locked(replica.device().mutex);
+  os::Vector<Array*>& arrays = replica.device().cached_arrays;
+  *std::ranges::find(arrays, &array) = arrays.back();
+  arrays.pop_back();
+  return replica;
+}
+
+void give_up_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
+  recycle(take_replica(array, replica, only_copy));
 }
 
 bool shrink_cache(Device& device, size_t bytes) {
   while (!cache_holds_at_most(device, bytes))
-    if (!free_a_spare(device, true) && !evict_one(device)) return false;
+    if (!free_a_spare(device, true) && !evict_one(device, true)) return false;
   return true;
 }
 
-void leave_device(Device& device) {
+Fences unfinished_work(Device& device) {
+  Fences fences;
+  for_each_array(Range::everything(), [&](const LockedArray& array) {
+    if (const Replica* replica = array->replica_on(device))
+      replica->for_each_conflict(Range::everything(), Access::write, [&](const Replica::Pending& work) {
+        if (!work.fence.is_done()) fences.push_back(work.fence);
+      });
+  });
+  return fences;
+}
+
+bool leave_device(Device& device) {
+  bool emptied = true;
   for_each_array(Range::everything(), [&](LockedArray& array) {
     if (array->linked) return;
-    if (Replica* replica = array->replica_on(device)) give_up_replica(*array, *replica, OnlyCopy::fetch);
+    if (Replica* replica = array->replica_on(device)) {
+      if (fetch_only_copies(*array, *replica))
+        give_up_replica(*array, *replica, OnlyCopy::fetch);
+      else
+        emptied = false;
+    }
     if (array->pin.device == &device) array->unpin();
   });
-  shrink_cache(device, 0);
+  if (!emptied) return false;
+  unlist(device);
+  while (free_a_spare(device)) {
+  }
   destroy_copy_queues(device);
+  return true;
 }
 
 void untrack(LockedArray& array) {

@@ -3,9 +3,15 @@
 #pragma once
 
 #include "memory/coherence.h"
+#include "memory/host_room.h"
 #include "memory/registry.h"
 
 namespace gpuvm {
+
+inline bool is_idle(const Replica& replica) {
+  return std::ranges::all_of(replica.pending,
+                             [](const auto& work) { return work.fence.is_done() || work.fence.has_failed(); });
+}
 
 struct ReplicaRequest {
   size_t bytes, at_most;
@@ -16,12 +22,19 @@ struct ReplicaRequest {
 // A replica that belongs to no array, or null if no room can be made.
 Replica* obtain_replica(Device& device, const ReplicaRequest& request);
 
-// Keeps a replica that belongs to no array for reuse.
+// Keeps a replica that belongs to no array for reuse. The first frees the oldest if there are many.
 void recycle(Replica& replica);
+size_t add_spare(Replica& replica);  // returns how many there are
+
+void free_replica(Replica& replica);  // on NVIDIA's driver, after every kernel that is running
+
+// Frees as many spares as were never needed since the last call.
+void expire_spares(Device& device);
 
 // These need the array's lock. The first recycles the replica if it fails.
 [[nodiscard]] bool adopt_replica(Array& array, Replica& replica);
 void give_up_replica(Array& array, Replica& replica, OnlyCopy only_copy);
+Replica& take_replica(Array& array, Replica& replica, OnlyCopy only_copy = OnlyCopy::fetch);
 
 inline constinit std::atomic<uint64_t> use_clock = 0;
 
@@ -31,12 +44,30 @@ inline void mark_used(Array& array) { array.last_used.store(++use_clock, std::me
 // Frees and evicts until the cache holds at most this much, or only arrays in an open use. Whether it does.
 bool shrink_cache(Device& device, size_t bytes);
 
-size_t cached_bytes(Device& device);
+inline size_t cached_bytes(Device& device) { return device.cached_bytes; }
 inline bool cache_holds_at_most(Device& device, size_t bytes) { return cached_bytes(device) <= bytes; }
 size_t cache_budget(Device& device);
 
-// Fetches all that only the device holds, and frees all that gpuvm made on it. Nobody else is using it.
-void leave_device(Device& device);
+// The devices that have had shadows. None of them is left while this lives.
+class ShadowCaches {
+ public:
+  ShadowCaches();
+  ShadowCaches(const ShadowCaches&) = delete;
+  ~ShadowCaches();
+
+  Device** begin() const { return devices_.begin(); }
+  Device** end() const { return devices_.end(); }
+
+ private:
+  os::Vector<Device*> devices_;
+};
+
+// The work that its shadows are yet to do.
+Fences unfinished_work(Device& device);
+
+// Fetches all that only the device holds, and frees all that gpuvm made on it. No transfer is using it. False
+// if a result is lost: the device has to stay then, for whoever touches that to be told.
+[[nodiscard]] bool leave_device(Device& device);
 
 // Ends the tracking of an array that is not linked. Needs its lock, and gives that up.
 void untrack(LockedArray& array);

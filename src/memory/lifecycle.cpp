@@ -5,7 +5,9 @@
 #include <cstdlib>
 
 #include "memory/coherence.h"
+#include "memory/exit.h"
 #include "memory/faults.h"
+#include "memory/housekeeper.h"
 #include "memory/mapping_budget.h"
 #include "memory/ranges_in_use.h"
 #include "memory/registry.h"
@@ -25,8 +27,8 @@ void bar_protection() {
 }
 
 void bar_for_exit() {
-  SiteScope::fetch_for(Need::exit);
-  bar_protection();
+  ++protection_bars;
+  sync_for_exit();
 }
 
 }  // namespace
@@ -36,7 +38,7 @@ bool start_runtime() {
   if (started) return true;
   const os::Locked locked(mutex);
   if (started) return true;
-  if (!start_workers()) return false;
+  if (!start_workers() || !start_housekeeper()) return false;
   set_up_mapping_budget();
   catch_faults();
   // Registered after the driver's handlers, these run before them.
@@ -46,6 +48,8 @@ bool start_runtime() {
   --protection_bars;
   return true;
 }
+
+bool runtime_has_started() { return started; }
 
 void settle_at_exit() {
   if (atexit(bar_for_exit) != 0) ++protection_bars;

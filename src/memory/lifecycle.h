@@ -9,8 +9,9 @@ namespace gpuvm {
 
 // Starts the workers and takes SIGSEGV, once. Called with no array locked, since it asks the loader and libc.
 [[nodiscard]] bool start_runtime();
+bool runtime_has_started();
 
-// Syncs all arrays to the host at exit, before the exit handlers that are registered so far.
+// Syncs results to the host at exit, before the exit handlers that are registered so far.
 void settle_at_exit();
 
 // Releases everything and protects nothing from now on. The reason goes into the summary.

@@ -6,10 +6,11 @@ namespace gpuvm {
 
 inline constexpr size_t page_bytes = 4 * KiB;
 
-// A set of pages, without locks, at a cost that does not grow with the size of a range. Ranges are page-aligned.
+// A set of pages, without locks, at a cost that does not grow with the size of a range. Ranges are
+// page-aligned.
 //
-// It is a radix tree. A change leaves a dated mark on the few entries that make up its range, and of the marks on
-// the way down to a page the newest counts. So changes to different pages never write the same mark.
+// It is a radix tree. A change leaves a dated mark on the few entries that make up its range, and of the marks
+// on the way down to a page the newest counts. So changes to different pages never write the same mark.
 class PageSet {
  public:
   // Which way the set errs when there is no memory for a change.
@@ -28,7 +29,8 @@ class PageSet {
   static constexpr unsigned root_shift = 44;  // of the bytes under one of its entries
 
   struct Node {
-    std::atomic<Mark> changed;  // older than a mark above only if that overrides all marks in and below the node
+    std::atomic<Mark>
+        changed;  // older than a mark above only if that overrides all marks in and below the node
     std::array<std::atomic<Mark>, fanout> marks;
     std::array<std::atomic<Node*>, fanout> children;
   };

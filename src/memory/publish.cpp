@@ -27,7 +27,9 @@ bool install_stopped(const Buffer& source, size_t offset, Range filled, Range pa
   return false;
 }
 
-Range publish_by_stopping(Array& array, Replica& source, Range pages, os::Protection protection) {
+Range publish_by_stopping(Array& array, Replica& source, Range pages, os::Protection protection,
+                          Demand demand) {
+  if (demand == Demand::idle) return {};
   pages = first_pages(pages, max_stop_batch);
   void* memory = nullptr;
   // Under a cap on the address space, smaller steps may still fit.
@@ -37,17 +39,10 @@ Range publish_by_stopping(Array& array, Replica& source, Range pages, os::Protec
   const Range staging = Range::of(memory, pages.size());
   os::prefer_huge_pages(staging);
   leave_room_for_driver();
-  fetch(array, source, pages, staging);
-  const bool installed = install_stopped(source.buffer, array.offsets(pages).begin, staging, pages, protection);
+  const bool installed = fetch(array, source, pages, staging, demand) &&
+                         install_stopped(source.buffer, array.offsets(pages).begin, staging, pages, protection);
   os::unmap(staging);
   return installed ? pages : Range{};
-}
-
-bool fill_and_move_back(Array& array, Replica& source, Range aside, Range pages, os::Protection protection) {
-  if (!os::protect(aside, os::Protection::read_write)) return false;
-  fetch(array, source, pages, aside);
-  return (protection == os::Protection::read_write || os::protect(aside, protection)) &&
-         os::move_back(aside, pages);
 }
 
 // Only the host's pages hold the bytes between an image's rows.
@@ -55,16 +50,21 @@ bool has_gaps(const Buffer& buffer, Range offsets) {
   return buffer.bytes_in(offsets) < offsets.clip({0, buffer.size}).size();
 }
 
-Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protection protection) {
+Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protection protection, Demand demand) {
   os::Moved moved = os::move_aside(pages);
-  while (moved.error == os::MoveError::spans_mappings && pages.size() > os::page_size()) {
+  while (moved.error == os::MoveError::try_fewer && pages.size() > os::page_size()) {
     pages = first_pages(pages, align_up(pages.size() / 2, os::page_size()));
     moved = os::move_aside(pages);
   }
   if (moved.error != os::MoveError::none) return {};
   const Range aside = moved.pages;
   for (unsigned attempt = 0;; os::pause_after(attempt++)) {
-    if (fill_and_move_back(array, source, aside, pages, protection)) return pages;
+    if (os::protect(aside, os::Protection::read_write)) {
+      const os::Protection earned =
+          fetch(array, source, pages, aside, demand) ? protection : os::Protection::none;
+      if ((earned == os::Protection::read_write || os::protect(aside, earned)) && os::move_back(aside, pages))
+        return earned == protection ? pages : Range{};
+    }
     if (!has_gaps(source.buffer, array.offsets(pages))) break;
     if (attempt == most_attempts)
       os::die("cannot give the array at ", array.bytes, " back to the host: Linux refuses to move its pages");
@@ -76,33 +76,37 @@ Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protecti
 
 }  // namespace
 
-void fetch(Array& array, Replica& source, Range bytes, Range into) {
+bool fetch(Array& array, Replica& source, Range bytes, Range into, Demand demand) {
   const SiteScope scope(Work::fetch, array.sites.that_forbade(Access::read));
   const Range offsets = array.offsets(bytes);
   const bool pinned = array.is_pinned_by(source.device()) && into == bytes;
   // The driver may only be short of something for the moment.
   for (unsigned attempt = 0; !array.download(source, offsets.begin, into, pinned); os::pause_after(attempt++)) {
+    if (demand == Demand::idle || (demand == Demand::wanted && attempt == most_attempts)) return false;
     if (attempt == most_attempts)
       os::die("the array at ", array.bytes, " is lost: its only copy was on a device, and ",
               "the work that made it or the download failed");
     spend_reserve();
   }
   array.note_moved(bytes.size());
+  return true;
 }
 
-Range publish(Array& array, Replica& source, Range pages, os::Protection protection) {
+Range publish(Array& array, Replica& source, Range pages, os::Protection protection, Demand demand) {
   if (array.pin.device == &source.device() && array.pin.proven) {
-    fetch(array, source, pages, pages);
+    if (!fetch(array, source, pages, pages, demand)) return {};
     if (os::protect(pages, protection)) return pages;
     restore_protection(pages, os::Protection::none);
     return {};
   }
+  const bool moves = settings.publisher == Publisher::remap;
+  if (demand == Demand::idle && (array.pin.whole || !moves)) return {};
   if (array.pin.whole) array.unpin();  // pages that are moved aside may not come back
   // Each stands in for the other: threads cannot even be listed when no descriptor is left.
-  const bool moves = settings.publisher == Publisher::remap;
-  const Range done = (moves ? publish_by_moving : publish_by_stopping)(array, source, pages, protection);
-  return done.empty() ? (moves ? publish_by_stopping : publish_by_moving)(array, source, pages, protection)
-                      : done;
+  const Range done =
+      (moves ? publish_by_moving : publish_by_stopping)(array, source, pages, protection, demand);
+  if (!done.empty()) return done;
+  return (moves ? publish_by_stopping : publish_by_moving)(array, source, pages, protection, demand);
 }
 
 }  // namespace gpuvm

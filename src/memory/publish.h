@@ -5,11 +5,18 @@
 
 namespace gpuvm {
 
-// Fills the first of these pages from the replica and gives them the protection. Returns the pages that it did:
-// none only if Linux has no mapping to spare. Aborts if the bytes are lost.
-Range publish(Array& array, Replica& source, Range pages, os::Protection protection);
+// How much bytes on a device are wanted on the host.
+enum class Demand : uint8_t {
+  idle,    // not at the price of a second try, of stopping threads, or of waiting for a kernel
+  wanted,  // but nobody may ever read them
+  needed,  // the process aborts if they are lost
+};
 
-// Copies from the replica into host memory that is writable or pinned. Aborts if the bytes are lost.
-void fetch(Array& array, Replica& source, Range bytes, Range into);
+// Fills the first of these pages from the replica and gives them the protection. Returns the pages that it did:
+// if they are needed, none only if Linux has no mapping to spare.
+Range publish(Array& array, Replica& source, Range pages, os::Protection protection, Demand demand);
+
+// Copies from the replica into host memory that is writable or pinned.
+bool fetch(Array& array, Replica& source, Range bytes, Range into, Demand demand = Demand::needed);
 
 }  // namespace gpuvm

@@ -71,6 +71,13 @@ void for_each_array(Range bytes, Visit visit) {
   }
 }
 
+// The same with no lock.
+template <class Visit>
+void for_each_entry(Range bytes, Visit visit) {
+  for (std::optional<ArrayEntry> entry; (entry = find_array(bytes)); bytes.begin = entry->bytes.end)
+    visit(*entry);
+}
+
 // For the child of a fork.
 void forget_all_arrays();
 

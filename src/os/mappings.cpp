@@ -44,7 +44,9 @@ std::optional<Mapping> search_text(const File& maps, Address address) {
 std::optional<Mapping> look_up(const File& maps, Address address) {
   Query query{.address = address};
   const long result = sys(SYS_ioctl, maps.descriptor(), query_request, &query);
-  if (result == 0) return Mapping{{query.begin, query.end}, to_protection(query.flags & 1, query.flags & 2)};
+  if (result == 0)
+    return Mapping{
+        {query.begin, query.end}, to_protection(query.flags & 1, query.flags & 2), (query.flags & 8) != 0};
   return result == -ENOENT ? std::nullopt : search_text(maps, address);
 }
 
@@ -64,7 +66,7 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   pages.end = take_number(line, 16);
   if (!take(line, ' ') || pages.empty() || line.size() < 2) return {};
   if ((line[0] != 'r' && line[0] != '-') || (line[1] != 'w' && line[1] != '-')) return {};
-  return Mapping{pages, to_protection(line[0] == 'r', line[1] == 'w')};
+  return Mapping{pages, to_protection(line[0] == 'r', line[1] == 'w'), line.size() > 3 && line[3] == 's'};
 }
 
 std::optional<Mapping> mapping_at(Address address) {

@@ -11,6 +11,7 @@ namespace gpuvm::os {
 struct Mapping {
   Range pages;
   Protection protection;
+  bool shared = false;
 };
 
 // One line of /proc/self/maps.

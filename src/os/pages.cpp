@@ -72,7 +72,8 @@ void populate(Address page) {
 Moved move_aside(Range pages) {
   const long result =
       sys(SYS_mremap, pages.begin, pages.size(), pages.size(), MREMAP_MAYMOVE | MREMAP_DONTUNMAP, 0);
-  if (result < 0) return {{}, result == -EFAULT ? MoveError::spans_mappings : MoveError::refused};
+  if (result < 0)
+    return {{}, result == -EFAULT || result == -ENOMEM ? MoveError::try_fewer : MoveError::refused};
   return {Range::of(mapped(result), pages.size()), MoveError::none};
 }
 

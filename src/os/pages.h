@@ -35,7 +35,8 @@ void prefer_huge_pages(Range pages);
 // merge again after a move. Changes no byte.
 void populate(Address page);
 
-enum class MoveError : uint8_t { none, spans_mappings, refused };
+// Fewer pages may lie in one mapping, or fit in the address space.
+enum class MoveError : uint8_t { none, try_fewer, refused };
 
 struct Moved {
   Range pages;

@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
-#include <dlfcn.h>
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <ctime>
 
 #include "os/signals.h"
@@ -15,31 +17,54 @@
 namespace gpuvm::os {
 namespace {
 
+// The low half counts gpuvm's threads, never too many; the high half counts the changes.
+constinit std::atomic<uint64_t> own_threads = 0;
+constexpr uint64_t one_change = uint64_t{1} << 32;
+
+constinit uint64_t processors_at_load[16]{};
+
+bool processors_are_noted() { return true; }
+
+// OpenMP binds the main thread in a constructor that runs before gpuvm's. A resolver runs before any, and may
+// call nothing.
+extern "C" [[gnu::no_sanitize("address", "thread", "undefined")]] auto gpuvm_note_processors() -> bool (*)() {
+  long result = SYS_sched_getaffinity;
+  asm volatile("syscall"
+               : "+a"(result)
+               : "D"(0), "S"(sizeof processors_at_load), "d"(processors_at_load)
+               : "rcx", "r11", "memory");
+  return processors_are_noted;
+}
+[[gnu::ifunc("gpuvm_note_processors")]] bool knows_processors_at_load();
+
 void* begin_thread(void* opaque) {
   auto& thread = *static_cast<Thread*>(opaque);
   // Its creator may be in a signal handler. Blocking the stand-in leaves a sent SIGSEGV to the program.
   change_mask(SIG_SETMASK, ~SignalsBlocked::deliverable | stand_in_bit);
   sys(SYS_prctl, PR_SET_NAME, thread.name);
+  own_threads += one_change + 1;
   thread.body(thread);
+  own_threads += one_change - 1;
   return nullptr;
 }
 
 // Not the guard in this library: a sanitizer that stands in front of it must know of every thread.
-auto thread_creator() {
-  static constinit std::atomic<void*> found;
-  if (!found) found = real_dlsym()(RTLD_DEFAULT, "pthread_create");
-  return reinterpret_cast<decltype(&pthread_create)>(found.load());
-}
+auto thread_creator() { return reinterpret_cast<decltype(&pthread_create)>(first_symbol("pthread_create")); }
 
 }  // namespace
 
 pid_t thread_id() { return static_cast<pid_t>(sys(SYS_gettid)); }
 
-unsigned processor_count() { return std::max(Processors::allowed().count(), 1U); }
-
 Processors Processors::allowed() {
   Processors set;
   sys(SYS_sched_getaffinity, 0, sizeof set.bits_, set.bits_.data());
+  return set;
+}
+
+Processors Processors::of_process() {
+  Processors set = allowed();
+  for (size_t word = 0; word < set.bits_.size() && knows_processors_at_load(); ++word)
+    set.bits_[word] |= processors_at_load[word];
   return set;
 }
 
@@ -78,10 +103,21 @@ void pause_after(unsigned attempt) {
   sys(SYS_nanosleep, &length, nullptr);
 }
 
+// Opens no descriptor, which at a random moment could take the number that the program expects next.
+bool only_own_threads_live() {
+  char letter = 0;
+  if (sys(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", &letter, 1) != -ENOENT) return false;
+  const uint64_t own = own_threads;
+  constexpr unsigned dots_and_main_thread = 3;
+  struct stat tasks {};
+  return sys(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && own == own_threads &&
+         tasks.st_nlink == own % one_change + dots_and_main_thread;
+}
+
 bool start(Thread& thread) {
   // The thread inherits this mask, and could take a pending signal before its first instruction.
   const SignalsBlocked blocked;
-  const SignalSet before = change_mask(SIG_BLOCK, stand_in_bit);
+  const SignalSet before = change_mask(SIG_BLOCK, ~SignalsBlocked::deliverable | stand_in_bit);
   pthread_t handle;
   const bool started = thread_creator()(&handle, nullptr, begin_thread, &thread) == 0;
   change_mask(SIG_SETMASK, before);

@@ -9,14 +9,12 @@ namespace gpuvm::os {
 
 pid_t thread_id();
 
-// The processors that this process may use.
-unsigned processor_count();
-
 // The processors that a thread may run on. Async-signal-safe.
 class Processors {
  public:
-  static Processors allowed();  // to this thread
-  static Processors current();  // only the one that it runs on
+  static Processors allowed();     // to this thread
+  static Processors of_process();  // also those that its first thread had, before it could bind itself
+  static Processors current();     // only the one that it runs on
 
   Processors without(const Processors& other) const;
   unsigned count() const;
@@ -37,8 +35,10 @@ struct Thread {
   void (*body)(Thread&);
 };
 
+// Whether the main thread has ended and only gpuvm's are left, which Linux does not take for the end.
+bool only_own_threads_live();
+
 // Starts a detached thread that takes none of the program's signals. The record must outlive it.
-// The first call asks the loader.
 [[nodiscard]] bool start(Thread& thread);
 
 }  // namespace gpuvm::os

@@ -2,6 +2,7 @@
 // of them whenever all are busy, so that one array's long wait never holds up another's fault.
 #pragma once
 
+#include "os/arena.h"
 #include "os/semaphore.h"
 
 namespace gpuvm {
@@ -13,6 +14,12 @@ struct Job {
 
 [[nodiscard]] bool start_workers();
 
+// Ends those that were not needed since the last call, but for the two that faults rely on.
+void retire_idle_workers();
+
+// How many processors they may use.
+unsigned worker_processors();
+
 // Has a worker run the job, and waits until that posts `answered`. The worker does not look at the job again
 // after calling it. Async-signal-safe.
 //
@@ -21,6 +28,39 @@ void submit(Job& job, os::Semaphore& answered);
 
 // Has a worker run the job, and returns at once.
 void dispatch(Job& job);
+
+// For work that may get stuck behind a kernel, or behind a lock that its caller holds in the driver.
+enum class Patience : uint8_t { endless, while_it_progresses };
+
+struct AwaitedJob : Job {
+  virtual void work() = 0;
+  virtual void destroy() = 0;
+
+  static constexpr uint32_t dismissed = 1;
+  os::Futex news = 0;  // twice the steps that it has made, plus `dismissed`
+  std::atomic<int> owners = 2;
+
+ protected:
+  ~AwaitedJob() = default;
+};
+void await_job(AwaitedJob& job, Patience patience);
+
+// Has a worker call `work`, which owns all that it uses, since it goes on if the caller stops waiting.
+// Async-signal-safe.
+template <class Work>
+void run_on_worker(Patience patience, Work work) {
+  struct Task final : AwaitedJob {
+    explicit Task(Work its_work) : call(std::move(its_work)) {}
+    void work() override { call(); }
+    void destroy() override { os::destroy(this); }
+    Work call;
+  };
+  await_job(*os::create<Task>(std::move(work)), patience);
+}
+
+// For such work, and harmless elsewhere: the caller waits another second, or no longer.
+void note_progress();
+void dismiss_caller();
 
 // For a job that has answered and goes on working.
 void leave_callers_processor();

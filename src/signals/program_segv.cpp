@@ -130,8 +130,7 @@ struct sigaction to_sigaction(const Action& action) {
 
 void prepare() {
   if (!libc_sigaction)
-    libc_sigaction =
-        handler_cast<decltype(libc_sigaction.load())>(os::libc_symbol("__sigaction"));
+    libc_sigaction = handler_cast<decltype(libc_sigaction.load())>(os::libc_symbol("__sigaction"));
 }
 
 void stand_in_front(Handler ours) {

@@ -4,6 +4,7 @@
 
 #include "os/message.h"
 #include "os/pages.h"
+#include "os/shared_memory.h"
 #include "stats/site_scope.h"
 
 namespace gpuvm {
@@ -27,7 +28,7 @@ const char* describe(Bypass reason) {
     case Bypass::does_not_pay: return "deferring did not pay";
     case Bypass::untracked_memory: return "not private heap, mapped or static memory";
     case Bypass::memory_in_use: return "another call was using the memory";
-    case Bypass::user_event: return "a user event was unset";
+    case Bypass::user_event: return "a user event was unset, or a callback was due";
     case Bypass::no_device_memory: return "no room on the device";
     case Bypass::too_many_mappings: return "too many memory mappings";
     case Bypass::irregular_call: return "a call that only the driver can answer";
@@ -40,7 +41,7 @@ const char* describe(Bypass reason) {
 const Counters& own_counters() { return own; }
 
 bool share_counters(const char* path) {
-  auto* counters = static_cast<Counters*>(os::map_file(path, sizeof(Counters)));
+  auto* counters = static_cast<Counters*>(os::map_shared(path, sizeof(Counters)));
   if (!counters) return false;
   if (counters->format != Counters::current_format) {
     os::unmap(Range::of(counters, sizeof(Counters)));

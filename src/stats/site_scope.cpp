@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "os/pages.h"
+#include "os/shared_memory.h"
 #include "os/syscall.h"
 #include "os/thread.h"
 
@@ -23,7 +24,7 @@ Recording::Slice& present_slice() {
 
 void open_recording() {
   const char* path = secure_getenv(Recording::variable);
-  auto* mapped = static_cast<Recording*>(path ? os::map_file(path, sizeof(Recording)) : nullptr);
+  auto* mapped = static_cast<Recording*>(path ? os::map_shared(path, sizeof(Recording)) : nullptr);
   if (!mapped) return;
   if (mapped->format == Recording::current_format)
     recording = mapped;

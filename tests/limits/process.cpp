@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "limits/cap.h"
 #include "limits/subject.h"
 
 using namespace support;
@@ -36,22 +37,6 @@ class MappingHog {
   char* pages_ = static_cast<char*>(
       mmap(nullptr, 2 * max_mappings() * page_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   size_t taken_ = 0;
-};
-
-// Until it ends, the process may have no more than this.
-class Cap {
- public:
-  Cap(int resource, size_t most) : resource_(resource) {
-    REQUIRE(getrlimit(resource, &before_) == 0);
-    const rlimit wanted{most, before_.rlim_max};
-    REQUIRE(setrlimit(resource, &wanted) == 0);
-  }
-  Cap(const Cap&) = delete;
-  ~Cap() { setrlimit(resource_, &before_); }
-
- private:
-  int resource_;
-  rlimit before_{};
 };
 
 void touch_here_and_there(const Subject& subject) {

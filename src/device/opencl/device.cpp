@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "device/opencl/own_pages.h"
 #include "device/transfer.h"
 #include "os/pages.h"
 #include "stats/counters.h"
@@ -25,7 +26,7 @@ class ClCopyQueue final : public CopyQueue {
   void destroy() override {
     const Api& cl = api(queue);
     if (staging) cl.clEnqueueUnmapMemObject(queue, pinned_, staging, 0, nullptr, nullptr);
-    cl.clFinish(queue);
+    if (staging) cl.clFinish(queue);
     if (pinned_) cl.clReleaseMemObject(pinned_);
     cl.clReleaseCommandQueue(queue);
     os::destroy(this);
@@ -47,8 +48,13 @@ bool copy(CopyQueue& queue, cl_mem from, size_t from_offset, cl_mem to, size_t t
 
 class ClBuffer final : public Buffer {
  public:
-  ClBuffer(ClDevice& owner, cl_mem memory, size_t bytes, cl_mem_flags flags)
-      : Buffer(owner, memory, bytes), flags_(flags) {}
+  ClBuffer(ClDevice& owner, cl_mem memory, size_t bytes, cl_mem_flags flags, char* own_pages = nullptr)
+      : Buffer(owner, memory, bytes), flags_(flags), own_pages_(own_pages) {}
+
+  char* host_address() const override {
+    const std::atomic<char>* proof = static_cast<ClDevice&>(device).works_in_place;
+    return proof && *proof ? own_pages_ : nullptr;
+  }
 
   bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) override {
     const bool up = direction == Direction::upload;
@@ -70,6 +76,7 @@ class ClBuffer final : public Buffer {
   }
 
   void destroy() override {
+    if (own_pages_) ++dying_buffers;
     api(handle).clReleaseMemObject(memory_of(*this));
     os::destroy(this);
   }
@@ -89,29 +96,10 @@ class ClBuffer final : public Buffer {
   }
 
   cl_mem_flags flags_;
+  char* own_pages_;
 };
 
 bool is_processor(cl_device_id id) { return info<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU; }
-
-// Where the device is the processor, touching a new buffer page by page costs more than several copies of it.
-cl_mem create_on_huge_pages(cl_context context, size_t bytes) {
-  const size_t mapped = align_up(bytes, os::huge_page_size) + os::huge_page_size;
-  void* start = os::map(mapped);
-  if (!start) return nullptr;
-  auto* pages = os::create<Range>(Range::of(start, mapped));
-  const auto unmap = [](cl_mem, void* record) {
-    os::unmap(*static_cast<Range*>(record));
-    os::destroy(static_cast<Range*>(record));
-  };
-  os::prefer_huge_pages(*pages);
-  const Api& cl = api(context);
-  cl_mem memory =
-      cl.clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes, pages->inner(os::huge_page_size).data(), nullptr);
-  if (memory && cl.clSetMemObjectDestructorCallback(memory, unmap, pages) == CL_SUCCESS) return memory;
-  if (memory) cl.clReleaseMemObject(memory);
-  unmap(nullptr, pages);
-  return nullptr;
-}
 
 }  // namespace
 
@@ -153,13 +141,19 @@ CopyQueue* ClDevice::create_copy_queue() {
 }
 
 Buffer* ClDevice::allocate(size_t bytes) {
-  cl_mem memory =
-      is_processor(id) && bytes >= os::huge_page_size ? create_on_huge_pages(context, bytes) : nullptr;
-  if (!memory) memory = api(context).clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr);
+  const bool on_own_pages = is_processor(id) && (!serves_links || bytes >= os::huge_page_size);
+  const auto [memory, own_pages] =
+      on_own_pages ? create_on_own_pages(context, bytes)
+                   : OwnPages{api(context).clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr)};
   if (!memory) return nullptr;
-  Buffer* buffer = os::create<ClBuffer>(*this, memory, bytes, CL_MEM_READ_WRITE);
-  // A driver may find out only at first use that it has no room.
+  Buffer* buffer = os::create<ClBuffer>(*this, memory, bytes, CL_MEM_READ_WRITE, own_pages);
   const BorrowedQueue queue(*this);
+  // Other devices may keep copies of a linked buffer, which would miss what the host writes in place.
+  if (queue && own_pages && !serves_links) {
+    if (!works_in_place) works_in_place = probe_in_place(queue_of(*queue));
+    return buffer;
+  }
+  // A driver may find out only at first use that it has no room.
   const DeviceWait waiting;
   const char zero = 0;
   cl_event event = nullptr;

@@ -22,6 +22,7 @@ class ClDevice : public Device {
   cl_context const context;
   cl_device_id const id;
   Timeline timeline;
+  std::atomic<const std::atomic<char>*> works_in_place = nullptr;  // see probe_in_place
 };
 
 inline cl_mem memory_of(const Buffer& buffer) { return static_cast<cl_mem>(buffer.handle); }

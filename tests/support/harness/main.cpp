@@ -90,6 +90,8 @@ int main(int argc, char** argv) {
   // One build of each kernel for all sizes, instead of one for each work-group size.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
   setenv("POCL_CACHE_DIR", support::build_path("pocl-cache").c_str(), 0);
+  // No write-back and no expiry, unless a case asks for them: counters must not depend on time.
+  setenv("GPUVM_IDLE_MS", "100000000", 0);
   if (argc == 3 && argv[1] == std::string("--case")) return support::run_case(argv[2]);
   testing::InitGoogleTest(&argc, argv);
   support::register_cases();

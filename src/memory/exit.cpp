@@ -1,0 +1,77 @@
+#include "memory/exit.h"
+
+#include <tuple>
+
+#include "device/transfer.h"
+#include "memory/device_cache.h"
+#include "memory/idle.h"
+#include "memory/release.h"
+#include "os/mappings.h"
+#include "os/workers.h"
+
+namespace gpuvm {
+namespace {
+
+// Halves what has unfinished writers, so that they cost the results beside them nothing.
+void fetch_finished(Array& array, Range pages) {
+  if (array.unfinished_writers(pages).empty()) {
+    for (const Run run : array.runs.in(pages))
+      std::ignore = try_to_host(array, run.pages, Access::write, Demand::wanted);
+  } else if (pages.size() > std::max(array.pages().size() / 256, block_bytes)) {
+    const Address middle = align_down(pages.begin + pages.size() / 2, os::page_size());
+    fetch_finished(array, {pages.begin, middle});
+    fetch_finished(array, {middle, pages.end});
+  }
+}
+
+// Touching a linked array is how a program waits for its kernel, and an exit handler may do so.
+Fences sync_array(LockedArray& array) {
+  ++array->generation;
+  forget_vanished_pages(*array);
+  fetch_finished(*array, array->pages());
+  if (array->linked) {
+    array->on_release();
+    return array->unfinished_writers(array->pages());
+  }
+  // No shadow is freed, which can wait for every kernel on the device.
+  while (array->runs.all_host() && !array->replicas.empty())
+    add_spare(take_replica(*array, *array->replicas.back()));
+  return {};
+}
+
+void sync_arrays() {
+  SiteScope::fetch_for(Need::exit);
+  const ShadowCaches devices_stay;
+  os::Vector<std::pair<Pin, size_t>> pins;
+  Fences kernels;
+  for_each_array(Range::everything(), [&](LockedArray& array) {
+    for (const FenceRef& fence : sync_array(array)) kernels.push_back(fence);
+    pins.push_back({std::exchange(array->pin, {}), array->bytes.size()});
+    if (!array->linked && array->replicas.empty()) array.remove();
+    note_progress();
+  });
+  if (!kernels.empty()) {
+    std::ignore = wait_for_all(kernels);
+    for_each_array(Range::everything(), sync_array);
+  }
+  // Last and with no lock, as this too can wait for every kernel.
+  for (auto& [pin, bytes] : pins) pin.undo(bytes), note_progress();
+  await_sweep();
+}
+
+}  // namespace
+
+void sync_for_exit() {
+  if (in_forked_child) return;
+  end_sweeps();
+  // A shared mapping outlasts the process, so somebody will read it.
+  SiteScope::fetch_for(Need::exit);
+  for_each_entry(Range::everything(), [](const ArrayEntry& entry) {
+    const auto mapping =
+        entry.linked ? os::mapping_at(entry.bytes.begin + entry.bytes.size() / 2) : std::nullopt;
+    if (mapping && mapping->shared) release(entry.bytes);
+  });
+  run_on_worker(Patience::while_it_progresses, sync_arrays);
+}
+
+}  // namespace gpuvm

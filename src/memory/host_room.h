@@ -1,0 +1,44 @@
+// Shadows take address space, and on some devices the host's memory. They get a share of what the process has
+// left, and give it up before an allocation of the program's fails or gets the process killed.
+#pragma once
+
+#include <atomic>
+#include <cerrno>
+
+#include "device/device.h"
+
+namespace gpuvm {
+
+// The most that this device's shadows may take.
+size_t host_budget(Device& device);
+
+// Counts what the caches of shadows gain and lose.
+void note_cached(const Device& device, ptrdiff_t bytes);
+
+inline constinit std::atomic<size_t> shadow_bytes = 0;
+
+// Set with the first cache. Makes all of them fit their budgets, or empties them.
+enum class Shrink : uint8_t { to_budget, to_nothing };
+inline constinit std::atomic<void (*)(Shrink)> shrink_caches = nullptr;
+
+// The first is for an allocation that has succeeded. After one that failed, the second tells whether to try
+// again. Both are async-signal-safe and keep errno.
+void note_allocated(size_t bytes);
+bool yield_host_memory();
+
+// For the guards of calls that allocate. `failed` tells from the result whether memory was short.
+template <class Allocate, class Failed>
+auto with_host_room(size_t bytes, Allocate allocate, Failed failed) {
+  const int program_errno = errno;
+  auto result = allocate();
+  if (shadow_bytes.load(std::memory_order_relaxed) == 0) return result;
+  if (!failed(result)) {
+    if (bytes >= 64 * KiB) note_allocated(bytes);
+  } else if (yield_host_memory()) {
+    errno = program_errno;
+    result = allocate();
+  }
+  return result;
+}
+
+}  // namespace gpuvm

@@ -1,0 +1,110 @@
+#include "memory/idle.h"
+
+#include <cstdlib>
+
+#include "memory/device_cache.h"
+#include "os/file.h"
+#include "os/settings.h"
+#include "os/thread.h"
+#include "os/workers.h"
+
+namespace gpuvm {
+namespace {
+
+constexpr uint64_t millisecond_ns = 1'000'000;
+constexpr unsigned periods_to_expiry = 5;
+constexpr size_t piece_bytes = 16 * MiB;  // bounds how long another thread waits for the array
+
+constinit uint64_t period_ns = 1000 * millisecond_ns;
+constinit std::atomic<bool> sweeping = false, ended = false;
+
+// For tests, which cannot assert on counters that time changes.
+[[gnu::constructor]] void read_period() {
+  const char* const value = getenv("GPUVM_IDLE_MS");
+  if (std::string_view text = value ? value : ""; !text.empty())
+    period_ns = os::take_number(text, 10) * millisecond_ns;
+}
+
+// Since the array's last transfer was seen to be over.
+uint64_t idle_ns(Array& array) {
+  const uint64_t now = os::now_ns();
+  if (std::exchange(array.idle.last_used, array.last_used) != array.last_used ||
+      !std::ranges::all_of(array.replicas, [](const Replica* replica) { return is_idle(*replica); }))
+    array.idle.since_ns = now;
+  return now - array.idle.since_ns;
+}
+
+Range first_result(const Array& array) {
+  for (const Run run : array.runs.in(array.pages()))
+    if (!(run.copies & host_copy)) return run.pages;
+  return {};
+}
+
+// Whether there may be more to do.
+bool sweep_array(Range bytes, bool writes_back) {
+  Replica* expired = nullptr;
+  {
+    const LockedArray array(bytes, [](const Array&) { return true; });
+    if (!array || array->linked || array->replicas.empty()) return false;
+    const uint64_t idle = idle_ns(*array);
+    if (const Range result = first_result(*array); !result.empty()) {
+      if (!writes_back || idle < period_ns) return false;
+      const Costs hosts_own = array->costs;
+      const bool fetched =
+          try_to_host(*array, result.clip(Range::of(result.data(), piece_bytes)), Access::read, Demand::idle);
+      array->costs = hosts_own;
+      return fetched;
+    }
+    if (idle < periods_to_expiry * period_ns) return false;
+    // The pin stays: it takes no memory of its own, and undoing it would hold the lock while kernels run.
+    expired = &take_replica(*array, *array->replicas.back());
+  }
+  free_replica(*expired);
+  return true;
+}
+
+void sweep(Job&) {
+  static constinit uint64_t last_ns = 0, moved_then = 0, spares_expired_ns = 0;
+  const uint64_t now = os::now_ns();
+  const bool bus_is_idle = own_counters().bytes_moved() - moved_then < now - last_ns;  // under 1 GB/s
+  const bool spares_expire = now - spares_expired_ns >= period_ns;
+  if (spares_expire) spares_expired_ns = now;
+  SiteScope::fetch_for(Need::other);
+  {
+    const ShadowCaches caches;
+    for (Device* device : caches) {
+      if (spares_expire) expire_spares(*device);
+      shrink_cache(*device, cache_budget(*device));
+    }
+    const bool writes_back = settings.policy == Policy::automatic && bus_is_idle;
+    for_each_entry(Range::everything(), [&](const ArrayEntry& entry) {
+      while (!ended && !entry.linked && sweep_array(entry.bytes, writes_back) && !entry.array->waiters) {
+      }
+    });
+  }
+  last_ns = os::now_ns();
+  moved_then = own_counters().bytes_moved();
+  sweeping = false;
+}
+
+}  // namespace
+
+void start_sweep() {
+  static constinit Job job{sweep};
+  static constinit uint64_t started_ns = 0;
+  if (!started_ns) started_ns = os::now_ns();
+  if (!shadow_bytes || os::now_ns() - started_ns < period_ns / 8 || sweeping.exchange(true)) return;
+  started_ns = os::now_ns();
+  if (ended)
+    sweeping = false;
+  else
+    dispatch(job);
+}
+
+void end_sweeps() { ended = true; }
+
+void await_sweep() {
+  while (sweeping) os::pause_after(2);
+}
+
+}  // namespace gpuvm

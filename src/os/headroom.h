@@ -1,0 +1,15 @@
+// How much more this process may take before Linux refuses it, or kills it.
+#pragma once
+
+#include <cstddef>
+
+namespace gpuvm::os {
+
+// Under RLIMIT_AS and RLIMIT_DATA. SIZE_MAX without either.
+size_t address_space_left();
+
+// On the machine and in the process's cgroups, once it has touched what it has allocated. Reads several files
+// under `root`.
+size_t memory_left(const char* root = "");
+
+}  // namespace gpuvm::os

@@ -23,8 +23,12 @@ struct Driver {
   size_t index;
   Api original;
 
-  [[nodiscard]] bool patch(const Api& wanted) const;  // leaves null entries null
+  [[nodiscard]] bool patch(const Api& wanted) const;  // leaves null what is null in `original`
 };
+
+// Since cl_khr_icd 2.0, a driver may ask the loader to call through a table of the loader's own. Patching ends
+// that, so it also does the loader's work for the entries that the driver's table lacks.
+bool loader_keeps_own_table(cl_platform_id platform);
 
 // For a driver that find_driver does not know. Null if it is older than OpenCL 1.2, or there are too many.
 // Needs the setup lock.

@@ -1,16 +1,18 @@
 #include "preload/opencl/drivers.h"
 
+#include <cstring>
 #include <span>
 #include <string_view>
 
 #include "guard/probes.h"
+#include "hooks/opencl/callbacks.h"
+#include "hooks/opencl/reach.h"
 #include "hooks/opencl/table.h"
 #include "memory/lifecycle.h"
 #include "os/settings.h"
+#include "os/slots.h"
 #include "preload/opencl/command_stream.h"
 #include "preload/opencl/contexts.h"
-
-#include "os/slots.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -20,14 +22,23 @@ using opencl::Driver;
 constexpr size_t max_libraries = 2 * Driver::max_count;
 
 void open_runtime() {
-  if (runtime_in_use.exchange(true) || settings.policy == Policy::off) return;
+  static constinit std::atomic<bool> opened = false;  // gpuvm_init may have put the runtime to use already
+  runtime_in_use = true;
+  if (opened.exchange(true) || settings.policy == Policy::off) return;
   if (const char* problem = guard::allocator_problem()) step_down(problem);
 }
 
 void* hook_extension(const char* name, void* function);
 
 class ClFrontEnd final : public hooks::FrontEnd {
-  engine::Outcome substitute(const hooks::Transfer& transfer) override { return preload::substitute(transfer); }
+  engine::Outcome substitute(const hooks::Transfer& transfer) override {
+    if (hooks::reach::kernels_may_wait_for_host && (!transfer.blocking || transfer.creates_buffer))
+      return {false, Bypass::user_event};
+    hooks::in_substitution = true;
+    const engine::Outcome outcome = preload::substitute(transfer);
+    hooks::in_substitution = false;
+    return outcome;
+  }
   void on_retain(cl_context context) override { note_retained(context); }
   void on_release(cl_context context) override { note_released(context); }
   // gpuvm may put markers in the queue.
@@ -37,11 +48,44 @@ class ClFrontEnd final : public hooks::FrontEnd {
   void* wrap_extension(const char* name, void* function) override { return hook_extension(name, function); }
 };
 
+void step_down_for_driver() { step_down("a driver is older than OpenCL 1.2, or its calls cannot be seen"); }
+
+// For a driver that gets no hooks. It can be given no array until it has made a context.
+template <class... Arguments>
+struct UnhookedContextMaker {
+  template <size_t slot>
+  struct Thunk {
+    static cl_context call(Arguments... arguments) {
+      cl_context context = reinterpret_cast<decltype(&call)>(Stock::targets[slot].load())(arguments...);
+      if (context) step_down_for_driver();
+      return context;
+    }
+  };
+  using Stock = os::Slots<Thunk, max_libraries>;
+};
+
+template <class... Arguments>
+bool watch(cl_context (*&entry)(Arguments...)) {
+  using Stock = typename UnhookedContextMaker<Arguments...>::Stock;
+  if (!entry) return true;
+  void* const thunk = Stock::wrap(Stock::unwrap(reinterpret_cast<void*>(entry)));
+  entry = reinterpret_cast<cl_context (*)(Arguments...)>(thunk);
+  return thunk;
+}
+
+bool watch_for_use(cl_platform_id platform) {
+  if (opencl::loader_keeps_own_table(platform)) return false;
+  Driver start{opencl::table_of(platform), offsetof(opencl::Api, clRetainContext), 0, {}};
+  memcpy(&start.original, start.table, start.table_bytes);
+  opencl::Api wanted = start.original;
+  return watch(wanted.clCreateContext) && watch(wanted.clCreateContextFromType) && start.patch(wanted);
+}
+
 bool hook_platform(cl_platform_id platform) {
   static constinit ClFrontEnd front_end;
   const os::Locked locked(setup_mutex);
   if (!hooks::front_end) hooks::front_end = &front_end;
-  return hooks::install(platform);
+  return hooks::install(platform) || watch_for_use(platform);
 }
 
 // A driver's clIcdGetPlatformIDsKHR, through which the loader gets its first objects.
@@ -59,7 +103,7 @@ cl_int list_platforms(void* real, cl_uint capacity, cl_platform_id* platforms, c
   const cl_int error = list(capacity, platforms, count);
   if (error != CL_SUCCESS || !platforms || list(0, nullptr, &found) != CL_SUCCESS) return error;
   for (cl_platform_id platform : std::span(platforms, std::min(found, capacity)))
-    if (!hook_platform(platform)) step_down("a driver is older than OpenCL 1.2, or its calls cannot be seen");
+    if (!hook_platform(platform)) step_down_for_driver();
   return error;
 }
 

@@ -9,6 +9,7 @@ namespace gpuvm::hooks {
 template <class Record>
 class HandleMap {
  public:
+  bool empty() const { return map_.empty(); }
   bool contains(const void* handle) const { return !map_.empty() && map_.first_in(Range::of(handle, 1)); }
 
   // The handle has no record. If memory is short it gets none, and the driver's own answers stand.

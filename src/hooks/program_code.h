@@ -1,37 +1,50 @@
-// Functions of the program's that a driver calls where it likes. What they allocate, start or close is the
-// program's, even on a thread of the driver's.
+// The program's callbacks and native kernels run where and when the driver calls them. A fetch may need that
+// very thread, or lie behind that very command. So while one is due no array is tracked, and every transfer
+// passes through. Linked arrays are the program's to settle.
 #pragma once
 
+#include <utility>
+
 #include "os/process.h"
-#include "os/slots.h"
 
 namespace gpuvm::hooks {
 
-template <class... Arguments>
-struct ProgramCode {
-  template <size_t slot>
-  struct Thunk;
-  using Stock = os::Slots<Thunk, 32>;
+// Set while the thread is in the driver on the program's behalf, holding nothing of gpuvm's.
+inline constinit thread_local bool in_program_call = false;
 
-  template <size_t slot>
-  struct Thunk {
-    static void call(Arguments... arguments) {
-      const DriverScope back_in_program(false);
-      reinterpret_cast<decltype(&call)>(Stock::targets[slot].load())(arguments...);
-    }
-  };
-};
+// No new array is tracked between these two. The caller of the first sees to the present ones.
+void announce_callback();
+void retire_callback();
 
-// Leaves an argument that is no function as it is.
-template <class Argument>
-Argument as_program_code(Argument argument) {
-  return argument;
+inline bool any_shadowed_arrays() { return array_count != linked_array_count; }
+
+// The first leaves those for which it would have to wait.
+void untrack_idle_arrays();
+void untrack_arrays();
+
+inline void prepare_for_callback() {
+  announce_callback();
+  untrack_arrays();
 }
 
-template <class... Arguments>
-auto as_program_code(void (*function)(Arguments...)) {
-  void* thunk = function ? ProgramCode<Arguments...>::Stock::wrap(reinterpret_cast<void*>(function)) : nullptr;
-  return thunk ? reinterpret_cast<decltype(function)>(thunk) : function;
+// While one lives, what the thread allocates, starts or raises is the program's, even on a driver's thread.
+class ProgramScope {
+ public:
+  ProgramScope() = default;
+  ProgramScope(const ProgramScope&) = delete;
+  ~ProgramScope() { in_program_call = was_in_call_; }
+
+ private:
+  DriverScope not_the_driver_{false};
+  bool was_in_call_ = std::exchange(in_program_call, false);
+};
+
+// Calls a function that was announced, and retires it.
+template <class Function, class... Arguments>
+void run_callback(Function function, Arguments... arguments) {
+  const ProgramScope scope;
+  function(arguments...);
+  retire_callback();
 }
 
 }  // namespace gpuvm::hooks

@@ -15,8 +15,10 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <vector>
 
+#include "mock_gpu/platforms.h"
 #include "support/require.h"
 
 namespace mock_gpu {
@@ -36,6 +38,11 @@ struct Pins {
 
 // Never destroyed: gpuvm still calls the driver at exit.
 Pins& pins = *new Pins;
+
+using ErrorCallback = void (*)(const char*, const void*, size_t, void*);
+std::mutex error_mutex;
+ErrorCallback error_callback;
+void* error_data;
 
 bool fails(Call call) {
   const auto decide = controls().fails.load();
@@ -74,6 +81,8 @@ cl_int get_device_info(cl_device_id device, cl_device_info name, size_t size, vo
   const Controls& wanted = controls();
   if (name == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
   if (name == CL_DEVICE_HOST_UNIFIED_MEMORY) *static_cast<cl_bool*>(value) = CL_FALSE;
+  if (name == CL_DEVICE_SVM_CAPABILITIES && wanted.has_system_svm)
+    *static_cast<cl_device_svm_capabilities*>(value) |= CL_DEVICE_SVM_FINE_GRAIN_SYSTEM;
   if (name == CL_DEVICE_GLOBAL_MEM_SIZE && wanted.capacity && wanted.admits_capacity)
     *static_cast<cl_ulong*>(value) = wanted.capacity;
   return error;
@@ -94,7 +103,7 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   Controls& state = controls();
   const bool on_device = !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR));
   if (fails(allocation) || (on_device && state.capacity && state.live_bytes + bytes > state.capacity))
-    return refuse(error, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    return report_error("no room"), refuse(error, CL_MEM_OBJECT_ALLOCATION_FAILURE);
   cl_mem buffer = real.clCreateBuffer(context, flags, bytes, host, error);
   if (!buffer) return nullptr;
   if (flags & CL_MEM_USE_HOST_PTR) note_pin(buffer, static_cast<const char*>(host), bytes);
@@ -122,6 +131,7 @@ void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map
 cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t bytes,
                    void* host, cl_uint wait_count, const cl_event* waits, cl_event* event) {
   if (fails(transfer)) return CL_OUT_OF_RESOURCES;
+  { const std::lock_guard no_error_is_being_reported(error_mutex); }
   std::vector<char> between(blocking && controls().fills_pinned_pages && is_pinned(host) ? bytes : 0);
   const cl_int error =
       real.clEnqueueReadBuffer(queue, buffer, blocking, offset, bytes, between.empty() ? host : between.data(),
@@ -157,6 +167,38 @@ cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_forma
   return real.clCreateImage(context, flags, format, shape, host, error);
 }
 
+cl_int copy_image_to_buffer(cl_command_queue queue, cl_mem image, cl_mem buffer, const size_t* origin,
+                            const size_t* region, size_t offset, cl_uint wait_count, const cl_event* waits,
+                            cl_event* event) {
+  return real.clEnqueueCopyImageToBuffer(queue, image, buffer, origin, region,
+                                         controls().ignores_image_offsets ? 0 : offset, wait_count, waits,
+                                         event);
+}
+
+cl_int copy_buffer_to_image(cl_command_queue queue, cl_mem buffer, cl_mem image, size_t offset,
+                            const size_t* origin, const size_t* region, cl_uint wait_count,
+                            const cl_event* waits, cl_event* event) {
+  return real.clEnqueueCopyBufferToImage(queue, buffer, image, controls().ignores_image_offsets ? 0 : offset,
+                                         origin, region, wait_count, waits, event);
+}
+
+cl_context create_context(const cl_context_properties* properties, cl_uint count, const cl_device_id* devices,
+                          ErrorCallback callback, void* data, cl_int* error) {
+  const std::lock_guard locked(error_mutex);
+  error_callback = callback, error_data = data;
+  return real.clCreateContext(properties, count, devices, callback, data, error);
+}
+
+cl_int build_program(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+                     void (*callback)(cl_program, void*), void* data) {
+  if (!callback || !controls().builds_on_a_thread)
+    return real.clBuildProgram(program, count, devices, options, callback, data);
+  real.clRetainProgram(program);
+  const cl_int error = real.clBuildProgram(program, count, devices, options, nullptr, nullptr);
+  std::thread([=] { callback(program, data), real.clReleaseProgram(program); }).detach();
+  return error;
+}
+
 cl_int wait_for_events(cl_uint count, const cl_event* events) {
   const cl_int error = real.clWaitForEvents(count, events);
   return fails(waiting) ? CL_OUT_OF_RESOURCES : error;
@@ -184,6 +226,10 @@ void cover(Table& table) {
   table.clEnqueueReadBuffer = read_buffer;
   table.clEnqueueReadBufferRect = transfer_rect<&Table::clEnqueueReadBufferRect>;
   table.clEnqueueWriteBufferRect = transfer_rect<&Table::clEnqueueWriteBufferRect>;
+  table.clEnqueueCopyImageToBuffer = copy_image_to_buffer;
+  table.clEnqueueCopyBufferToImage = copy_buffer_to_image;
+  table.clCreateContext = create_context;
+  table.clBuildProgram = build_program;
   table.clWaitForEvents = wait_for_events;
   cover_commands<&Table::clEnqueueWriteBuffer, &Table::clEnqueueCopyBuffer, &Table::clEnqueueFillBuffer,
                  &Table::clEnqueueCopyBufferRect, &Table::clEnqueueMarkerWithWaitList>(table);
@@ -200,6 +246,7 @@ Finder open_pocl() {
   reinterpret_cast<cl_int (*)(cl_uint, cl_platform_id*, cl_uint*)>(find("clIcdGetPlatformIDsKHR"))(1, &platform,
                                                                                                    nullptr);
   cover(**reinterpret_cast<Table**>(platform));
+  set_up_platforms(platform);
   return find;
 }
 
@@ -208,6 +255,11 @@ Finder open_pocl() {
 Controls& controls() {
   static Controls only;
   return only;
+}
+
+void report_error(const char* text) {
+  const std::lock_guard locked(error_mutex);
+  if (error_callback) error_callback(text, nullptr, 0, error_data);
 }
 
 void choose() {
@@ -233,5 +285,6 @@ bool can_fill_protected_pages() {
 // All that an ICD loader asks a driver for by name.
 void* clGetExtensionFunctionAddress(const char* name) {
   static const mock_gpu::Finder find = mock_gpu::open_pocl();
-  return find(name);
+  void* own = mock_gpu::find_platform_function(name);
+  return own ? own : find(name);
 }

@@ -21,6 +21,13 @@ struct Controls {
   size_t capacity = 0;             // 0: PoCL's own
   bool admits_capacity = true;     // else it claims to have PoCL's
 
+  // Other drivers' ways. The first two are read when the loader opens the mock.
+  bool has_icd_2_table = false;   // with no native kernels or pipes, and clEnqueueFillImage by name only
+  bool has_old_platform = false;  // a second one, of OpenCL 1.1, which makes contexts only by type
+  bool has_system_svm = false;
+  bool builds_on_a_thread = false;     // if the build has a callback
+  bool ignores_image_offsets = false;  // in copies between images and buffers, as rusticl 25 mishandles them
+
   // Asked at each call that can fail.
   std::atomic<bool (*)(Call)> fails = nullptr;
 
@@ -28,6 +35,9 @@ struct Controls {
 };
 
 Controls& controls();
+
+// Calls the newest context's error callback, under a lock that every download needs. A refused allocation does.
+void report_error(const char* text);
 
 // Makes this the only driver of the process. Before the first call of OpenCL.
 void choose();

@@ -1,14 +1,13 @@
 // Callbacks that touch deferred arrays, and when they are over.
-#include <dlfcn.h>
-#include <gpuvm.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <thread>
 
-#include "preload/threads.h"
 #include "support/harness/scene.h"
 
 using namespace support;
@@ -101,48 +100,111 @@ CASE(callbacks, that_compute_for_long_are_over_then_too, .modes = ~mode::auto_gp
   REQUIRE(called);
 }
 
-#define API(name) reinterpret_cast<decltype(&(name))>(dlsym(RTLD_DEFAULT, #name))
+constexpr Modes two_modes = mode::plain | mode::lazy_remap | mode::auto_gpu;
 
-// The hook draws the fetch out, beyond the patience with a sleeping callback, while nobody waits for a device.
-CASE(callbacks, that_sleep_in_a_fault_are_over_then_too, .environment = one_thread) {
-  if (!is_preloaded()) skip("it needs gpuvm's faults");
+// Leaves a deferred download in flight, behind a kernel.
+static cl_event start_result(const Scene& scene, Word seed) {
+  scene.defer(9);
+  scene.stall();
+  scene.fill(scene.data, seed);
+  return scene.start_download(scene.words, scene.data);
+}
+
+template <class Body>
+static void call_after(cl_event event, Body body) {
+  const auto callback = [](cl_event, cl_int, void* opaque) { (*static_cast<Body*>(opaque))(); };
+  REQUIRE_CL(clSetEventCallback(event, CL_COMPLETE, callback, new Body(body)));
+}
+
+CASE(callbacks, that_sleep_are_over_when_a_wait_returns, .modes = two_modes, .environment = one_thread) {
   if (!runs_callbacks_in_line()) skip("this driver goes on without its callbacks");
-  static int in_hook, touching, called;
-  static Words linked = mapped_words(array_bytes);
-  Scene scene;
-  cl_mem result = scene.buffer(array_bytes);
-  const auto hook = [](void*, const void*, size_t, void*) {
-    raise_flag(in_hook);
-    await_flag(touching);
-    usleep(300'000);
-  };
-  REQUIRE_THAT(API(gpuvm_init)(1, reinterpret_cast<void**>(&scene.queue), GPUVM_OPENCL), ==, 0);
-  REQUIRE_THAT(API(gpuvm_link)(linked.data(), array_bytes, 0, result, GPUVM_ON_HOST), ==, 0);
-  REQUIRE_THAT(API(gpuvm_set_post_copy)(linked.data(), hook, nullptr), ==, 0);
-  REQUIRE_THAT(API(gpuvm_kernel_begin)(linked.data(), 0, GPUVM_WRITE_ONLY), ==, 0);
-  scene.fill(result, 1);
-  REQUIRE_THAT(API(gpuvm_kernel_end)(linked.data(), 0), ==, 0);
+  const Scene scene;
+  int called = 0;
+  cl_event done = start_result(scene, 1);
+  call_after(done, [&] { usleep(150'000), REQUIRE(holds(scene.words, 1)), raise_flag(called); });
+  wait_for(done);
+  REQUIRE(called);
+}
 
-  const auto touch = [](cl_event, cl_int, void*) {
-    raise_flag(touching);
-    REQUIRE(holds(linked, 1));
-    raise_flag(called);
-  };
-  on_threads<2>([&](unsigned index) {
-    if (index == 0) {
-      REQUIRE(holds(linked, 1));
-      return;
-    }
-    await_flag(in_hook);
-    cl_event gate = create(clCreateUserEvent, scene.context);
-    REQUIRE_CL(clSetEventCallback(scene.start_stir(scene.data, {gate}), CL_COMPLETE, touch, nullptr));
-    scene.fill(scene.data, 3);
-    REQUIRE_CL(clSetUserEventStatus(gate, CL_COMPLETE));
-    scene.finish();
-    REQUIRE(called);
-  });
-  REQUIRE_THAT(Counters::now().downloaded, ==, array_bytes);
-  REQUIRE_THAT(Counters::now().faults, >=, 1);
+CASE(callbacks, come_before_later_commands, .modes = two_modes, .environment = one_thread) {
+  if (!runs_callbacks_in_line()) skip("this driver goes on without its callbacks");
+  const Scene scene;
+  Word frames = 0;
+  for (Word seed = 1; seed <= 4; ++seed) {
+    if (seed > 1) scene.fill(scene.data, seed);
+    cl_event done = seed > 1 ? scene.start_download(scene.words, scene.data) : start_result(scene, seed);
+    call_after(done, [&, seed] { REQUIRE(++frames == seed && holds(scene.words, seed)); });
+  }
+  scene.finish();
+  REQUIRE_THAT(frames, ==, 4);
+}
+
+CASE(callbacks, wait_for_the_thread_that_set_them, .modes = two_modes, .environment = one_thread) {
+  const Scene scene;
+  cl_mem other = scene.buffer(array_bytes);
+  const Words input = fill(heap_words(array_bytes), 2);
+  int went_on = 0, called = 0;
+  call_after(start_result(scene, 1), [&] { await_flag(went_on), raise_flag(called); });
+  scene.start_upload(other, input);
+  raise_flag(went_on);
+  await_flag(called);
+  REQUIRE(holds(scene.words, 1) && scene.holds(other, 2));
+}
+
+CASE(callbacks, wait_for_one_another, .modes = two_modes) {
+  const Scene scene;
+  scene.defer(1);
+  int first_began = 0, second_ended = 0;
+  cl_event first = create(clCreateUserEvent, scene.context), second = create(clCreateUserEvent, scene.context);
+  if (!runs_callbacks_in_line()) skip("this driver may have one thread for callbacks");
+  cl_event kernel = scene.start_stir(scene.data, {first});
+  call_after(kernel, [&] { raise_flag(first_began), await_flag(second_ended); });
+  call_after(second, [&] { raise_flag(second_ended); });
+  REQUIRE_CL(clSetUserEventStatus(first, CL_COMPLETE));
+  await_flag(first_began);
+  std::thread([&] { REQUIRE_CL(clSetUserEventStatus(second, CL_COMPLETE)); }).join();
+  scene.finish();
+}
+
+CASE(callbacks, free_an_array_that_moves_often, .modes = two_modes, .environment = one_thread) {
+  Scene scene;
+  scene.words = {static_cast<Word*>(malloc(array_bytes)), array_words};
+  for (Word seed = 1; seed <= 4; ++seed) REQUIRE(holds(scene.defer(seed), seed));
+  int called = 0;
+  call_after(scene.stall(), [&] { free(scene.words.data()), raise_flag(called); });
+  await_flag(called);
+}
+
+CASE(callbacks, that_are_over_or_not_yet_due_let_results_be_deferred, .modes = mode::lazy_remap) {
+  const Scene scene;
+  int destroyed = 0;
+  cl_mem doomed = scene.buffer(page_bytes);
+  const auto destructor = [](cl_mem, void* flag) { raise_flag(*static_cast<int*>(flag)); };
+  REQUIRE_CL(clSetMemObjectDestructorCallback(doomed, destructor, &destroyed));
+  REQUIRE_CL(clRetainMemObject(doomed));
+  scene.defer(1);
+  REQUIRE_MOVES_AT_MOST(0, REQUIRE_CL(clReleaseMemObject(doomed)));
+  REQUIRE_CL(clReleaseMemObject(doomed));
+  call_after(scene.stall(), [] {});
+  await_flag(destroyed);
+  for (const Counters before = Counters::now(); !before.since().deferred;)
+    scene.download(scene.words, scene.data);
+  REQUIRE(holds(scene.words, 1));
+}
+
+CASE(callbacks, of_a_buffers_end_come_although_a_transfer_named_it, .modes = two_modes) {
+  const Scene scene;
+  int destroyed = 0;
+  const auto destructor = [](cl_mem, void* flag) { raise_flag(*static_cast<int*>(flag)); };
+  REQUIRE_CL(clSetMemObjectDestructorCallback(scene.data, destructor, &destroyed));
+  scene.fill(scene.data, 1);
+  scene.download(scene.words, scene.data, CL_FALSE);
+  scene.upload(scene.data, fill(heap_words(array_bytes), 2), CL_FALSE);
+  scene.finish();
+  scene.release();  // kernels may hold their arguments
+  REQUIRE_CL(clReleaseMemObject(scene.data));
+  await_flag(destroyed);
+  REQUIRE(holds(scene.words, 1));
 }
 
 CASE(callbacks, of_a_buffers_end, .environment = one_thread) {
@@ -169,7 +231,7 @@ CASE(callbacks, of_a_build, .environment = one_thread) {
   listener.expect_call();
 }
 
-CASE(callbacks, of_freeing_svm, .environment = one_thread) {
+CASE(callbacks, of_freeing_svm, .modes = mode::plain | mode::auto_gpu, .environment = one_thread) {
   Listener listener;
   void* memory = clSVMAlloc(listener.scene.context, CL_MEM_READ_WRITE, KiB, 0);
   if (!memory) skip("the device has no shared virtual memory");
@@ -193,7 +255,6 @@ CASE(callbacks, set_a_user_event, .environment = one_thread) {
   REQUIRE(holds(scene.words, 1, 1));
 }
 
-// The main thread is inside gpuvm most of the time while these run.
 CASE(callbacks, read_results_while_more_are_made, .environment = one_thread) {
   const Scene scene;
   static struct Job {
@@ -213,5 +274,5 @@ CASE(callbacks, read_results_while_more_are_made, .environment = one_thread) {
   }
   scene.finish();
   for (const Job& job : jobs) await_flag(job.checked);
-  REQUIRE_IF_LAZY(Counters::now().deferred, ==, 24);
+  REQUIRE_IF_LAZY(Counters::now().deferred, >=, 1);
 }

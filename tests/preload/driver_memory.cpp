@@ -109,6 +109,9 @@ CASE(host_pointers, are_settled_when_a_wrapper_that_was_still_held_is_unmapped, 
   REQUIRE(scene.holds(wrapper, 1, 1));
 }
 
+// On a processor, any use of SVM ends deferral.
+constexpr Modes svm_modes = mode::plain | mode::auto_gpu;
+
 static Words svm_words(const Scene& scene) {
   cl_device_svm_capabilities capabilities = 0;
   clGetDeviceInfo(scene.id, CL_DEVICE_SVM_CAPABILITIES, sizeof capabilities, &capabilities, nullptr);
@@ -123,7 +126,7 @@ static void stir_svm(const Scene& scene, Words svm) {
   scene.launch(scene.stir_kernel, scene.data);
 }
 
-CASE(svm, copies_meet_deferred_arrays, .environment = one_thread) {
+CASE(svm, copies_meet_deferred_arrays, .modes = svm_modes, .environment = one_thread) {
   const Scene scene;
   const Words svm = svm_words(scene);
   REQUIRE_CL(clEnqueueSVMMemcpy(scene.queue, CL_TRUE, svm.data(), scene.defer(1).data(), array_bytes, 0,
@@ -136,7 +139,7 @@ CASE(svm, copies_meet_deferred_arrays, .environment = one_thread) {
   REQUIRE(scene.uploads_as(1, 1) && holds(scene.words, 1, 1));
 }
 
-CASE(svm, is_the_target_of_a_download, .environment = one_thread) {
+CASE(svm, is_the_target_of_a_download, .modes = svm_modes, .environment = one_thread) {
   const Scene scene;
   const Words svm = svm_words(scene);
   const auto map = [&] {

@@ -7,9 +7,10 @@
 #include "device/opencl/timeline.h"
 #include "engine/device_lock.h"
 #include "engine/queue_lock.h"
-#include "hooks/callback_thread.h"
+#include "hooks/opencl/callbacks.h"
 #include "hooks/opencl/front_end.h"
 #include "hooks/opencl/known_events.h"
+#include "hooks/program_code.h"
 #include "memory/pending_io.h"
 #include "memory/registry.h"
 #include "memory/settle.h"
@@ -78,12 +79,15 @@ inline os::SignalSet signals_to_postpone() { return handlers_to_postpone() | col
 
 template <class Function, class... Arguments>
 auto call_postponing(os::SignalSet signals, Function function, Arguments... arguments) {
-  const SignalsPostponed postponed(signals);
   struct Scope {
-    DriverScope in_driver{front_end != nullptr};
     bool before = std::exchange(in_program_call, true);
-    ~Scope() { in_program_call = before; }
+    ~Scope() {
+      in_program_call = before;
+      if (errors_of_call) report_errors_of_call();
+    }
   } const scope;
+  const SignalsPostponed postponed(signals);
+  const DriverScope in_driver(front_end != nullptr);
   return function(arguments...);
 }
 
@@ -96,10 +100,10 @@ auto call_driver(Function function, Arguments... arguments) {
 // For a call that only waits. Handlers run meanwhile, since one may be the program's watchdog.
 template <class Function, class... Arguments>
 cl_int wait_in_driver(Function function, Arguments... arguments) {
-  const cl_int error = call_postponing(collector_signals, function, arguments...);
-  catch_up_on_callbacks();
-  return error;
+  return call_postponing(collector_signals, function, arguments...);
 }
+
+inline void catch_up_on_callbacks() {}
 
 // For a call that may compile, or run a callback. A collector cannot wait for either.
 template <class Function, class... Arguments>
@@ -198,6 +202,7 @@ cl_int release_event(cl_event event);
 void cover_queues(Api& table, size_t driver_index);
 void cover_events(Api& table);
 void cover_callbacks(Api& table);
+void cover_event_callbacks(Api& table);
 void cover_memory_objects(Api& table);
 void cover_transfers(Api& table);
 void cover_host_commands(Api& table);

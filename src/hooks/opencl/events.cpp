@@ -10,7 +10,13 @@ KnownEvent look_up(cl_event event) {
   return copy;
 }
 
+void note_user_event_over() {
+  --unset_user_events;
+  engine::after_user_event();
+}
+
 cl_event create_user_event(cl_context context, cl_int* error) {
+  ++unset_user_events;
   engine::before_user_event();
   // A marker behind the new event could fail while the commands that it stands for go on.
   pending_io::fences_of({});
@@ -18,7 +24,7 @@ cl_event create_user_event(cl_context context, cl_int* error) {
   if (event)
     known_events.add(event, {1, true, CL_COMMAND_USER, {}, {}});
   else
-    engine::after_user_event();
+    note_user_event_over();
   return event;
 }
 
@@ -29,7 +35,7 @@ cl_int set_user_event(cl_event event, cl_int status) {
   if (!retained) return error;
   if (error == CL_SUCCESS)
     known_events.update(event, [](const KnownEvent& record) {
-      if (record.unset) engine::after_user_event();
+      if (record.unset) note_user_event_over();
       return !record.unset;
     });
   release_event(event);
@@ -59,7 +65,10 @@ cl_int get_profiling_info(cl_event event, cl_profiling_info name, size_t size, v
 
 cl_int wait_for_events(cl_uint count, const cl_event* events) {
   SmallArguments::settle_all(count, events);
-  return wait_in_driver(api(events[0]).clWaitForEvents, count, events);
+  const uint64_t put_off = callbacks_put_off();
+  const cl_int error = wait_in_driver(api(events[0]).clWaitForEvents, count, events);
+  if (error == CL_SUCCESS) await_callbacks_put_off(put_off, {events, count});
+  return error;
 }
 
 }  // namespace
@@ -72,7 +81,7 @@ cl_int retain_event(cl_event event) {
 // Commands that wait for a user event which is dropped unset never finish, nor would a shadow's behind them.
 cl_int release_event(cl_event event) {
   known_events.update(event, [](KnownEvent& record) {
-    if (--record.held == 0 && record.unset && !record.awaited) engine::after_user_event();
+    if (--record.held == 0 && record.unset && !record.awaited) note_user_event_over();
     return record.held;
   });
   return pass<&Api::clReleaseEvent>(event);

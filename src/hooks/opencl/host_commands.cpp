@@ -3,28 +3,52 @@
 #include "device/opencl/image_layout.h"
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/host_ptr.h"
+#include "hooks/opencl/reach.h"
 #include "hooks/opencl/versions.h"
-#include "hooks/program_code.h"
-#include "memory/lifecycle.h"
 #include "memory/provenance.h"
+#include "os/slots.h"
 
 namespace gpuvm::hooks {
 namespace {
-
-// The program's own code may touch anything. Whoever links gpuvm settles what that needs.
-HostUse any_memory() { return front_end ? HostUse{Range::everything(), Access::write} : HostUse{}; }
 
 // The driver may have taken it from malloc, on a thread of its own.
 void note_drivers_memory(Range bytes) {
   if (front_end) exclude(bytes);
 }
 
+// The driver copies a native kernel's arguments, and writes into them, so they have no room for gpuvm's word.
+template <class... Arguments>
+struct HostFunction {
+  template <size_t slot>
+  struct Thunk {
+    static void call(Arguments... arguments) {
+      run_callback(reinterpret_cast<decltype(&call)>(Stock::targets[slot].load()), arguments...);
+    }
+  };
+  using Stock = os::Slots<Thunk, 32>;
+};
+
+// `enqueue` makes the real call, with the function and the event pointer that it is given. A function beyond
+// the stock is never retired. Preloaded, even linked arrays are settled; else that is left to the program.
+template <class Enqueue, class... Arguments>
+cl_int enqueue_function(cl_command_queue queue, void (*function)(Arguments...), cl_event* event,
+                        Enqueue enqueue) {
+  if (!function || !front_end) return enqueue(function, event);
+  prepare_for_callback();
+  if (void* thunk = HostFunction<Arguments...>::Stock::wrap(reinterpret_cast<void*>(function)))
+    function = reinterpret_cast<decltype(function)>(thunk);
+  const cl_int error = enqueue_using(queue, {{Range::everything(), Access::write}}, Duration::lengthy, event,
+                                     [&](cl_event* out) { return enqueue(function, out); });
+  if (error != CL_SUCCESS) retire_callback();
+  return error;
+}
+
 cl_int run_native_kernel(cl_command_queue queue, void (*function)(void*), void* arguments, size_t bytes,
                          cl_uint object_count, const cl_mem* objects, const void** places, cl_uint wait_count,
                          const cl_event* waits, cl_event* event) {
-  const cl_int error = enqueue_using(queue, {any_memory()}, Duration::lengthy, event, [&](cl_event* out) {
-    return call_command(api(queue).clEnqueueNativeKernel, queue, as_program_code(function), arguments, bytes,
-                        object_count, objects, places, wait_count, waits, out);
+  const cl_int error = enqueue_function(queue, function, event, [&](auto wrapped, cl_event* out) {
+    return call_command(api(queue).clEnqueueNativeKernel, queue, wrapped, arguments, bytes, object_count,
+                        objects, places, wait_count, waits, out);
   });
   versions::note_anything();
   return error;
@@ -33,11 +57,9 @@ cl_int run_native_kernel(cl_command_queue queue, void (*function)(void*), void* 
 cl_int free_svm(cl_command_queue queue, cl_uint count, void** pointers,
                 void (*function)(cl_command_queue, cl_uint, void**, void*), void* data, cl_uint wait_count,
                 const cl_event* waits, cl_event* event) {
-  return enqueue_using(queue, {function ? any_memory() : HostUse{}}, Duration::lengthy, event,
-                       [&](cl_event* out) {
-                         return pass_command<&Api::clEnqueueSVMFree>(
-                             queue, count, pointers, as_program_code(function), data, wait_count, waits, out);
-                       });
+  return enqueue_function(queue, function, event, [&](auto wrapped, cl_event* out) {
+    return pass_command<&Api::clEnqueueSVMFree>(queue, count, pointers, wrapped, data, wait_count, waits, out);
+  });
 }
 
 // Either end may be ordinary memory.
@@ -60,32 +82,16 @@ cl_int fill_svm(cl_command_queue queue, void* to, const void* pattern, size_t pa
                        });
 }
 
-void step_down_for_system_svm() { step_down("kernels are given pointers to ordinary memory"); }
-
-// From there a kernel may follow pointers anywhere.
-cl_int set_svm_argument(cl_kernel kernel, cl_uint index, const void* pointer) {
-  const cl_int error = call_driver(api(kernel).clSetKernelArgSVMPointer, kernel, index, pointer);
-  if (front_end && error == CL_SUCCESS && pointer && is_trackable(Range::of(pointer, 1)))
-    step_down_for_system_svm();
-  return error;
-}
-
-cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info name, size_t size, const void* value) {
-  const cl_int error = pass<&Api::clSetKernelExecInfo>(kernel, name, size, value);
-  if (front_end && error == CL_SUCCESS && name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM &&
-      *static_cast<const cl_bool*>(value))
-    step_down_for_system_svm();
-  return error;
-}
-
 void* allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t bytes, cl_uint alignment) {
   void* memory = pass<&Api::clSVMAlloc>(context, flags, bytes, alignment);
   if (memory) note_drivers_memory(Range::of(memory, bytes));
+  if (memory && front_end) reach::note_svm_allocation(flags);
   return memory;
 }
 
 void note_mapped(cl_mem memory, cl_map_flags flags, Range bytes) {
   if (!host_ptr::contains(memory)) note_drivers_memory(bytes);
+  if (front_end && !in_forked_child) reach::note_mapping(memory);
   if (flags != CL_MAP_READ) versions::note_write(memory);
 }
 
@@ -121,7 +127,9 @@ cl_int unmap(cl_command_queue queue, cl_mem memory, void* view, cl_uint wait_cou
   const InQueue until_noted(queue);
   const cl_int error =
       pass_command<&Api::clEnqueueUnmapMemObject>(queue, memory, view, wait_count, waits, event);
-  if (error == CL_SUCCESS) versions::note_write(memory);
+  if (error != CL_SUCCESS) return error;
+  versions::note_write(memory);
+  if (!in_forked_child) reach::note_unmapping(memory);
   return error;
 }
 
@@ -139,8 +147,6 @@ void cover_host_commands(Api& table) {
   table.clEnqueueSVMMap = pass_command<&Api::clEnqueueSVMMap>;
   table.clEnqueueSVMUnmap = pass_command<&Api::clEnqueueSVMUnmap>;
   table.clEnqueueSVMMigrateMem = pass_command<&Api::clEnqueueSVMMigrateMem>;
-  table.clSetKernelArgSVMPointer = set_svm_argument;
-  table.clSetKernelExecInfo = set_execution_info;
 }
 
 }  // namespace gpuvm::hooks

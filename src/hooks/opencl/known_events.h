@@ -4,7 +4,6 @@
 #include <span>
 
 #include "device/opencl/event.h"
-#include "engine/device_lock.h"
 #include "hooks/handle_map.h"
 
 namespace gpuvm::hooks {
@@ -19,6 +18,7 @@ struct KnownEvent {
 };
 
 inline constinit HandleMap<KnownEvent> known_events;
+inline constinit std::atomic<unsigned> unset_user_events = 0;
 
 // A reference, for the program, to the event of the last of several commands, which will answer as if it were
 // that of one command of this type.
@@ -30,7 +30,7 @@ inline cl_event present_as(cl_command_type type, const FenceRef& first, const Fe
 }
 
 inline void note_awaited(std::span<const cl_event> events) {
-  if (!engine::any_user_event_unset()) return;
+  if (!unset_user_events) return;
   for (cl_event event : events)
     known_events.update(event, [](KnownEvent& record) { return record.awaited = true; });
 }

@@ -14,25 +14,61 @@ namespace {
 
 using Shape = Transfer::Shape;
 
-// Objects that gpuvm filled itself, and that must still say CL_MEM_COPY_HOST_PTR.
-struct Filled {};
+constexpr cl_mem_flags kernel_access = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+
+// An object that gpuvm filled itself, or a part of one. It was made without CL_MEM_COPY_HOST_PTR.
+struct Filled {
+  cl_mem_flags misreported;  // that flag, and any that the driver added for lack of it
+};
 constinit HandleMap<Filled> filled;
 
-void remember_filled(cl_mem memory) {
+cl_mem_flags misreported_flags(cl_mem memory) {
+  cl_mem_flags flags = 0;
+  filled.update(memory, [&](Filled record) { return flags = record.misreported, true; });
+  return flags;
+}
+
+void remember_filled(cl_mem memory, cl_mem_flags misreported) {
   const auto forget = [](cl_mem gone, void*) { filled.update(gone, [](Filled) { return false; }); };
-  if (api(memory).clSetMemObjectDestructorCallback(memory, forget, nullptr) == CL_SUCCESS)
-    filled.add(memory, {});
+  if (misreported && api(memory).clSetMemObjectDestructorCallback(memory, forget, nullptr) == CL_SUCCESS)
+    filled.add(memory, {misreported});
+}
+
+// Some drivers turn no flags at all into CL_MEM_READ_WRITE, yet leave CL_MEM_COPY_HOST_PTR alone as it is.
+cl_mem_flags flags_changed_by_filling(cl_mem memory, cl_context context, cl_mem_flags given) {
+  if (given != CL_MEM_COPY_HOST_PTR || !(info<cl_mem_flags>(memory, CL_MEM_FLAGS) & CL_MEM_READ_WRITE))
+    return CL_MEM_COPY_HOST_PTR;
+  const DriverScope in_driver;
+  char byte = 0;
+  cl_mem sample = api(context).clCreateBuffer(context, given, sizeof byte, &byte, nullptr);
+  if (!sample) return CL_MEM_COPY_HOST_PTR;
+  const auto reported = info<cl_mem_flags>(sample, CL_MEM_FLAGS);
+  api(sample).clReleaseMemObject(sample);
+  return CL_MEM_COPY_HOST_PTR | (~reported & CL_MEM_READ_WRITE);
+}
+
+// A part inherits the flag, and the kernels' access unless it is given its own.
+void inherit_flags(cl_mem part, cl_mem whole, cl_mem_flags given) {
+  const cl_mem_flags inherited = part ? misreported_flags(whole) : 0;
+  if (inherited) remember_filled(part, given & kernel_access ? inherited & ~kernel_access : inherited);
 }
 
 cl_int get_memory_info(cl_mem memory, cl_mem_info name, size_t size, void* value, size_t* size_out) {
   const cl_int error = pass<&Api::clGetMemObjectInfo>(memory, name, size, value, size_out);
   if (error != CL_SUCCESS || name != CL_MEM_FLAGS || !value) return error;
-  for (; memory; memory = info<cl_mem>(memory, CL_MEM_ASSOCIATED_MEMOBJECT))  // the flag is inherited
-    if (filled.contains(memory)) *static_cast<cl_mem_flags*>(value) |= CL_MEM_COPY_HOST_PTR;
+  const cl_mem_flags misreported = misreported_flags(memory);
+  auto& flags = *static_cast<cl_mem_flags*>(value);
+  flags = (flags & ~misreported) | (misreported & CL_MEM_COPY_HOST_PTR);
   return error;
 }
 
+cl_int retain_memory(cl_mem memory) {
+  count_reference(memory);
+  return pass<&Api::clRetainMemObject>(memory);
+}
+
 cl_int release_memory(cl_mem memory) {
+  before_dropping_reference(memory);
   host_ptr::before_release(memory);
   return pass<&Api::clReleaseMemObject>(memory);
 }
@@ -70,7 +106,7 @@ cl_mem create_by_upload(const Creation& creation, engine::Outcome& outcome, Crea
     api(memory).clReleaseMemObject(memory);
     return nullptr;
   }
-  remember_filled(memory);
+  remember_filled(memory, flags_changed_by_filling(memory, creation.context, creation.flags));
   if (creation.error) *creation.error = CL_SUCCESS;
   return memory;
 }
@@ -129,12 +165,14 @@ cl_mem create_image(Creation creation, const cl_image_format* format, const cl_i
     // An image reports the pitches that it was made with, and takes none without a host pointer.
     creation.regular &= pixel && !shape->buffer && !shape->num_mip_levels && creation.layout.is_dense();
   }
-  return create_object(creation, [&](cl_mem_flags flags, void* host, cl_int* error) {
+  cl_mem image = create_object(creation, [&](cl_mem_flags flags, void* host, cl_int* error) {
     if (!shape || host == creation.host) return create(flags, shape, host, error);
     cl_image_desc unpitched = *shape;
     unpitched.image_row_pitch = unpitched.image_slice_pitch = 0;
     return create(flags, &unpitched, host, error);
   });
+  if (shape && shape->buffer) inherit_flags(image, shape->buffer, creation.flags);
+  return image;
 }
 
 template <auto entry, class... Properties>
@@ -180,10 +218,17 @@ cl_mem create_image_2d(cl_context context, cl_mem_flags flags, const cl_image_fo
 }
 // NOLINTEND(clang-analyzer-core.NullDereference)
 
-template <auto entry, class Object, class... Rest>
-cl_mem create_without_host(Object object, Rest... rest) {
-  if constexpr (std::is_same_v<Object, cl_mem>) versions::note_relatives();
-  return note_new(pass<entry>(object, rest...));
+cl_mem create_sub_buffer(cl_mem buffer, cl_mem_flags flags, cl_buffer_create_type type, const void* region,
+                         cl_int* error) {
+  versions::note_relatives();
+  cl_mem part = note_new(pass<&Api::clCreateSubBuffer>(buffer, flags, type, region, error));
+  inherit_flags(part, buffer, flags);
+  return part;
+}
+
+template <auto entry, class... Rest>
+cl_mem create_without_host(cl_context context, Rest... rest) {
+  return note_new(pass<entry>(context, rest...));
 }
 
 template <auto... entries>
@@ -202,9 +247,11 @@ void cover_memory_objects(Api& table) {
   table.clCreateImage2D = create_image_2d;
   table.clCreateImage3D = create_image_3d;
   table.clGetMemObjectInfo = get_memory_info;
+  table.clRetainMemObject = retain_memory;
   table.clReleaseMemObject = release_memory;
-  cover_without_host<&Api::clCreateSubBuffer, &Api::clCreatePipe, &Api::clCreateFromGLBuffer,
-                     &Api::clCreateFromGLTexture, &Api::clCreateFromGLTexture2D, &Api::clCreateFromGLTexture3D,
+  table.clCreateSubBuffer = create_sub_buffer;
+  cover_without_host<&Api::clCreatePipe, &Api::clCreateFromGLBuffer, &Api::clCreateFromGLTexture,
+                     &Api::clCreateFromGLTexture2D, &Api::clCreateFromGLTexture3D,
                      &Api::clCreateFromGLRenderbuffer, &Api::clCreateFromEGLImageKHR>(table);
 }
 

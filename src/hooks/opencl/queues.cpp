@@ -1,7 +1,8 @@
 // The entry points for contexts and queues.
 #include "hooks/opencl/call.h"
-#include "hooks/program_code.h"
+#include "hooks/opencl/reach.h"
 #include "memory/lifecycle.h"
+#include "os/slots.h"
 
 namespace gpuvm::hooks {
 namespace {
@@ -14,16 +15,18 @@ Object created(Object object, cl_context context) {
   return object;
 }
 
-template <auto entry, class = decltype(entry)>
-struct ContextMaker;
-
-template <auto entry, class... Arguments>
-struct ContextMaker<entry, cl_context (*Api::*)(Arguments...)> {
+// `Devices` is their count and list, or their type.
+template <auto entry, class... Devices>
+struct ContextMaker {
   template <size_t index>
   struct Thunk {
-    static cl_context call(Arguments... arguments) {
-      SmallArguments::settle_all(arguments...);
-      cl_context context = call_driver(opencl::driver_at(index).original.*entry, as_program_code(arguments)...);
+    static cl_context call(const cl_context_properties* properties, Devices... devices, ErrorFunction function,
+                           void* data, cl_int* error) {
+      SmallArguments::settle_all(properties, devices..., error);
+      wrap_error_callback(function, data);
+      cl_context context =
+          call_driver(opencl::driver_at(index).original.*entry, properties, devices..., function, data, error);
+      if (context && front_end) reach::note_context(context);
       return created(context, context);
     }
   };
@@ -42,7 +45,9 @@ cl_context context_of(cl_command_queue queue) { return info<cl_context>(queue, C
 template <auto entry, class Object>
 cl_int retain(Object object) {
   const cl_int error = pass<entry>(object);
-  if (error == CL_SUCCESS && front_end) front_end->on_retain(context_of(object));
+  if (error != CL_SUCCESS || !front_end) return error;
+  front_end->on_retain(context_of(object));
+  count_reference(object);
   return error;
 }
 
@@ -52,6 +57,7 @@ cl_int release(Object object) {
   // No marker can be enqueued afterwards.
   if constexpr (std::is_same_v<Object, cl_command_queue>) pending_io::fences_of({.queue = object});
   if (front_end) front_end->on_release(context_of(object));
+  before_dropping_reference(object);
   return pass<entry>(object);
 }
 
@@ -66,9 +72,11 @@ cl_int finish(cl_command_queue queue) {
 
 void cover_queues(Api& table, size_t driver_index) {
   constexpr size_t drivers = opencl::Driver::max_count;
-  table.clCreateContext = os::thunk_for<ContextMaker<&Api::clCreateContext>::Thunk, drivers>(driver_index);
+  table.clCreateContext =
+      os::thunk_for<ContextMaker<&Api::clCreateContext, cl_uint, const cl_device_id*>::Thunk, drivers>(
+          driver_index);
   table.clCreateContextFromType =
-      os::thunk_for<ContextMaker<&Api::clCreateContextFromType>::Thunk, drivers>(driver_index);
+      os::thunk_for<ContextMaker<&Api::clCreateContextFromType, cl_device_type>::Thunk, drivers>(driver_index);
   table.clCreateCommandQueue = create_queue<&Api::clCreateCommandQueue>;
   table.clCreateCommandQueueWithProperties = create_queue<&Api::clCreateCommandQueueWithProperties>;
   table.clRetainContext = retain<&Api::clRetainContext>;

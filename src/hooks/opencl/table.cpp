@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "hooks/opencl/call.h"
+#include "hooks/opencl/reach.h"
 #include "hooks/opencl/versions.h"
 #include "os/slots.h"
 
@@ -44,6 +45,11 @@ cl_int pass_noting(cl_command_queue queue, Rest... rest) {
   const cl_int error = pass_command<entry>(queue, rest...);
   note();
   return error;
+}
+
+void note_launch() {
+  versions::note_kernel();
+  reach::note_launch();
 }
 
 template <void (*note)(), auto... entries>
@@ -131,7 +137,7 @@ void cover_entry_points(Api& table, size_t driver_index) {
               &Api::clGetGLTextureInfo, &Api::clGetDeviceAndHostTimer, &Api::clGetHostTimer>(table);
   cover_plain<&Api::clCreateSubDevices, &Api::clCreateSampler, &Api::clCreateSamplerWithProperties,
               &Api::clCreateProgramWithBuiltInKernels, &Api::clSetProgramSpecializationConstant,
-              &Api::clCreateKernel, &Api::clCreateKernelsInProgram, &Api::clCloneKernel, &Api::clSetKernelArg,
+              &Api::clCreateKernel, &Api::clCreateKernelsInProgram, &Api::clCloneKernel,
               &Api::clCreateEventFromGLsyncKHR, &Api::clCreateEventFromEGLSyncKHR, &Api::clFlush>(table);
   table.clCreateProgramWithSource = create_from_source;
   table.clCreateProgramWithBinary = create_from_binaries;
@@ -143,14 +149,16 @@ void cover_entry_points(Api& table, size_t driver_index) {
   cover_writing<1, &Api::clEnqueueFillBuffer, &Api::clEnqueueFillImage>(table);
   cover_writing<2, &Api::clEnqueueCopyBuffer, &Api::clEnqueueCopyBufferRect, &Api::clEnqueueCopyImage,
                 &Api::clEnqueueCopyImageToBuffer, &Api::clEnqueueCopyBufferToImage>(table);
-  cover_noting<versions::note_kernel, &Api::clEnqueueNDRangeKernel, &Api::clEnqueueTask>(table);
+  cover_noting<note_launch, &Api::clEnqueueNDRangeKernel, &Api::clEnqueueTask>(table);
   cover_noting<versions::note_anything, &Api::clEnqueueMigrateMemObjects, &Api::clEnqueueAcquireGLObjects,
                &Api::clEnqueueReleaseGLObjects, &Api::clEnqueueAcquireEGLObjectsKHR,
                &Api::clEnqueueReleaseEGLObjectsKHR>(table);
 
   cover_queues(table, driver_index);
+  reach::cover_kernel_arguments(table);
   cover_events(table);
   cover_callbacks(table);
+  cover_event_callbacks(table);
   cover_memory_objects(table);
   cover_transfers(table);
   cover_host_commands(table);

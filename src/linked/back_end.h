@@ -29,6 +29,11 @@ struct BackEnd {
 
   // Whether gpuvm settles an array before the program's own transfers use it.
   bool sees_transfers;
+
+  // These two are for an API in which gpuvm cannot retain what the program frees. The second replaces a device
+  // that the program has reset, if no array has a buffer there, and says whether the device can be used.
+  bool (*is_gone)(const Buffer& buffer) = [](const Buffer&) { return false; };
+  bool (*reopen)(Device*& device) = [](Device*&) { return true; };
 };
 
 extern const BackEnd opencl_back_end;  // NOLINT(bugprone-dynamic-static-initializers): constinit

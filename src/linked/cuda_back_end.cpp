@@ -35,6 +35,27 @@ int open(void**, std::span<Device*> devices) {
   return 0;
 }
 
+bool reopen(Device*& device) {
+  const std::atomic_ref listed(device);
+  if (!static_cast<CudaDevice*>(listed.load())->context.was_reset()) return true;
+  const os::Locked locked(setup_mutex);
+  auto& old = static_cast<CudaDevice&>(*device);
+  if (!old.context.was_reset()) return true;
+  const auto is_cached_in = [&] {
+    const os::Locked cache_locked(old.mutex);
+    return !old.cached_arrays.empty();
+  };
+  Primary primary;
+  if (old.linked_buffers || is_cached_in() || cu.cuDeviceGet(&primary.id, old.ordinal) != success ||
+      cu.cuDevicePrimaryCtxRetain(&primary.context, primary.id) != success)
+    return false;
+  // The old one stays in memory, for the events that name it.
+  auto* fresh = os::create<CudaDevice>(old.ordinal, primary.id, primary.context);
+  fresh->serves_links = true;
+  listed = fresh;
+  return true;
+}
+
 // The bytes from the address to the end of its allocation; none unless that is the device's own memory.
 size_t room_at(CudaDevice& device, void* handle) {
   unsigned type = 0;
@@ -71,6 +92,6 @@ int name_queue(Device& device, void* handle, Queue*& queue) {
 
 }  // namespace
 
-constinit const BackEnd cuda_back_end{open, share, name_queue, false};
+constinit const BackEnd cuda_back_end{open, share, name_queue, false, cuda::is_gone, reopen};
 
 }  // namespace gpuvm::linked

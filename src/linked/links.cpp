@@ -132,6 +132,9 @@ int link(void* hostptr, size_t nbytes, Request request) {
   if (const int error = check_devices(request.number)) return error;
   if (const int error = check_flags(request)) return error;
   if (in_forked_child) return fail(GPUVM_ESTATE, "the child of a fork cannot use devices");
+  for (unsigned number = 0; number < runtime()->devices.size(); ++number)
+    if (names(request.number, number) && !runtime()->back_end->reopen(runtime()->devices[number]))
+      return fail(GPUVM_EAPI, "the device was reset, and arrays from before that are still linked there");
   request.storage.host = Range::of(hostptr, nbytes);
   if (request.storage.host.size() != nbytes) return fail_endless_range();
   const Range bytes = with_padding(request.storage.host);

@@ -3,6 +3,7 @@
 
 #include "linked/lookup.h"
 #include "linked/orphaned_fences.h"
+#include "linked/parts.h"
 #include "linked/uses.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
@@ -32,6 +33,19 @@ void remove_replica(LinkedArray& array, LinkedReplica& replica, OnlyCopy only_co
   replica.destroy();
 }
 
+// Forgets the copies in buffers that the program has freed. False if one has results that nobody else has.
+bool forget_freed_buffers(LinkedArray& array, unsigned number) {
+  for (LinkedReplica* replica : replicas_named(array, number)) {
+    if (!runtime()->back_end->is_gone(replica->buffer)) continue;
+    forget_vanished_pages(array);
+    if (replica->in_use() && is_being_written(array, array.bytes)) return false;
+    for (const Run run : array.runs.in(array.pages()))
+      if (run.copies == replica->bit) return false;
+    remove_copies(array, replica->bit, OnlyCopy::discard);
+  }
+  return true;
+}
+
 int prefer_device(LinkedArray& array, const os::Vector<LinkedReplica*>& replicas) {
   if (replicas.empty()) return fail(GPUVM_ESTATE, "the managed array has no buffer on that device now");
   if (replicas.size() > 1) return fail(GPUVM_EARG, "only one device's bytes can be the truth");
@@ -59,6 +73,9 @@ int gpuvm_unlink(void* hostptr, unsigned idev) {
   if (!array) return fail_unknown_address();
   if (replicas_named(*array, idev).find_if([](const LinkedReplica* one) { return !one->queued_uses.empty(); }))
     return fail(GPUVM_ESTATE, "a use that named its queue is still open");
+  // The pages stay protected, so only a program that does read them is stopped.
+  if (sync_at_unlink && !forget_freed_buffers(*array, idev))
+    return fail(GPUVM_EAPI, "the array's results were freed on the device; gpuvm_discard gives them up");
   remove_links(array.locked, idev, sync_at_unlink ? OnlyCopy::fetch : OnlyCopy::discard);
   return 0;
 }

@@ -1,5 +1,5 @@
 # The mock lies apart, so that it is never found by accident.
-add_library(gpuvm_mock_cuda SHARED mock/kernels.cpp mock/memory.cpp mock/streams.cpp)
+add_library(gpuvm_mock_cuda SHARED mock/capture.cpp mock/kernels.cpp mock/memory.cpp mock/streams.cpp)
 set_target_properties(gpuvm_mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                                  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mock)
 target_include_directories(gpuvm_mock_cuda PRIVATE ..)

@@ -1,9 +1,7 @@
-// Reaches the driver without the toolkit, and without gpuvm's own declarations of it.
-#include <dlfcn.h>
-
 #include <atomic>
 #include <map>
 
+#include "rig/cuda_calls.h"
 #include "rig/rig.h"
 
 namespace support {
@@ -43,37 +41,27 @@ constexpr const char* kernels =
     "again: ld.volatile.u32 %value, [%at]; setp.eq.u32 %closed, %value, 0; @%closed bra again; ret; }\n";
 // clang-format on
 
-void* driver = nullptr;
-
-// Each argument must have the size that the function expects.
-template <class... Arguments>
-int try_call(const char* name, Arguments... arguments) {
-  return reinterpret_cast<int (*)(Arguments...)>(dlsym(driver, name))(arguments...);
-}
-
-#define CALL(...) REQUIRE_THAT(try_call(__VA_ARGS__), ==, 0)
-
 class CudaRig final : public Rig {
  public:
   explicit CudaRig(int count) : devices_(count) {
     api = GPUVM_CUDA;
     main_queues.resize(count);
     for (int number = 0; number < count; ++number) {
-      CALL("cuDevicePrimaryCtxRetain", &devices_[number].context, number);
+      CUDA("cuDevicePrimaryCtxRetain", &devices_[number].context, number);
       const Current current(*this, number);
       void* module = nullptr;
-      CALL("cuModuleLoadData", &module, kernels);
+      CUDA("cuModuleLoadData", &module, kernels);
       for (const char* name : {"stir", "add", "fill", "gather", "spin"})
-        CALL("cuModuleGetFunction", &devices_[number].functions[name], module, name);
+        CUDA("cuModuleGetFunction", &devices_[number].functions[name], module, name);
     }
     const Current current(*this, 0);
     constexpr unsigned portable = 1;
-    CALL("cuMemHostAlloc", &flags_, max_gates * sizeof *flags_, portable);
+    CUDA("cuMemHostAlloc", &flags_, max_gates * sizeof *flags_, portable);
   }
 
   std::string description() override {
     char name[256] = {};
-    CALL("cuDeviceGetName", name, int{sizeof name - 1}, 0);
+    CUDA("cuDeviceGetName", name, int{sizeof name - 1}, 0);
     return std::string("CUDA on ") + name;
   }
 
@@ -95,18 +83,18 @@ class CudaRig final : public Rig {
 
   void finish(Queue queue) override {
     const Current current(*this, queue.device);
-    CALL("cuStreamSynchronize", queue.handle);
+    CUDA("cuStreamSynchronize", queue.handle);
   }
 
   void upload(Queue queue, void* to, ConstWords from) override {
     const Current current(*this, queue.device);
-    CALL("cuMemcpyHtoDAsync_v2", to, from.data(), from.size_bytes(), queue.handle);
+    CUDA("cuMemcpyHtoDAsync_v2", to, from.data(), from.size_bytes(), queue.handle);
     finish(queue);
   }
 
   void download(Queue queue, Words to, void* from) override {
     const Current current(*this, queue.device);
-    CALL("cuMemcpyDtoHAsync_v2", to.data(), from, to.size_bytes(), queue.handle);
+    CUDA("cuMemcpyDtoHAsync_v2", to.data(), from, to.size_bytes(), queue.handle);
     finish(queue);
   }
 
@@ -114,13 +102,13 @@ class CudaRig final : public Rig {
     constexpr unsigned untimed = 2;
     void* event = create(queue.device, "cuEventCreate", untimed);
     const Current current(*this, queue.device);
-    CALL("cuEventRecord", event, queue.handle);
-    return {event, [](void* unused) { CALL("cuEventDestroy_v2", unused); }};
+    CUDA("cuEventRecord", event, queue.handle);
+    return {event, [](void* unused) { CUDA("cuEventDestroy_v2", unused); }};
   }
 
   void wait_for(Queue queue, const std::shared_ptr<void>& event) override {
     const Current current(*this, queue.device);
-    CALL("cuStreamWaitEvent", queue.handle, event.get(), 0U);
+    CUDA("cuStreamWaitEvent", queue.handle, event.get(), 0U);
   }
 
  private:
@@ -133,9 +121,9 @@ class CudaRig final : public Rig {
 
   // Between the rig's calls a thread has no context, and gpuvm must leave it so.
   struct Current {
-    Current(CudaRig& rig, unsigned device) { CALL("cuCtxPushCurrent_v2", rig.devices_[device].context); }
+    Current(CudaRig& rig, unsigned device) { CUDA("cuCtxPushCurrent_v2", rig.devices_[device].context); }
     Current(const Current&) = delete;
-    ~Current() { CALL("cuCtxPopCurrent_v2", &popped); }
+    ~Current() { CUDA("cuCtxPopCurrent_v2", &popped); }
     void* popped = nullptr;
   };
 
@@ -143,14 +131,14 @@ class CudaRig final : public Rig {
   void* create(unsigned device, const char* function, Argument argument) {
     const Current current(*this, device);
     void* object = nullptr;
-    CALL(function, &object, argument);
+    CUDA(function, &object, argument);
     return object;
   }
 
   void launch(Queue queue, const char* name, size_t words, std::vector<void*> buffers,
               unsigned times) override {
     void* left_behind = nullptr;
-    CALL("cuCtxGetCurrent", &left_behind);
+    CUDA("cuCtxGetCurrent", &left_behind);
     REQUIRE(!left_behind);
     std::vector<void*> arguments;
     arguments.reserve(buffers.size() + 2);
@@ -158,7 +146,7 @@ class CudaRig final : public Rig {
     auto count = static_cast<unsigned>(words);
     arguments.insert(arguments.end(), {&count, &times});
     const Current current(*this, queue.device);
-    CALL("cuLaunchKernel", devices_[queue.device].functions.at(name),
+    CUDA("cuLaunchKernel", devices_[queue.device].functions.at(name),
          unsigned((count + group_size - 1) / group_size), 1U, 1U, unsigned{group_size}, 1U, 1U, 0U,
          queue.handle, arguments.data(), nullptr);
   }
@@ -174,9 +162,9 @@ std::unique_ptr<Rig> cuda_rig() {
   // Loading a kernel waits for the device, and streams that share a connection wait for each other.
   setenv("CUDA_MODULE_LOADING", "EAGER", 0);
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
-  driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const void* driver = dlopen("libcuda.so.1", RTLD_NOW);
   int count = 0;
-  if (!driver || try_call("cuInit", 0U) || try_call("cuDeviceGetCount", &count) || count == 0) return nullptr;
+  if (!driver || try_cuda("cuInit", 0U) || try_cuda("cuDeviceGetCount", &count) || count == 0) return nullptr;
   return std::make_unique<CudaRig>(std::min(count, 2));
 }
 

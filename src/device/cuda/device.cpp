@@ -8,13 +8,13 @@ namespace {
 
 class CudaCopyQueue final : public CopyQueue {
  public:
-  CudaCopyQueue(Context context, Stream stream) : context_(context), stream_(stream) {}
+  CudaCopyQueue(const PrimaryContext& context, Stream stream) : context_(context), stream_(stream) {}
 
   // Returns when the command that `enqueue` puts in the stream is done.
   template <class Enqueue>
   bool complete(Enqueue enqueue) {
     const Current current(context_);
-    return enqueue(stream_) && cu.cuStreamSynchronize(stream_) == success;
+    return current && enqueue(stream_) && cu.cuStreamSynchronize(stream_) == success;
   }
 
   template <class Enqueue>
@@ -34,20 +34,21 @@ class CudaCopyQueue final : public CopyQueue {
   char* allocate_staging(size_t bytes) override {
     const Current current(context_);
     void* memory = nullptr;
-    return cu.cuMemHostAlloc(&memory, bytes, 0) == success ? static_cast<char*>(memory) : nullptr;
+    return current && cu.cuMemHostAlloc(&memory, bytes, 0) == success ? static_cast<char*>(memory) : nullptr;
   }
 
   void destroy() override {
-    const Current current(context_);
-    if (staging) cu.cuMemFreeHost(staging);
-    for (Event event : {start_, end_})
-      if (event) cu.cuEventDestroy(event);
-    cu.cuStreamDestroy(stream_);
+    if (const Current current(context_); current) {
+      if (staging) cu.cuMemFreeHost(staging);
+      for (Event event : {start_, end_})
+        if (event) cu.cuEventDestroy(event);
+      cu.cuStreamDestroy(stream_);
+    }
     os::destroy(this);
   }
 
  private:
-  Context context_;
+  const PrimaryContext& context_;
   Stream stream_;
   Event start_ = nullptr, end_ = nullptr;
 };
@@ -59,9 +60,14 @@ DeviceAddress address_in(const Buffer& buffer, size_t offset) { return address_o
 class CudaBuffer final : public Buffer {
  public:
   CudaBuffer(CudaDevice& owner, void* memory, size_t bytes, bool owned)
-      : Buffer(owner, memory, bytes), owned_(owned) {}
+      : Buffer(owner, memory, bytes), owned_(owned), id_(owned ? 0 : address_of(memory)) {
+    if (!owned) ++owner.linked_buffers;
+  }
+
+  bool is_freed() const { return id_.is_freed(); }
 
   bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) override {
+    if (is_freed()) return false;
     const DeviceAddress there = address_in(*this, offset);
     return as_cuda(queue).complete_copy([&](Stream stream) {
       return (direction == Direction::upload
@@ -77,12 +83,16 @@ class CudaBuffer final : public Buffer {
   }
 
   void destroy() override {
-    if (owned_) device_of(*this).free(address_in(*this, 0));
+    if (owned_)
+      device_of(*this).free(address_in(*this, 0));
+    else
+      --device_of(*this).linked_buffers;
     os::destroy(this);
   }
 
  private:
   bool owned_;
+  AllocationId id_;  // of the program's memory, which no call can retain
 };
 
 // cuMemFree waits for the whole device, and freeing into a pool does not. This one is gpuvm's own, so that
@@ -102,7 +112,7 @@ Pool create_pool(int id) {
 }  // namespace
 
 CudaDevice::CudaDevice(int its_ordinal, int id, Context its_context)
-    : ordinal(its_ordinal), context(its_context), timeline_(its_context) {
+    : ordinal(its_ordinal), context(its_context), timeline_(context) {
   const Current current(context);
   const auto holds = [&](DeviceAttribute attribute) {
     int value = 0;
@@ -117,7 +127,7 @@ CudaDevice::CudaDevice(int its_ordinal, int id, Context its_context)
 CopyQueue* CudaDevice::create_copy_queue() {
   const Current current(context);
   Stream stream = nullptr;
-  if (cu.cuStreamCreate(&stream, non_blocking_stream) != success) return nullptr;
+  if (!current || cu.cuStreamCreate(&stream, non_blocking_stream) != success) return nullptr;
   return os::create<CudaCopyQueue>(context, stream);
 }
 
@@ -135,31 +145,34 @@ Buffer* CudaDevice::allocate(size_t bytes) {
 void CudaDevice::free(DeviceAddress memory) {
   const auto give = [&](Stream stream) { return cu.cuMemFreeAsync(memory, stream) == success; };
   if (const BorrowedQueue queue(*this); pool_ && queue && as_cuda(*queue).complete(give)) return;
-  const Current current(context);
-  cu.cuMemFree(memory);
+  if (const Current current(context); current) cu.cuMemFree(memory);
 }
 
 void* CudaDevice::pin(CopyQueue&, Range bytes) {
   const Current current(context);
-  return cu.cuMemHostRegister(bytes.data(), bytes.size(), 0) == success ? bytes.data() : nullptr;
+  return current && cu.cuMemHostRegister(bytes.data(), bytes.size(), 0) == success ? bytes.data() : nullptr;
 }
 
 void CudaDevice::unpin(void* pin) {
-  const Current current(context);
-  cu.cuMemHostUnregister(pin);
+  if (const Current current(context); current) cu.cuMemHostUnregister(pin);
 }
 
 Buffer& share_buffer(CudaDevice& device, void* memory, size_t bytes) {
   return *os::create<CudaBuffer>(device, memory, bytes, false);
 }
 
+bool is_gone(const Buffer& buffer) {
+  return static_cast<const CudaBuffer&>(buffer).is_freed() || device_of(buffer).context.was_reset();
+}
+
 bool enqueue_copy(Stream stream, Buffer& from, size_t from_offset, Buffer& to, Range offsets) {
+  if (is_gone(from) || is_gone(to)) return false;
   const DeviceAddress source = address_in(from, from_offset);
   const DeviceAddress target = address_in(to, offsets.begin);
   if (&from.device == &to.device)
     return cu.cuMemcpyDtoDAsync(target, source, offsets.size(), stream) == success;
-  return cu.cuMemcpyPeerAsync(target, device_of(to).context, source, device_of(from).context, offsets.size(),
-                              stream) == success;
+  return cu.cuMemcpyPeerAsync(target, device_of(to).context.handle, source, device_of(from).context.handle,
+                              offsets.size(), stream) == success;
 }
 
 }  // namespace gpuvm::cuda

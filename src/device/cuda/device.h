@@ -23,7 +23,8 @@ class CudaDevice final : public Device {
   void free(DeviceAddress memory);
 
   const int ordinal;
-  Context const context;
+  const PrimaryContext context;
+  std::atomic<size_t> linked_buffers = 0;
 
  private:
   Timeline timeline_;
@@ -34,6 +35,9 @@ inline CudaDevice& device_of(const Buffer& buffer) { return static_cast<CudaDevi
 
 // The program's memory as a buffer. It stays the program's.
 Buffer& share_buffer(CudaDevice& device, void* memory, size_t bytes);
+
+// Whether the program has freed the buffer's memory, or reset its device.
+bool is_gone(const Buffer& buffer);
 
 // Enqueues a copy between any two devices. The stream's context is current.
 [[nodiscard]] bool enqueue_copy(Stream stream, Buffer& from, size_t from_offset, Buffer& to, Range offsets);

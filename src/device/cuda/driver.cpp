@@ -21,14 +21,4 @@ const char* load_driver() {
   return cu.cuInit(0) == success ? nullptr : "the CUDA driver finds no device, or cannot start";
 }
 
-Current::Current(Context context) : pushed_(cu.cuCtxPushCurrent(context) == success) {
-  cu.cuThreadExchangeStreamCaptureMode(&capture_mode_);
-}
-
-Current::~Current() {
-  cu.cuThreadExchangeStreamCaptureMode(&capture_mode_);
-  Context popped = nullptr;
-  if (pushed_) cu.cuCtxPopCurrent(&popped);
-}
-
 }  // namespace gpuvm::cuda

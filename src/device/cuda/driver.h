@@ -8,9 +8,15 @@
 namespace gpuvm::cuda {
 
 // NOLINTBEGIN(performance-enum-size): the driver fixes the sizes.
-enum Result : int { success = 0, not_ready = 600 };
+enum Result : int { success = 0, not_ready = 600, context_is_destroyed = 709, implicit_capture = 906 };
 enum DeviceAttribute : int { is_integrated = 18, has_memory_pools = 115 };
-enum PointerAttribute : int { memory_type = 2, device_ordinal = 9, range_start = 11, range_size = 12 };
+enum PointerAttribute : int {
+  memory_type = 2,
+  buffer_id = 7,
+  device_ordinal = 9,
+  range_start = 11,
+  range_size = 12
+};
 enum PoolAttribute : int { allows_internal_dependencies = 3, release_threshold = 4 };
 // NOLINTEND(performance-enum-size)
 
@@ -21,7 +27,7 @@ using Pool = struct CUmemPoolHandle_st*;
 using DeviceAddress = unsigned long long;
 
 inline constexpr Stream legacy_stream = nullptr;
-inline constexpr unsigned non_blocking_stream = 1;
+inline constexpr unsigned blocking_stream = 0, non_blocking_stream = 1;
 inline constexpr unsigned untimed_event = 2;
 inline constexpr unsigned device_memory = 2;
 inline constexpr int relaxed_capture = 2;
@@ -85,18 +91,5 @@ inline constinit Api cu{};
 
 // Fills `cu` and starts the driver. Returns why it could not, or null. Needs the setup lock.
 const char* load_driver();
-
-// Makes a context the thread's own while it lives, and leaves the thread as it was. Meanwhile gpuvm's calls
-// do not spoil a graph that the program is capturing.
-class Current {
- public:
-  explicit Current(Context context);
-  Current(const Current&) = delete;
-  ~Current();
-
- private:
-  bool pushed_;
-  int capture_mode_ = relaxed_capture;
-};
 
 }  // namespace gpuvm::cuda

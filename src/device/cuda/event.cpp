@@ -5,14 +5,13 @@ namespace {
 
 class OwnEvent final : public EventFence {
  public:
-  OwnEvent(Context its_context, Event event) : EventFence(its_context), event_(event) {}
+  OwnEvent(const PrimaryContext& its_context, Event event) : EventFence(its_context), event_(event) {}
 
   void* native() override { return event_; }
 
  private:
   void destroy() override {
-    const Current current(context());
-    cu.cuEventDestroy(event_);
+    if (const Current current(context()); current) cu.cuEventDestroy(event_);
     os::destroy(this);
   }
 
@@ -29,12 +28,13 @@ bool EventFence::has_failed() {
 Result EventFence::ask(Result (*question)(Event)) {
   if (is_known_done()) return success;
   const Current current(context_);
+  if (!current) return context_is_destroyed;
   const Result result = question(static_cast<Event>(native()));
   if (result == success) done_ = true;
   return result;
 }
 
-FenceRef record_event(Context context, Stream stream) {
+FenceRef record_event(const PrimaryContext& context, Stream stream) {
   Event event = nullptr;
   if (cu.cuEventCreate(&event, untimed_event) != success) return {};
   FenceRef fence(os::create<OwnEvent>(context, event));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/cuda/driver.h"
+#include "device/cuda/context.h"
 #include "device/device.h"
 
 namespace gpuvm::cuda {
@@ -8,7 +8,7 @@ namespace gpuvm::cuda {
 // A fence whose native() is an event that has been recorded.
 class EventFence : public Fence {
  public:
-  explicit EventFence(Context context) : context_(context) {}
+  explicit EventFence(const PrimaryContext& context) : context_(context) {}
 
   bool is_done() override { return ask(cu.cuEventQuery) == success; }
   bool has_failed() override;
@@ -16,7 +16,7 @@ class EventFence : public Fence {
 
  protected:
   ~EventFence() = default;
-  Context context() const { return context_; }
+  const PrimaryContext& context() const { return context_; }
 
   // Does without the driver, if it can tell that the work is done.
   virtual bool is_known_done() { return done_; }
@@ -24,11 +24,11 @@ class EventFence : public Fence {
  private:
   Result ask(Result (*question)(Event));
 
-  Context context_;
+  const PrimaryContext& context_;
   std::atomic<bool> done_ = false;
 };
 
 // Completes when all that is in the stream now has. Empty if the driver refuses. The context is current.
-FenceRef record_event(Context context, Stream stream);
+FenceRef record_event(const PrimaryContext& context, Stream stream);
 
 }  // namespace gpuvm::cuda

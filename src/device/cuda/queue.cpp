@@ -5,13 +5,14 @@ namespace {
 
 class CudaQueue final : public Queue {
  public:
-  CudaQueue(Context context, Stream stream) : Queue(stream), context_(context), current_(context) {}
+  CudaQueue(const PrimaryContext& context, Stream stream)
+      : Queue(stream), context_(context), current_(context) {}
 
   bool is_usable() {
     Context owner = nullptr;
     int capturing = 0;
-    return cu.cuStreamGetCtx(stream(), &owner) == success && owner == context_ &&
-           cu.cuStreamIsCapturing(stream(), &capturing) == success && !capturing;
+    return current_ && cu.cuStreamIsCapturing(stream(), &capturing) == success && !capturing &&
+           cu.cuStreamGetCtx(stream(), &owner) == success && owner == context_.handle;
   }
 
   // The host itself waits for a fence that is no event. A stream that waited for the host would deadlock with
@@ -34,9 +35,13 @@ class CudaQueue final : public Queue {
   void destroy() override { os::destroy(this); }
 
  private:
-  Stream stream() const { return static_cast<Stream>(handle); }
+  Stream stream() const {
+    constexpr Address named_legacy_stream = 1;
+    return address_of(handle) <= named_legacy_stream ? context_.legacy_or_stand_in()
+                                                     : static_cast<Stream>(handle);
+  }
 
-  Context context_;
+  const PrimaryContext& context_;
   Current current_;
 };
 

@@ -5,7 +5,7 @@ namespace {
 
 class PositionFence final : public EventFence {
  public:
-  PositionFence(Context its_context, Timeline& timeline, QueuePosition position)
+  PositionFence(const PrimaryContext& its_context, Timeline& timeline, QueuePosition position)
       : EventFence(its_context), timeline_(timeline), position_(position) {}
 
   void* native() override { return timeline_.event_from(position_); }
@@ -26,6 +26,7 @@ QueuePosition Timeline::position() {
   const QueuePosition position = ++latest_;
   Slot& slot = slot_of(position);
   const Current current(context_);
+  if (!current) return position;
   if (!is_known_done(slot.position)) look_at(slot_of(position + stride));
   if (!is_known_done(slot.position)) look_at(slot);
 
@@ -33,7 +34,8 @@ QueuePosition Timeline::position() {
   if (Event none = nullptr; !slot.event && cu.cuEventCreate(&fresh, untimed_event) == success &&
                             !slot.event.compare_exchange_strong(none, fresh))
     cu.cuEventDestroy(fresh);
-  if (slot.event && cu.cuEventRecord(slot.event, legacy_stream) == success) raise_to(slot.position, position);
+  if (slot.event && cu.cuEventRecord(slot.event, context_.legacy_or_stand_in()) == success)
+    raise_to(slot.position, position);
   return position;
 }
 

@@ -9,7 +9,7 @@ namespace gpuvm::cuda {
 
 class Timeline {
  public:
-  explicit Timeline(Context context) : context_(context) {}
+  explicit Timeline(const PrimaryContext& context) : context_(context) {}
 
   // Any number of threads may call these at once.
   QueuePosition position();
@@ -29,7 +29,7 @@ class Timeline {
   Slot& slot_of(QueuePosition position) { return slots_[position % slot_count]; }
   void look_at(const Slot& slot);
 
-  Context context_;
+  const PrimaryContext& context_;
   std::atomic<QueuePosition> latest_ = 0;
   std::atomic<QueuePosition> done_ = 0;
   std::array<Slot, slot_count> slots_;

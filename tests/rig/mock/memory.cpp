@@ -1,4 +1,4 @@
-// Device memory. Its addresses are never reused and cannot be touched by the host.
+// Device memory. It cannot be touched by the host. Only the address that cuMemFree freed last is reused.
 #include <cstdio>
 #include <cstring>
 #include <map>
@@ -12,6 +12,7 @@ namespace {
 
 struct Allocation {
   int device;
+  uint64_t id;
   std::vector<char> bytes;
 };
 
@@ -19,7 +20,8 @@ constexpr char garbage = 0x5a;
 
 std::mutex mutex;
 auto& allocations = *new std::map<Address, Allocation>;  // outlives exit handlers
-Address next_address = Address{1} << 47;
+Address next_address = Address{1} << 47, freed_address = 0;
+uint64_t last_id = 0;
 
 // With the lock.
 auto allocation_at(Address address) {
@@ -34,7 +36,23 @@ int free_now(Address address) {
   return allocations.erase(address) ? success : invalid_value;
 }
 
+int allocate(Address* address, size_t bytes) {
+  if (bytes > size_t{1} << 30) return out_of_memory;
+  const std::lock_guard lock(mutex);
+  *address = freed_address ? std::exchange(freed_address, 0)
+                           : std::exchange(next_address, next_address + (Address{1} << 31));
+  allocations.emplace(*address, Allocation{current()->device, ++last_id, std::vector<char>(bytes, garbage)});
+  return success;
+}
+
+int try_unsafe_call_in_context() { return current() ? try_unsafe_call() : invalid_context; }
+
 }  // namespace
+
+void free_all(int device) {
+  const std::lock_guard lock(mutex);
+  std::erase_if(allocations, [&](const auto& entry) { return entry.second.device == device; });
+}
 
 char* resolve(Address address, size_t bytes) {
   const std::lock_guard lock(mutex);
@@ -48,20 +66,23 @@ char* resolve(Address address, size_t bytes) {
 extern "C" {
 
 int cuMemAlloc_v2(Address* address, size_t bytes) {
-  if (!current()) return invalid_context;
-  if (bytes > size_t{1} << 30) return out_of_memory;
-  const std::lock_guard lock(mutex);
-  *address = std::exchange(next_address, next_address + (Address{1} << 31));
-  allocations.emplace(*address, Allocation{current()->device, std::vector<char>(bytes, garbage)});
-  return success;
+  if (const int error = try_unsafe_call_in_context()) return error;
+  return allocate(address, bytes);
 }
 
-int cuMemFree_v2(Address address) { return current() ? free_now(address) : invalid_context; }
+int cuMemFree_v2(Address address) {
+  if (const int error = try_unsafe_call_in_context()) return error;
+  if (const int error = free_now(address)) return error;
+  const std::lock_guard lock(mutex);
+  freed_address = address;
+  return success;
+}
 
 int cuMemPoolCreate(Context** pool, const void*) { return *pool = current(), success; }
 int cuMemPoolSetAttribute(Context*, int, void*) { return success; }
 
-int cuMemAllocFromPoolAsync(Address* address, size_t bytes, Context* pool, Stream*) {
+int cuMemAllocFromPoolAsync(Address* address, size_t bytes, Context* pool, Stream* stream) {
+  stream->check();
   return pool == current() ? cuMemAlloc_v2(address, bytes) : invalid_handle;
 }
 
@@ -70,15 +91,15 @@ int cuMemFreeAsync(Address address, Stream* stream) {
 }
 
 int cuMemHostAlloc(void** memory, size_t bytes, unsigned) {
-  if (!current()) return invalid_context;
+  if (const int error = try_unsafe_call_in_context()) return error;
   return (*memory = calloc(bytes, 1)) ? success : out_of_memory;
 }
 
-int cuMemFreeHost(void* memory) { return free(memory), success; }
+int cuMemFreeHost(void* memory) { return free(memory), try_unsafe_call(); }
 
 // Copies are made by the processor, so gpuvm's trial finds that these pins do not fill protected pages.
-int cuMemHostRegister_v2(void*, size_t, unsigned) { return current() ? success : invalid_context; }
-int cuMemHostUnregister(void*) { return current() ? success : invalid_context; }
+int cuMemHostRegister_v2(void*, size_t, unsigned) { return try_unsafe_call_in_context(); }
+int cuMemHostUnregister(void*) { return try_unsafe_call_in_context(); }
 
 // Leaves the values alone for an address that it does not know.
 int cuPointerGetAttributes(unsigned count, const int* names, void** values, Address address) {
@@ -87,6 +108,7 @@ int cuPointerGetAttributes(unsigned count, const int* names, void** values, Addr
   for (unsigned index = 0; index < count && found != allocations.end(); ++index) {
     switch (names[index]) {
       case 2: *static_cast<unsigned*>(values[index]) = 2; break;  // the kind: device memory
+      case 7: *static_cast<uint64_t*>(values[index]) = found->second.id; break;
       case 9: *static_cast<int*>(values[index]) = found->second.device; break;
       case 11: *static_cast<Address*>(values[index]) = found->first; break;
       case 12: *static_cast<size_t*>(values[index]) = found->second.bytes.size(); break;

@@ -1,5 +1,6 @@
 // Contexts, streams and events.
 #include <chrono>
+#include <cstdio>
 #include <cstring>
 #include <vector>
 
@@ -24,15 +25,17 @@ struct Point {
   std::shared_ptr<std::chrono::steady_clock::time_point> time;
 };
 
-struct Event {
+struct Event : Lifetime {
+  using Lifetime::Lifetime;
+
   Point point() {
+    check();
     const std::lock_guard lock(mutex);
     return latest;
   }
 
-  Context* context;
-  std::mutex mutex{};
-  Point latest{};
+  std::mutex mutex;
+  Point latest;
 };
 
 template <class Value>
@@ -41,7 +44,28 @@ int answer(Value* place, Value value) {
   return success;
 }
 
+// Makes the stream wait for those that it is implicitly ordered with.
+void follow_others(Stream* stream) {
+  Context& context = *stream->context;
+  const auto follow = [&](Stream* other) {
+    if (const uint64_t count = other->enqueued(); !other->has_done(count))
+      stream->enqueue([=] { other->wait_for(count); });
+  };
+  if (stream->blocking) follow(&context.legacy);
+  if (stream != &context.legacy) return;
+  const std::lock_guard lock(context.mutex);
+  for (Stream* other : context.blocking_streams) follow(other);
+}
+
 }  // namespace
+
+Lifetime::Lifetime(Context* owner) : context(owner), resets(owner->resets) {}
+
+void Lifetime::check() const {
+  if (resets == context->resets) return;
+  fputs("mock CUDA: a handle was used after its context was reset\n", stderr);
+  abort();
+}
 
 uint64_t Stream::enqueue(std::function<void()> command) {
   const std::lock_guard lock(mutex_);
@@ -80,8 +104,12 @@ Context* current() { return context_stack->empty() ? nullptr : context_stack->ba
 
 int enqueue(Stream* stream, std::function<void()> command) {
   if (!current()) return invalid_context;
-  if (named(stream)->context != current()) return invalid_handle;
-  named(stream)->enqueue(std::move(command));
+  stream = named(stream);
+  if (const int error = try_using(stream)) return error;
+  if (stream->context != current()) return invalid_handle;
+  if (capture_status(stream)) return success;
+  follow_others(stream);
+  stream->enqueue(std::move(command));
   return success;
 }
 
@@ -101,7 +129,15 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
 
 int cuDevicePrimaryCtxRetain(Context** context, int device) { return answer(context, primary(device)); }
 int cuDevicePrimaryCtxRelease_v2(int) { return success; }
-int cuThreadExchangeStreamCaptureMode(int*) { return success; }
+
+int cuDevicePrimaryCtxReset_v2(int device) {
+  Context& context = *primary(device);
+  context.legacy.wait_for(context.legacy.enqueued());
+  ++context.resets;
+  free_all(device);
+  return success;
+}
+
 int cuCtxGetCurrent(Context** context) { return answer(context, current()); }
 int cuCtxPushCurrent_v2(Context* context) { return context_stack->push_back(context), success; }
 
@@ -112,12 +148,21 @@ int cuCtxPopCurrent_v2(Context** context) {
 }
 
 int cuStreamCreate(Stream** stream, unsigned flags) {
-  if (flags != 1) return invalid_value;  // streams that wait for the legacy one are not modelled
-  return current() ? answer(stream, new Stream(current())) : invalid_context;
+  Context* const context = current();
+  if (!context) return invalid_context;
+  *stream = new Stream(context, flags == 0);
+  const std::lock_guard lock(context->mutex);
+  if ((*stream)->blocking) context->blocking_streams.push_back(*stream);
+  return success;
 }
 
-int cuStreamDestroy_v2(Stream*) { return success; }
-int cuStreamIsCapturing(Stream*, int* status) { return answer(status, 0); }
+int cuStreamDestroy_v2(Stream* stream) { return stream->check(), success; }
+
+int cuStreamIsCapturing(Stream* stream, int* status) {
+  if (!named(stream)) return invalid_context;
+  *status = capture_status(named(stream));
+  return *status < 0 ? -*status : success;
+}
 
 int cuStreamGetCtx(Stream* stream, Context** context) {
   return named(stream) ? answer(context, named(stream)->context) : invalid_context;
@@ -125,19 +170,25 @@ int cuStreamGetCtx(Stream* stream, Context** context) {
 
 int cuStreamSynchronize(Stream* stream) {
   if (!named(stream)) return invalid_context;
+  if (const int error = try_synchronizing(named(stream))) return error;
+  follow_others(named(stream));
   named(stream)->wait_for(named(stream)->enqueued());
   return success;
 }
 
 int cuEventCreate(Event** event, unsigned) {
-  return current() ? answer(event, new Event{current()}) : invalid_context;
+  return current() ? answer(event, new Event(current())) : invalid_context;
 }
 
-int cuEventDestroy_v2(Event* event) { return delete event, success; }
+int cuEventDestroy_v2(Event* event) { return event->check(), delete event, success; }
 
 int cuEventRecord(Event* event, Stream* stream) {
   if (!(stream = named(stream))) return invalid_context;
   if (stream->context != event->context) return invalid_handle;
+  event->check();
+  if (const int error = try_using(stream)) return error;
+  if (capture_status(stream)) return capture_unsupported;  // captured events are not modelled
+  follow_others(stream);
   const auto time = std::make_shared<std::chrono::steady_clock::time_point>();
   const std::lock_guard lock(event->mutex);
   event->latest = {stream, stream->enqueue([time] { *time = std::chrono::steady_clock::now(); }), time};
@@ -145,11 +196,13 @@ int cuEventRecord(Event* event, Stream* stream) {
 }
 
 int cuEventQuery(Event* event) {
+  if (const int error = try_unsafe_call()) return error;
   const Point point = event->point();
   return !point.stream || point.stream->has_done(point.count) ? success : not_ready;
 }
 
 int cuEventSynchronize(Event* event) {
+  if (const int error = try_unsafe_call()) return error;
   if (const Point point = event->point(); point.stream) point.stream->wait_for(point.count);
   return success;
 }

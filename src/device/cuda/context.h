@@ -1,0 +1,56 @@
+// A primary context, which the program may reset, or capture graphs in, without telling gpuvm.
+#pragma once
+
+#include "device/cuda/driver.h"
+
+namespace gpuvm::cuda {
+
+// Tells an allocation from a later one at the same address.
+class AllocationId {
+ public:
+  explicit AllocationId(DeviceAddress address = 0) : address_(address), id_(id_at(address)) {}
+
+  bool is_freed() const { return id_ && id_at(address_) != id_; }
+
+ private:
+  static uint64_t id_at(DeviceAddress address);
+
+  DeviceAddress address_;
+  uint64_t id_;
+};
+
+class PrimaryContext {
+ public:
+  // Takes over a reference to the context.
+  explicit PrimaryContext(Context context);
+  PrimaryContext(const PrimaryContext&) = delete;
+
+  // Then gpuvm's streams and events are gone, and the driver may crash on their handles.
+  bool was_reset() const { return canary_.is_freed(); }
+
+  // The legacy stream, unless using it would spoil a capture. The context is current.
+  Stream legacy_or_stand_in() const;
+
+  Context const handle;
+
+ private:
+  AllocationId canary_;
+  Stream stand_in_ = legacy_stream;
+};
+
+// Makes a context the thread's own while it lives, and leaves the thread as it was. Meanwhile calls that are
+// unsafe in a capture do not spoil the program's. False if no handle of the context may be used.
+class Current {
+ public:
+  explicit Current(const PrimaryContext& context);
+  Current(const Current&) = delete;
+  ~Current();
+
+  explicit operator bool() const { return pushed_; }
+
+ private:
+  bool pushed_;
+  int capture_mode_ = relaxed_capture;
+};
+
+}  // namespace gpuvm::cuda

@@ -9,6 +9,7 @@
 #include "cli/shared_memory.h"
 #include "os/thread.h"
 #include "stats/call_site.h"
+#include "os/range.h"
 #include "tool.h"
 
 namespace cli_test {

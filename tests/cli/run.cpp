@@ -32,6 +32,11 @@ TEST(run, works_under_limits_and_keeps_them) {
   expect_same_as_plain("trap '' XFSZ; $1 grep SigIgn /proc/self/status");
 }
 
+TEST(run, counts_and_records_under_a_file_size_limit) {
+  const Outcome outcome = shell("ulimit -f 0; gpuvm run --trace /dev/stdout true 2>&1 | cat");
+  EXPECT_THAT(outcome.output, testing::MatchesRegex("gpuvm: 0 bytes asked for[^\n]*\n.*traceEvents.*"));
+}
+
 TEST(run, leaves_scarce_processes_to_the_program) {
   expect_same_as_plain("ulimit -Su 200; exec $1 sh -c '[ $$ = $0 ]; echo $?' $$");
 }

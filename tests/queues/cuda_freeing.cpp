@@ -48,6 +48,18 @@ CASE(freed_buffers, never_give_the_bytes_of_a_later_one, .modes = mode::cuda, .s
   REQUIRE(holds(results.words, 1, 1));
 }
 
+CASE(freed_buffers, do_not_spoil_exit, .modes = mode::cuda) {
+  const Results results;
+  cuda_in_context("cuMemFree_v2", results.buffer);
+  exit(0);
+}
+
+CASE(reset_devices, do_not_spoil_exit, .modes = mode::cuda) {
+  const Results results;
+  reset_device();
+  exit(0);
+}
+
 CASE(reset_devices, can_be_unlinked_from_and_used_again, .modes = mode::cuda) {
   const Results before;
   Array managed = patterned(bytes, 2);

@@ -39,7 +39,7 @@ bool free_a_spare(Device& device, bool await_work = false) {
 }
 
 // A new shadow must not make its transfer wait for another array's kernel.
-bool is_ready(Replica& replica) { return replica.device().serves_links || is_idle(replica); }
+bool is_ready(Replica& replica) { return replica.device().serves_links || replica.is_idle(); }
 
 // Tries the arrays from the least recently used on.
 bool evict_one(Device& device, bool await_work) {

@@ -8,11 +8,6 @@
 
 namespace gpuvm {
 
-inline bool is_idle(const Replica& replica) {
-  return std::ranges::all_of(replica.pending,
-                             [](const auto& work) { return work.fence.is_done() || work.fence.has_failed(); });
-}
-
 struct ReplicaRequest {
   size_t bytes, at_most;
   bool may_evict;

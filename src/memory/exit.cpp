@@ -4,6 +4,7 @@
 
 #include "device/transfer.h"
 #include "memory/device_cache.h"
+#include "memory/finished.h"
 #include "memory/idle.h"
 #include "memory/release.h"
 #include "os/mappings.h"
@@ -12,27 +13,10 @@
 namespace gpuvm {
 namespace {
 
-// Halves what has unfinished writers, so that they cost the results beside them nothing.
-void fetch_finished(Array& array, Range pages) {
-  if (array.unfinished_writers(pages).empty()) {
-    for (const Run run : array.runs.in(pages))
-      std::ignore = try_to_host(array, run.pages, Access::write, Demand::wanted);
-  } else if (pages.size() > std::max(array.pages().size() / 256, block_bytes)) {
-    const Address middle = align_down(pages.begin + pages.size() / 2, os::page_size());
-    fetch_finished(array, {pages.begin, middle});
-    fetch_finished(array, {middle, pages.end});
-  }
-}
-
 // Touching a linked array is how a program waits for its kernel, and an exit handler may do so.
 Fences sync_array(LockedArray& array) {
-  ++array->generation;
-  forget_vanished_pages(*array);
-  fetch_finished(*array, array->pages());
-  if (array->linked) {
-    array->on_release();
-    return array->unfinished_writers(array->pages());
-  }
+  fetch_finished(*array);
+  if (array->linked) return array->unfinished_writers(array->pages());
   // No shadow is freed, which can wait for every kernel on the device.
   while (array->runs.all_host() && !array->replicas.empty())
     add_spare(take_replica(*array, *array->replicas.back()));

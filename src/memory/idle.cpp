@@ -29,7 +29,7 @@ constinit std::atomic<bool> sweeping = false, ended = false;
 uint64_t idle_ns(Array& array) {
   const uint64_t now = os::now_ns();
   if (std::exchange(array.idle.last_used, array.last_used) != array.last_used ||
-      !std::ranges::all_of(array.replicas, [](const Replica* replica) { return is_idle(*replica); }))
+      !std::ranges::all_of(array.replicas, &Replica::is_idle))
     array.idle.since_ns = now;
   return now - array.idle.since_ns;
 }

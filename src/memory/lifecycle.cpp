@@ -2,11 +2,15 @@
 
 #include <pthread.h>
 
+#include <cerrno>
 #include <cstdlib>
+#include <tuple>
 
-#include "memory/coherence.h"
+#include "device/transfer.h"
+#include "memory/device_cache.h"
 #include "memory/exit.h"
 #include "memory/faults.h"
+#include "memory/finished.h"
 #include "memory/housekeeper.h"
 #include "memory/mapping_budget.h"
 #include "memory/ranges_in_use.h"
@@ -21,9 +25,18 @@ namespace {
 constinit os::Mutex mutex(os::Rank::start);
 constinit std::atomic<bool> started = false;
 
-void bar_protection() {
-  ++protection_bars;
-  release(Range::everything());
+// Downloads that the fork does not wait for. Their bytes are undefined in the child, as in a plain run.
+constinit thread_local os::Vector<Range>* unfinished_at_fork = nullptr;
+
+void sync_for_fork(LockedArray& array) {
+  // Touching a linked array is how a program waits for its kernel, and the child may do so.
+  if (array->linked) std::ignore = wait_for_all(array->unfinished_writers(array->pages()));
+  for (const Range pages : fetch_finished(*array)) {
+    if (!unfinished_at_fork) unfinished_at_fork = os::create<os::Vector<Range>>();
+    unfinished_at_fork->push_back(pages);
+  }
+  array->unpin();
+  if (!array->linked && array->runs.all_host()) untrack(array);
 }
 
 void bar_for_exit() {
@@ -57,12 +70,21 @@ void settle_at_exit() {
 
 void step_down(const char* reason) {
   record_step_down(reason);
-  bar_protection();
+  ++protection_bars;
+  release(Range::everything());
 }
 
-void before_fork() { bar_protection(); }
+void before_fork() {
+  const int program_errno = errno;
+  ++protection_bars;
+  for_each_array(Range::everything(), sync_for_fork);
+  errno = program_errno;
+}
 
-void after_fork_in_parent() { --protection_bars; }
+void after_fork_in_parent() {
+  if (unfinished_at_fork) os::destroy(std::exchange(unfinished_at_fork, nullptr));
+  --protection_bars;
+}
 
 void after_fork_in_child() {
   ThreadRanges::keep_only_mine();
@@ -73,6 +95,8 @@ void after_fork_in_child() {
   in_forked_child = true;
   os::reset_arena();
   forget_all_arrays();
+  if (const auto* unfinished = std::exchange(unfinished_at_fork, nullptr))
+    for (const Range pages : *unfinished) std::ignore = os::protect(pages, os::Protection::read_write);
 }
 
 }  // namespace gpuvm

@@ -60,6 +60,17 @@ CASE(runaway_kernel, does_not_hold_up_the_end_of_its_context, .modes = mode::laz
   REQUIRE(holds(scene.words, 1));
 }
 
+CASE(runaway_kernel, does_not_hold_up_fork, .modes = mode::lazy_remap, .environment = one_thread) {
+  const Scene scene;
+  const Words both = scene.produce(mapped_words(2 * array_bytes), 1),
+              unfinished = both.last(array_words - 1024);
+  run_away(scene);
+  REQUIRE_MOVES_AT_MOST(0, scene.start_download(unfinished, scene.data));
+  const pid_t child = fork();
+  if (child == 0) _exit(holds(both.first(array_words + 1024), 1) && holds(fill(unfinished, 2), 2) ? 0 : 1);
+  require_success(child);
+}
+
 // That device of PoCL's has no threads.
 CASE(last_thread, ends_the_process, .modes = mode::plain | mode::lazy, .environment = "POCL_DEVICES=basic") {
   atexit([] {

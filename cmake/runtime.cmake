@@ -27,7 +27,7 @@ gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl)
 
 # A sanitizer calls dlsym, malloc and more of libc as it starts, before code that it has instrumented can run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
-  set(early preload/loader/lookups.cpp preload/loader/unguarded_code.cpp src/memory/ranges_in_use.cpp
+  set(early preload/loader/bindings.cpp preload/loader/caller.cpp preload/loader/lookups.cpp src/os/objects.cpp preload/loader/unguarded_code.cpp src/memory/ranges_in_use.cpp
             src/os/elf.cpp src/os/pages.cpp src/os/symbols.cpp
             src/os/thread.cpp src/guard/heap.cpp src/guard/symbols.cpp src/guard/tables/system.cpp
             src/memory/record_pool.cpp src/guard/sandbox.cpp src/guard/tables/locks.cpp src/guard/jumps.cpp)
@@ -41,24 +41,40 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
                                                   SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
-function(gpuvm_library name)
-  add_library(${name} SHARED)
+execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libc.so.6 OUTPUT_VARIABLE GPUVM_LIBC
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+
+# The guards whose names match `defaults` also take references that have no version.
+function(gpuvm_library name defaults)
+  set(exports ${PROJECT_BINARY_DIR}/${name}_exports)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/versions.cmake)
+  add_custom_command(OUTPUT ${exports}.S ${exports}.map DEPENDS ${script} gpuvm_linked $<TARGET_OBJECTS:gpuvm_linked>
+                     COMMAND ${CMAKE_COMMAND} -DOUTPUT=${exports} -DLIBC=${GPUVM_LIBC} -DDEFAULTS=${defaults}
+                             -DREADELF=${CMAKE_READELF} -DNM=${CMAKE_NM}
+                             "-DOBJECTS=$<TARGET_OBJECTS:gpuvm_linked>" -P ${script} VERBATIM)
+  add_library(${name} SHARED ${exports}.S)
   foreach(layer IN LISTS ARGN)
     target_sources(${name} PRIVATE $<TARGET_OBJECTS:${layer}>)
   endforeach()
-  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C LINK_DEPENDS ${exports})
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C LINK_DEPENDS ${exports}.map)
   # Symbols are bound at load, since a fault must not need the loader; threads and handlers forbid unloading.
   target_link_options(${name} PRIVATE -static-libgcc LINKER:--as-needed,-z,now,-z,nodelete,-z,defs,-z,noexecstack
-                      LINKER:-Bsymbolic-functions,--version-script=${exports})
+                      LINKER:-Bsymbolic-functions,--version-script=${exports}.map)
   target_link_libraries(${name} PRIVATE pthread dl)
 endfunction()
 
-gpuvm_library(gpuvm gpuvm_core gpuvm_linked)
+# It does not cover dlsym, so look-ups by name have to find its guards.
+gpuvm_library(gpuvm ".*" gpuvm_core gpuvm_linked)
 set_target_properties(gpuvm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(gpuvm INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 add_library(gpuvm::gpuvm ALIAS gpuvm)
 
-gpuvm_library(gpuvm_preload gpuvm_core gpuvm_linked gpuvm_interposition)
+# No library has its own use for these names, and a call that went unseen before OpenCL is opened would matter
+# afterwards. preload/loader/bindings.cpp sees to the others.
+set(defaults "^(_|pthread_|sem_|sig(action|altstack|procmask)|m(map|unmap|remap|protect|advise|lock)|dlclose)")
+if(early)
+  set(defaults ".*")  # instrumented code is linked to the sanitizer's wrappers, which have no versions
+endif()
+gpuvm_library(gpuvm_preload ${defaults} gpuvm_core gpuvm_linked gpuvm_interposition)
 set_target_properties(gpuvm_preload PROPERTIES OUTPUT_NAME gpuvm-preload)

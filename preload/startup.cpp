@@ -1,8 +1,11 @@
 // All that the preload library does in a process that never opens OpenCL.
+#include <pthread.h>
+
 #include <cstdlib>
 
 #include "os/message.h"
 #include "os/process.h"
+#include "os/sandbox.h"
 #include "os/settings.h"
 #include "os/syscall.h"
 #include "stats/counters.h"
@@ -10,7 +13,7 @@
 namespace gpuvm::preload {
 namespace {
 
-constinit long summarising_process = 0;
+constinit bool prints_summary = false;
 
 [[gnu::constructor]] void enter_process() {
   if (const SettingSyntax* bad = read_environment(settings)) {
@@ -22,11 +25,11 @@ constinit long summarising_process = 0;
   if (const char* path = getenv(Counters::variable))
     share_counters(path);
   else
-    summarising_process = os::sys(SYS_getpid);
+    prints_summary = pthread_atfork(nullptr, nullptr, [] { prints_summary = false; }) == 0;
 }
 
 [[gnu::destructor]] void leave_process() {
-  if (runtime_in_use && !settings.quiet && summarising_process == os::sys(SYS_getpid))
+  if (runtime_in_use && !settings.quiet && prints_summary && !in_forked_child && !os::sandboxed)
     print_summary(own_counters());
 }
 

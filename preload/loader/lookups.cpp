@@ -1,74 +1,153 @@
 // What gpuvm learns from the dynamic loader: an ICD loader finding a driver, libraries that arrive, and
-// look-ups that would go around the guards.
+// look-ups that would go around the guards. All that needs the loader's locks is done here, inside the
+// program's own calls to it, so that no transfer has to.
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <atomic>
 #include <string_view>
 
-#include "os/range.h"
+#include "guard/call.h"
+#include "os/process.h"
 #include "os/symbols.h"
+#include "preload/loader/bindings.h"
+#include "preload/loader/caller.h"
 #include "preload/loader/unguarded_code.h"
 #include "preload/opencl/drivers.h"
+#include "stats/call_site.h"
 
 namespace gpuvm::preload {
 namespace {
 
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[],
-    __etext[];  // of this library; the linker defines them
+using guard::Function;
+using guard::no_number;
+using guard::Symbol;
+using guard::Word;
 
-// gpuvm's own definition of a name, or null. If another library has the name, it can never be unloaded again.
-void* own_symbol(const char* name) {
-  void* symbol = os::real_dlsym()(RTLD_DEFAULT, name);
-  return Range{address_of(__ehdr_start), address_of(__etext)}.contains(address_of(symbol)) ? symbol : nullptr;
+GPUVM_SYMBOL(next_dlsym, "dlsym", no_number, nullptr);
+GPUVM_SYMBOL(next_dlvsym, "dlvsym", no_number, nullptr);
+GPUVM_SYMBOL(next_dlopen, "dlopen", no_number, nullptr);
+GPUVM_SYMBOL(next_dlmopen, "dlmopen", no_number, nullptr);
+
+extern "C" void* gpuvm_inner_dlsym(void* library, const char* name);
+
+constinit std::atomic<bool> has_driver = false;
+
+// For a chooser to return.
+template <class... Parameters>
+Function as_function(void* (*function)(Parameters...)) {
+  return reinterpret_cast<Function>(reinterpret_cast<void*>(function));
 }
 
-bool is_libcs(void* symbol) {
-  Dl_info its{}, libc{};
-  return dladdr(symbol, &its) && dladdr(reinterpret_cast<void*>(os::real_dlsym()), &libc) &&
-         its.dli_fbase == libc.dli_fbase;
+// From here on, gpuvm sees the end of each dlopen.
+void* watch_driver(const char* name, void* address) {
+  void* hook = hook_driver_symbol(name, address);
+  if (hook && !has_driver.exchange(true)) {
+    survey_new_objects();
+    prepare_call_sites();
+  }
+  return hook;
 }
 
-void* look_up_in_library(void* library, const char* name) {
-  void* symbol = os::real_dlsym()(library, name);
-  if (!symbol) return nullptr;
-  if (void* hook = hook_driver_symbol(name, symbol)) return hook;
-  // A second copy of gpuvm stays dormant, and ctypes or Mono asking libc by name still get the guards. Whoever
-  // stands between the guards and libc may be asking for libc's own function, and must get that.
-  if (std::string_view(name).starts_with("gpuvm_") || (symbol == os::next_symbol(name) && is_libcs(symbol)))
-    if (void* own = own_symbol(name)) return own;
-  return os::real_dlsym()(library, name);  // once more, to leave dlerror as it should be
+// Whoever gets dlsym by its version stands in front of it, or in front of a driver. Like a look-up by version,
+// the inner one leaves drivers alone.
+enum class Route : uint8_t { dlsym, inner_dlsym, dlvsym };
+
+// What every look-up returns in place of the address that it found.
+void* hook_for(void* address, const char* name, Route route) {
+  if (void* guard = guard_for(address, name))
+    return guard == os::own_symbol("dlsym") && route == Route::dlvsym
+               ? reinterpret_cast<void*>(gpuvm_inner_dlsym)
+               : guard;
+  if (route == Route::dlvsym || os::libc_symbol(name)) return address;
+  if (void* hook = route == Route::dlsym ? watch_driver(name, address) : nullptr) return hook;
+  // A second copy of gpuvm stays dormant.
+  void* own = std::string_view(name).starts_with("gpuvm_") ? os::own_symbol(name) : nullptr;
+  return own ? own : address;
 }
 
-template <size_t>
-void* cached_next(const char* name) {
-  static constinit std::atomic<void*> found;
-  if (!found) found = os::next_symbol(name);
-  return found;
+// The entries jump here, so the return address is the program's.
+template <Route route>
+void* look_up(void* library, const char* name, const char* version) {
+  const Function real = (route == Route::dlvsym ? next_dlvsym : next_dlsym).next();
+  void* address = library == RTLD_NEXT
+                      ? gpuvm_call_through(address_of(library), address_of(name), address_of(version), real,
+                                           find_ret_near(__builtin_return_address(0)))
+                      : guard::as_pointer(real(address_of(library), name, version));
+  return address ? hook_for(address, name, route) : nullptr;
+}
+
+// For a guard whose function this libc is too old to have.
+void* look_past_guard(void*, const char* name, const char* version) {
+  void* address = guard::as_pointer(next_dlvsym.next()(address_of(RTLD_NEXT), name, version));
+  asm volatile("" : "+r"(address));  // what is next depends on the return address, so this must be no tail call
+  return address;
+}
+
+template <Route route>
+Function choose_look_up(void* library, const char* name, const char* version, const void* caller) {
+  const Function real = (route == Route::dlvsym ? next_dlvsym : next_dlsym).next();
+  if (!name || (route == Route::dlvsym && !version)) return real;
+  // A sanitizer asks for what is next while the string functions that it covers do not work yet.
+  if (library != RTLD_NEXT) notice_symbol(name);
+  if (library != RTLD_NEXT && library != RTLD_DEFAULT) return as_function(look_up<route>);
+  // These two depend on the caller. But a search of everything ends in libc, at the latest, if that has the
+  // name.
+  if (!os::libc_symbol(name, version))
+    return version && os::own_symbol(name, version) && !os::libc_symbol(name) ? as_function(look_past_guard)
+                                                                              : real;
+  return library == RTLD_DEFAULT || find_ret_near(caller) ? as_function(look_up<route>) : real;
+}
+
+// The caller has its own search path, and its own $ORIGIN.
+bool depends_on_caller(std::string_view path) {
+  return path.find('/') == path.npos || path.find('$') != path.npos;
+}
+
+template <Symbol& real, bool path_is_first>
+void* open_and_survey(Word a, Word b, Word c) {
+  const void* ret = nullptr;
+  if (depends_on_caller(guard::as_pointer<char>(path_is_first ? a : b))) {
+    ret = find_ret_near(__builtin_return_address(0));
+    if (!ret)
+      ret = find_ret_near(guard::as_pointer(getauxval(AT_ENTRY)));  // generated code counts as the program's
+  }
+  void* library = ret ? gpuvm_call_through(a, b, c, real.next(), ret) : guard::as_pointer(real.next()(a, b, c));
+  if (library) survey_new_objects();
+  return library;
+}
+
+// Whether gpuvm wants to see the end of the call.
+bool notice_opening(const char* path, int flags) {
+  if (!path || (flags & RTLD_NOLOAD)) return false;
+  notice_library(path);
+  if (flags & RTLD_DEEPBIND) notice_unguarded_library(path);
+  return has_driver || runtime_in_use;
 }
 
 }  // namespace
 
 extern "C" {
 
-void* gpuvm_choose_dlsym(void* library, const char* name) {
-  // A sanitizer asks for what is next while the string functions that it covers do not work yet.
-  if (name && library != RTLD_NEXT) notice_symbol(name);
-  const bool depends_on_caller = library == RTLD_DEFAULT || library == RTLD_NEXT;
-  return reinterpret_cast<void*>(depends_on_caller || !name ? os::real_dlsym() : look_up_in_library);
+Function gpuvm_choose_dlsym(void* library, const char* name, Word, const void* caller) {
+  return choose_look_up<Route::dlsym>(library, name, nullptr, caller);
 }
 
-void* gpuvm_choose_dlopen(const char* path, int flags) {
-  if (path && !(flags & RTLD_NOLOAD)) {
-    notice_library(path);
-    if (flags & RTLD_DEEPBIND) notice_unguarded_library(path);
-  }
-  return cached_next<0>("dlopen");
+Function gpuvm_choose_inner_dlsym(void* library, const char* name, Word, const void* caller) {
+  return choose_look_up<Route::inner_dlsym>(library, name, nullptr, caller);
 }
 
-void* gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
+Function gpuvm_choose_dlvsym(void* library, const char* name, const char* version, const void* caller) {
+  return choose_look_up<Route::dlvsym>(library, name, version, caller);
+}
+
+Function gpuvm_choose_dlopen(const char* path, int flags) {
+  return notice_opening(path, flags) ? as_function(open_and_survey<next_dlopen, true>) : next_dlopen.next();
+}
+
+Function gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
   if (path && name_space != LM_ID_BASE) notice_unguarded_library(path);
-  gpuvm_choose_dlopen(path, flags);
-  return cached_next<1>("dlmopen");
+  return notice_opening(path, flags) ? as_function(open_and_survey<next_dlmopen, false>) : next_dlmopen.next();
 }
 }
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <span>
@@ -11,7 +12,9 @@
 #include "memory/lifecycle.h"
 #include "memory/release.h"
 #include "os/message.h"
+#include "os/objects.h"
 #include "os/symbols.h"
+#include "preload/loader/bindings.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -27,9 +30,8 @@ using MpiInitialized = int (*)(int*);
 constinit std::atomic<bool> has_reason = false;
 constinit std::atomic<bool> reason_is_due = false;
 constinit os::Text first_reason;
-constinit std::atomic<uint64_t> objects_seen = 0;
 constinit std::atomic<MpiInitialized> idle_mpi = nullptr;
-constinit thread_local bool looking = false;
+constinit thread_local bool asking_mpi = false;
 
 void act_on_reason() {
   if (runtime_in_use && reason_is_due) {
@@ -61,11 +63,11 @@ void note_direct_access(const char* path) {
   note_reason(file_name(path), " is loaded, which uses memory behind libc's back");
 }
 
-bool has_go_note(const dl_phdr_info& object) {
-  for (const Elf64_Phdr& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+bool has_go_note(const os::Object& object) {
+  for (const Elf64_Phdr& segment : object.segments) {
     if (segment.p_type != PT_NOTE) continue;
     const size_t alignment = segment.p_align == 8 ? 8 : 4;
-    Range rest{object.dlpi_addr + segment.p_vaddr, object.dlpi_addr + segment.p_vaddr + segment.p_memsz};
+    Range rest = object.range_of(segment);
     while (rest.size() >= sizeof(Elf64_Nhdr) + sizeof "Go") {
       const auto* note = reinterpret_cast<const Elf64_Nhdr*>(rest.data());
       if (memcmp(note + 1, "Go", sizeof "Go") == 0) return true;
@@ -80,34 +82,8 @@ bool has_go_note(const dl_phdr_info& object) {
 MpiInitialized idle_mpi_in(const char* path) {
   const bool launched = std::any_of(std::begin(launcher_variables), std::end(launcher_variables), getenv);
   if (launched || os::real_dlsym()(RTLD_DEFAULT, "MPI_Init")) return nullptr;
-  void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+  void* library = reinterpret_cast<decltype(&dlopen)>(os::libc_symbol("dlopen"))(path, RTLD_LAZY | RTLD_NOLOAD);
   return library ? reinterpret_cast<MpiInitialized>(os::real_dlsym()(library, "MPI_Initialized")) : nullptr;
-}
-
-struct Survey {
-  uint64_t objects = 0;
-  os::Text mpi_path;
-};
-
-int survey_object(dl_phdr_info* object, size_t, void* opaque) {
-  auto& survey = *static_cast<Survey*>(opaque);
-  survey.objects = object->dlpi_adds;
-  if (survey.objects == objects_seen) return 1;
-  if (is_one_of(object->dlpi_name, mpi_libraries)) survey.mpi_path = os::Text(object->dlpi_name);
-  if (is_one_of(object->dlpi_name, direct_access_libraries)) note_direct_access(object->dlpi_name);
-  if (has_go_note(*object)) note_reason("a Go runtime is loaded, which makes system calls without libc");
-  return 0;
-}
-
-void survey_objects() {
-  Survey survey;
-  dl_iterate_phdr(survey_object, &survey);
-  if (survey.objects != objects_seen && os::real_dlsym()(RTLD_DEFAULT, "_cgo_topofstack"))
-    note_reason("a Go runtime is loaded, which makes system calls without libc");
-  if (*survey.mpi_path.c_str() && !idle_mpi && !(idle_mpi = idle_mpi_in(survey.mpi_path.c_str())))
-    note_direct_access(survey.mpi_path.c_str());
-  objects_seen = survey.objects;
-  if (int started = 0; idle_mpi && (idle_mpi.load()(&started) != 0 || started)) note_direct_access("libmpi");
 }
 
 }  // namespace
@@ -115,7 +91,7 @@ void survey_objects() {
 void notice_library(const char* path) {
   if (DriverScope::active()) return;
   if (is_one_of(path, mpi_libraries)) note_direct_access(path);
-  // Programs also probe for these where there are none, so only the next survey can tell.
+  // Programs also probe for these where there are none, so only the survey afterwards can tell.
   if (is_one_of(path, direct_access_libraries) && runtime_in_use) release(Range::everything());
   // Open MPI loads its components as it starts.
   if (idle_mpi && file_name(path).starts_with("mca_")) note_direct_access("libmpi");
@@ -128,7 +104,6 @@ void notice_unguarded_library(const char* path) {
   act_on_reason();
 }
 
-// A look-up usually follows a dlopen, whose own end gpuvm does not see.
 void notice_symbol(const char* name) {
   if (DriverScope::active()) return;
   if (strcmp(name, "cuInit") == 0 || strncmp(name, "cuGetProcAddress", strlen("cuGetProcAddress")) == 0)
@@ -136,10 +111,29 @@ void notice_symbol(const char* name) {
   if (runtime_in_use) look_for_unguarded_code();
 }
 
+void survey_new_objects() {
+  static constinit std::atomic<uint64_t> loads_seen = 0;
+  const int program_errno = errno;
+  os::Text mpi_path;
+  loads_seen = os::for_each_object_since(loads_seen, [&](const os::Object& object) {
+    bind_to_guards(object);
+    if (is_one_of(object.name, mpi_libraries)) mpi_path = os::Text(object.name);
+    if (is_one_of(object.name, direct_access_libraries)) note_direct_access(object.name);
+    if (has_go_note(object) || object.symbols().find("_cgo_topofstack"))
+      note_reason("a Go runtime is loaded, which makes system calls without libc");
+  });
+  if (*mpi_path.c_str() && !has_reason) {
+    if (!idle_mpi && !(idle_mpi = idle_mpi_in(mpi_path.c_str()))) note_direct_access(mpi_path.c_str());
+    dlerror();
+  }
+  if (!DriverScope::active()) act_on_reason();
+  errno = program_errno;
+}
+
 void look_for_unguarded_code() {
-  if (!has_reason && !std::exchange(looking, true)) {
-    survey_objects();
-    looking = false;
+  if (int started = 0; !has_reason && idle_mpi && !std::exchange(asking_mpi, true)) {
+    if (idle_mpi.load()(&started) != 0 || started) note_direct_access("libmpi");
+    asking_mpi = false;
   }
   act_on_reason();
 }

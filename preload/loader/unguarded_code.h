@@ -8,7 +8,10 @@ void notice_library(const char* path);
 void notice_unguarded_library(const char* path);
 void notice_symbol(const char* name);
 
-// Looks at all that is loaded, if anything has changed. Takes the loader's lock.
+// Looks at what has been loaded since the last time. Takes the loader's locks, and may clear dlerror().
+void survey_new_objects();
+
+// Acts on what is known, without the loader.
 void look_for_unguarded_code();
 
 }  // namespace gpuvm::preload

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <utility>
 
 #include "os/range.h"
 #include "os/signals.h"
@@ -40,20 +41,27 @@ struct Call {
   Word a, b, c, d, e, f, g;
 
   Word forward() const {
-    return number == no_number ? next(a, b, c, d, e, f, g) : next(number, a, b, c, d, e, f);
+    const Function outer = std::exchange(forwarding_to, next);
+    const Word result = number == no_number ? next(a, b, c, d, e, f, g) : next(number, a, b, c, d, e, f);
+    forwarding_to = outer;
+    return result;
   }
+
+  // Tells a call that comes back through a wrapper behind gpuvm from a new one.
+  static inline constinit thread_local Function forwarding_to = nullptr;
 };
 
 using Guard = Word (*)(Call&);
 
 // One row of the table that the linker gathers from all files.
-struct alignas(32) Symbol {
+struct Symbol {
   const char* name;  // null if only syscall() reaches it
   long number;
-  Guard guard;  // null for a function that is guarded by hand; every libc has it
-  std::atomic<Function> address = nullptr;
+  Guard guard;                    // null for a function that is guarded by hand
+  const char* version = nullptr;  // if not the newest
+  std::atomic<Function> address = nullptr, in_libc = nullptr;
 
-  // The definition behind ours, or a substitute if libc has none.
+  // The definition behind ours. Async-signal-safe.
   Function next() {
     const Function function = known();
     return function ? function : resolve();
@@ -66,21 +74,24 @@ struct alignas(32) Symbol {
 
 }  // namespace gpuvm::guard
 
+// Without the alignment, the compiler would choose a larger one and leave gaps in the table.
 #define GPUVM_SYMBOL(variable, ...) \
-  [[gnu::used, gnu::section("gpuvm_symbols")]] static constinit Symbol variable { __VA_ARGS__ }
+  [[gnu::used, gnu::section("gpuvm_symbols"), gnu::aligned(8)]] constinit Symbol variable { __VA_ARGS__ }
 
-// The label keeps the definition apart from the declaration in libc's headers.
-#define GPUVM_EXPORT(name, parameters)                                      \
-  [[gnu::visibility("default")]] Word guarded_##name parameters asm(#name); \
+// cmake/versions.cmake finds a guard by its label, and exports it under the versions that libc has.
+#define GPUVM_EXPORT_AS(name, label, parameters)                          \
+  [[gnu::used]] Word guarded_##name parameters asm("gpuvm_guard_" label); \
   Word guarded_##name parameters
+#define GPUVM_EXPORT(name, parameters) GPUVM_EXPORT_AS(name, #name, parameters)
 
-#define GPUVM_DEFINE(name, number, guard)                                        \
-  GPUVM_SYMBOL(symbol_##name, #name, number, guard);                             \
-  GPUVM_EXPORT(name, (Word a, Word b, Word c, Word d, Word e, Word f, Word g)) { \
-    Call call{symbol_##name.next(), no_number, a, b, c, d, e, f, g};             \
-    return guard(call);                                                          \
-  }                                                                              \
+#define GPUVM_DEFINE_AS(name, label, guard, ...)                                           \
+  GPUVM_SYMBOL(symbol_##name, __VA_ARGS__);                                                \
+  GPUVM_EXPORT_AS(name, label, (Word a, Word b, Word c, Word d, Word e, Word f, Word g)) { \
+    Call call{symbol_##name.next(), no_number, a, b, c, d, e, f, g};                       \
+    return guard(call);                                                                    \
+  }                                                                                        \
   static_assert(true)
+#define GPUVM_DEFINE(name, number, guard) GPUVM_DEFINE_AS(name, #name, guard, #name, number, guard)
 
 // A libc function; one whose system call has the same name and arguments; a system call alone.
 #define GUARD_FUNCTION(name, guard) GPUVM_DEFINE(name, no_number, guard)

@@ -3,9 +3,10 @@
 // address returned.
 
 .macro guard_and_jump name
-  .globl \name
-  .type \name, @function
-\name:
+  .globl gpuvm_guard_\name
+  .hidden gpuvm_guard_\name
+  .type gpuvm_guard_\name, @function
+gpuvm_guard_\name:
   .cfi_startproc
   endbr64
   .irp register, rdi, rsi, rdx, rcx, r8, r9, rax
@@ -20,7 +21,7 @@
   .endr
   jmp *%r11
   .cfi_endproc
-  .size \name, . - \name
+  .size gpuvm_guard_\name, . - gpuvm_guard_\name
 .endm
 
   .text

@@ -74,15 +74,17 @@ Range extent(Word block, Range recorded) {
 
 }  // namespace
 
-#define HEAP_GUARD(name, size, matters, guard)                         \
-  GPUVM_SYMBOL(symbol_##name, #name, no_number, nullptr);              \
-  GPUVM_EXPORT(name, (Word a, Word b, Word c)) {                       \
-    const size_t bytes = size;                                         \
-    const Function next = symbol_##name.known();                       \
-    if (__builtin_expect(!next || runtime_in_use || (matters), false)) \
-      return guard(a, b, c, symbol_##name, bytes);                     \
-    return reinterpret_cast<Short>(next)(a, b, c);                     \
-  }                                                                    \
+// These have no version: calls that were linked to another allocator must come here too.
+#define HEAP_GUARD(name, size, matters, guard)                                     \
+  GPUVM_SYMBOL(symbol_##name, #name, no_number, nullptr);                          \
+  [[gnu::visibility("default")]] Word guarded_##name(Word, Word, Word) asm(#name); \
+  Word guarded_##name(Word a, Word b, Word c) {                                    \
+    const size_t bytes = size;                                                     \
+    const Function next = symbol_##name.known();                                   \
+    if (__builtin_expect(!next || runtime_in_use || (matters), false))             \
+      return guard(a, b, c, symbol_##name, bytes);                                 \
+    return reinterpret_cast<Short>(next)(a, b, c);                                 \
+  }                                                                                \
   static_assert(true)
 #define ALLOCATES(name, size) HEAP_GUARD(name, size, is_large(bytes), allocate)
 #define RESIZES(name, size) HEAP_GUARD(name, size, is_large(bytes) || heap_blocks.may_start_at(a), resize)
@@ -115,7 +117,7 @@ LOCKS(__libc_mallopt);
 LOCKS(malloc_stats);
 LOCKS(malloc_info);
 
-// Binaries from before glibc 2.26 call this, and dlsym no longer finds it.
+// Binaries from before glibc 2.26 call this.
 GPUVM_EXPORT(cfree, (Word block)) { return guarded_free(block, 0, 0); }
 
 }  // namespace gpuvm::guard

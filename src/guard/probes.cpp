@@ -21,7 +21,10 @@ namespace {
 enum class Liveness : uint8_t { unknown, live, dormant };
 constinit std::atomic<Liveness> liveness = Liveness::unknown;
 
-Function process_function(const char* name) {
+Function process_function(const char* name) { return reinterpret_cast<Function>(os::first_symbol(name)); }
+
+// The C++ runtime may come after libc. OpenCL is being loaded, so no dlerror() of the program's is pending.
+Function allocator_function(const char* name) {
   void* address = os::real_dlsym()(RTLD_DEFAULT, name);
   if (!address) dlerror();
   return reinterpret_cast<Function>(address);
@@ -48,8 +51,8 @@ constexpr Pair operator_pairs[] = {
 };
 
 bool reaches_guards(const Pair& pair) {
-  const Function allocate = process_function(pair.allocate);
-  const Function deallocate = process_function(pair.deallocate);
+  const Function allocate = allocator_function(pair.allocate);
+  const Function deallocate = allocator_function(pair.deallocate);
   if (!allocate || !deallocate) return true;
   // Another thread may be given the address between its release and the look; a bypassed guard is bypassed
   // each time.
@@ -61,12 +64,6 @@ bool reaches_guards(const Pair& pair) {
     if (heap_blocks.around(block) != recorded) return true;
   }
   return false;
-}
-
-bool is_own(Function function) {
-  Dl_info found, own;
-  return dladdr(reinterpret_cast<void*>(function), &found) && dladdr(&liveness, &own) &&
-         found.dli_fbase == own.dli_fbase;
 }
 
 // The guard of free calls the driver, which allocates, so a wrapper in front must hold no lock meanwhile. This
@@ -84,7 +81,7 @@ bool locks_around_guards() {
                                     }};
   allocate = process_function("malloc");
   deallocate = process_function("free");
-  if (is_own(deallocate) || !os::start(other)) return false;
+  if (os::first_symbol("free") == os::own_symbol("free") || !os::start(other)) return false;
   const Word block = allocate(probe_bytes);
   while_freeing = [] {
     constexpr uint64_t patience_ns = 1'000'000'000;

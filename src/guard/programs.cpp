@@ -52,7 +52,7 @@ constexpr Guard by_descriptor = replace<nullptr, &Call::b, &Call::c>;
 constexpr Guard in_directory = replace<&Call::b, &Call::c, &Call::d>;
 constexpr Guard by_shell = start<&Call::a, nullptr, nullptr>;
 
-// libc stores the child's id with every signal blocked.
+// libc stores the child's id or descriptor with every signal blocked.
 Word spawn(Call& call) {
   Buffers held(call);
   held.out<pid_t>(call.a);
@@ -90,11 +90,14 @@ GUARD_FUNCTION(fexecve, by_descriptor);
 GUARD_BOTH(execveat, in_directory);
 GUARD_FUNCTION(posix_spawn, spawn);
 GUARD_FUNCTION(posix_spawnp, spawn);
+GUARD_FUNCTION(pidfd_spawn, spawn);
+GUARD_FUNCTION(pidfd_spawnp, spawn);
 GUARD_FUNCTION(popen, by_shell);
 GUARD_FUNCTION(_IO_popen, by_shell);
 GUARD_FUNCTION(system, run_command);
 
 #define GUARD_LIST(name, vector_form, guard)                                             \
+  GPUVM_SYMBOL(symbol_##name, #name, no_number, nullptr);                                \
   GPUVM_EXPORT(name, (Word path, Word first, ...)) {                                     \
     va_list list;                                                                        \
     va_start(list, first);                                                               \

@@ -6,6 +6,7 @@
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/world.h"
+#include "stats/call_site.h"
 
 namespace gpuvm::linked {
 namespace {
@@ -22,6 +23,7 @@ int open_runtime(const BackEnd& back_end, unsigned count, void** handles, int fl
   auto* list = static_cast<Device**>(os::allocate(bytes));
   if (!list) return fail(GPUVM_ESALLOC, "there is no memory for the list of devices");
   guards_are_live = guard::is_live();
+  prepare_call_sites();
   runtime_in_use = true;
   const int error = start_runtime() ? back_end.open(handles, {list, count})
                                     : fail(GPUVM_ESALLOC, "a worker thread cannot be started");

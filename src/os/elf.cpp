@@ -95,6 +95,14 @@ const Elf64_Sym* DynamicSymbols::find_newest(const char* name) const {
   return found;
 }
 
+const Elf64_Sym* DynamicSymbols::find_at(const void* address, const char* name) const {
+  const Elf64_Sym* found = nullptr;
+  for_each_definition(name, [&](const Elf64_Sym& symbol) {
+    if (address_of(&symbol) == address) found = &symbol;
+  });
+  return found;
+}
+
 void* DynamicSymbols::address_of(const Elf64_Sym* definition) const {
   if (!definition) return nullptr;
   void* address = reinterpret_cast<void*>(base_ + definition->st_value);

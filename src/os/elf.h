@@ -22,8 +22,9 @@ class DynamicSymbols {
   // The definition that a reference to this version binds to, or null. No version means the default one.
   const Elf64_Sym* find(const char* name, const char* version = nullptr) const;
 
-  // Whether or not it is the default.
+  // Of all versions, default or not.
   const Elf64_Sym* find_newest(const char* name) const;
+  const Elf64_Sym* find_at(const void* address, const char* name) const;
 
   void* address_of(const Elf64_Sym* definition) const;
   const char* name_of(const Elf64_Sym& symbol) const { return strings_ + symbol.st_name; }

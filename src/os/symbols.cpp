@@ -18,9 +18,9 @@ const link_map& libc() {
 
 // In the order of a search, up to and including libc.
 template <class Visit>
-void for_each_object(Visit visit) {
+void for_each_early_object(Visit visit) {
   for (const link_map* object = _r_debug.r_map;; object = object->l_next) {
-    if (!is_same_name(object->l_name, vdso_name)) visit(DynamicSymbols(*object), object->l_ld == _DYNAMIC);
+    if (!is_same_name(object->l_name, vdso_name)) visit(DynamicSymbols(*object), *object);
     if (object == &libc()) return;
   }
 }
@@ -31,6 +31,7 @@ DynamicSymbols own_symbols() {
   return {__ehdr_start.e_type == ET_DYN ? reinterpret_cast<Elf64_Addr>(&__ehdr_start) : 0, _DYNAMIC};
 }
 
+bool is_own(const link_map& object) { return object.l_ld == _DYNAMIC; }
 bool is_gpuvm(const DynamicSymbols& object) { return object.find("gpuvm_library_exists"); }
 
 const char* guarded_version(const char* name, const char* version = nullptr) {
@@ -46,7 +47,7 @@ void* find_in(const DynamicSymbols& object, const char* name, const char* versio
 
 void* find_first(const char* name, const char* version) {
   void* found = nullptr;
-  for_each_object([&](const DynamicSymbols& object, bool) {
+  for_each_early_object([&](const DynamicSymbols& object, const link_map&) {
     if (!found) found = find_in(object, name, version);
   });
   return found;
@@ -56,14 +57,19 @@ void* find_first(const char* name, const char* version) {
 
 void* first_symbol(const char* name) { return find_first(name, guarded_version(name)); }
 
-void* unversioned_symbol(const char* name) { return find_first(name, nullptr); }
+void* unversioned_symbol(const char* name) {
+  void* found = find_first(name, nullptr);
+  const DynamicSymbols in_libc(libc());
+  void* oldest = find_in(in_libc, name, "GLIBC_2.2.5");
+  return oldest && found == find_in(in_libc, name, nullptr) ? oldest : found;
+}
 
 void* next_symbol(const char* name, const char* version) {
   version = guarded_version(name, version);
   // If this library comes after libc, its guards get only its own calls, and those start from the top.
   void* found = nullptr;
-  for_each_object([&](const DynamicSymbols& object, bool is_own) {
-    if (is_own)
+  for_each_early_object([&](const DynamicSymbols& object, const link_map& map) {
+    if (is_own(map))
       found = nullptr;
     else if (!found && !is_gpuvm(object))
       found = find_in(object, name, version);
@@ -79,10 +85,12 @@ void* own_symbol(const char* name, const char* version) {
   return find_in(own_symbols(), name, guarded_version(name, version));
 }
 
-bool is_in_other_copy(const char* name, const void* address) {
-  bool found = false;
-  for_each_object([&](const DynamicSymbols& object, bool is_own) {
-    found = found || (!is_own && is_gpuvm(object) && object.address_of(object.find_newest(name)) == address);
+void* libc_symbol_at(const void* address, const char* name) {
+  void* found = nullptr;
+  for_each_early_object([&](const DynamicSymbols& object, const link_map& map) {
+    if (&map != &libc() && (is_own(map) || !is_gpuvm(object))) return;
+    if (const Elf64_Sym* definition = object.find_at(address, name))
+      found = find_in(DynamicSymbols(libc()), name, object.version_of(*definition));
   });
   return found;
 }

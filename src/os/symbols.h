@@ -18,11 +18,11 @@ void* libc_symbol(const char* name, const char* version = nullptr);
 // This library's export.
 void* own_symbol(const char* name, const char* version = nullptr);
 
-// Where a reference without a version binds.
+// Where a reference without a version binds. In libc that is the original version.
 void* unversioned_symbol(const char* name);
 
-// Whether this is a definition of the name in another copy of gpuvm that comes before libc.
-bool is_in_other_copy(const char* name, const void* address);
+// libc's function, if the address is this name's in libc or in another copy of gpuvm that comes before libc.
+void* libc_symbol_at(const void* address, const char* name);
 
 // libc's dlsym, which the preload library covers with its own. It locks, and changes dlerror().
 using Dlsym = void* (*)(void* handle, const char* name);

@@ -1,35 +1,18 @@
 #include "stats/call_site.h"
 
-#include <dlfcn.h>
 #include <execinfo.h>
-#include <link.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <span>
 #include <string_view>
 
+#include "os/objects.h"
 #include "os/range.h"
-#include "os/symbols.h"
 #include "os/syscall.h"
 
 namespace gpuvm {
 namespace {
-
-using Backtrace = int (*)(void** addresses, int room);
-
-// libunwind stays private: its _Unwind_* symbols would break C++ exceptions in the program. libc's backtrace
-// does the same job more slowly.
-Backtrace unwinder() {
-  static constinit std::atomic<Backtrace> found;
-  if (!found) {
-    void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-    void* function = library ? os::real_dlsym()(library, "unw_backtrace") : nullptr;
-    if (!function) dlerror();
-    found = function ? reinterpret_cast<Backtrace>(function) : backtrace;
-  }
-  return found;
-}
 
 // FNV-1a, never 0.
 uint64_t hash(std::string_view bytes, uint64_t value = 0xcbf2'9ce4'8422'2325) {
@@ -69,43 +52,34 @@ uint32_t find_module(std::string_view name) {
                        [&](Recording::Module& module) { module.path = path; });
 }
 
-struct Walk {
-  std::span<void*> addresses;
-  std::span<Recording::Frame> frames;  // one for each address; gpuvm's own stay empty
-};
-
-int place_frames(dl_phdr_info* object, size_t, void* data) {
-  const Walk& walk = *static_cast<Walk*>(data);
-  for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-    if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X)) continue;
-    const auto offset = [&](auto* code) { return reinterpret_cast<Address>(code) - object->dlpi_addr; };
-    const auto holds = [&](auto* code) { return offset(code) - segment.p_vaddr < segment.p_memsz; };
-    if (holds(&place_frames)) continue;
-    uint32_t module = 0;
-    for (size_t index = 0; index < walk.addresses.size(); ++index) {
-      if (!holds(walk.addresses[index])) continue;
-      if (!module) module = find_module(object->dlpi_name);
-      walk.frames[index] = {module, static_cast<uint32_t>(offset(walk.addresses[index]))};
-    }
-  }
-  return 0;
-}
-
+// libc's backtrace takes no lock of the loader's since glibc 2.35, unlike libunwind.
 Recording::Stack capture_stack() {
   Recording::Stack stack{};
   constexpr int room = stack.size() + 8;  // for gpuvm's own frames too
   std::array<void*, room> addresses;
-  std::array<Recording::Frame, room> frames{};
-  const size_t depth = std::max(0, unwinder()(addresses.data(), room));
-  Walk walk{{addresses.data(), depth}, frames};
-  dl_iterate_phdr(place_frames, &walk);
+  const size_t depth = std::max(0, backtrace(addresses.data(), room));
   size_t size = 0;
-  for (const Recording::Frame frame : frames)
-    if (frame.address != 0 && size < stack.size()) stack[size++] = frame;
+  os::Object object;
+  uint32_t module = 0;
+  for (void* address : std::span(addresses.data(), depth)) {
+    if (!object.segment_at(address_of(address))) {
+      object = os::wait_for_object_at(address_of(address));
+      module = 0;
+    }
+    const bool is_own = object.segment_at(reinterpret_cast<Address>(&capture_stack));
+    if (object.segments.empty() || is_own || size == stack.size()) continue;
+    if (!module) module = find_module(object.name);
+    stack[size++] = {module, static_cast<uint32_t>(address_of(address) - object.base)};
+  }
   return stack;
 }
 
 }  // namespace
+
+void prepare_call_sites() {
+  void* address = nullptr;
+  if (recording) backtrace(&address, 1);
+}
 
 SiteId find_call_site(const char* call) {
   const int programs_errno = errno;

@@ -4,8 +4,11 @@
 
 namespace gpuvm {
 
-// The recording's site for this call from the present stack. Needs a recording. Uses the dynamic loader, so it
-// is for the program's threads, while they hold no lock of gpuvm's.
+// Loads the unwinder, if there is a recording, so that no transfer has to.
+void prepare_call_sites();
+
+// The recording's site for this call from the present stack. Needs a recording. It is for the program's
+// threads, while they hold no lock of gpuvm's.
 SiteId find_call_site(const char* call);
 
 // Spans one of the program's calls.

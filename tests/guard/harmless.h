@@ -19,8 +19,3 @@ inline constexpr const char* harmless_functions =
     "msync munlock munlockall "
     // The handlers of pthread_atfork serve fork.
     "fork";
-
-// Guarded, though an older libc lacks them.
-inline constexpr const char* newer_functions =
-    "arc4random_buf epoll_pwait2 fsconfig fsopen fspick mount_setattr move_mount "
-    "mseal open_tree openat2 process_madvise pidfd_send_signal";

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/io_uring.h>
-#include <linux/openat2.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
@@ -154,17 +153,6 @@ CASE(transparency, earlier_interposer_does_no_harm, .preload_before = "libguard_
   const Scene scene;
   const ScratchFile file;
   REQUIRE(pwrite(file.descriptor, scene.defer(1).data(), array_bytes, 0) == array_bytes && holds(file.view, 1));
-}
-
-CASE(transparency, function_newer_than_libc_works, .modes = ~mode::auto_gpu) {
-  const open_how how{O_RDONLY, 0, 0};
-  const auto by_name =
-      reinterpret_cast<int (*)(int, const char*, const open_how*, size_t)>(dlsym(RTLD_DEFAULT, "openat2"));
-  REQUIRE(by_name || !under_gpuvm());
-  if (!by_name) return;
-  const bool allowed = syscall(SYS_openat2, AT_FDCWD, "/", &how, sizeof how) >= 0;
-  REQUIRE((by_name(AT_FDCWD, "/", &how, sizeof how) >= 0) == allowed);
-  REQUIRE(by_name(AT_FDCWD, "/no/such/file", &how, sizeof how) == -1 && (errno == ENOENT || !allowed));
 }
 
 CASE(unseen_io, io_uring_ends_protection, .says = "io_uring") {

@@ -56,7 +56,7 @@ std::string libc_path() {
 
 // libc's functions as far as the tables were checked against it. A released version never gains a symbol.
 std::vector<Export> reviewed_libc() {
-  constexpr int reviewed_minor = 36;
+  constexpr int reviewed_minor = 43;
   const std::string current = "@@GLIBC_2.";
   std::vector<Export> exports = exports_of(libc_path());
   std::erase_if(exports, [&](const Export& entry) {
@@ -89,15 +89,31 @@ TEST(libraries, need_only_libc) {
 }
 
 TEST(libraries, export_only_the_api_and_guards) {
-  Names allowed = names_in(libc_path());
-  allowed.merge(words_of(newer_functions));
-  const std::regex api("gpuvm_[a-z_]+"), api_or_opencl("gpuvm_[a-z_]+|cl[A-Z]\\w+");
+  const Names allowed = names_in(libc_path());
+  const std::regex api("gpuvm_[a-z_]+"), api_or_options("gpuvm_[a-z_]+|__asan_default_options");
   for (const std::string& library : {linked, preloaded}) {
     const Names names = names_in(library);
     EXPECT_TRUE(names.contains("gpuvm_init") && names.contains("write")) << library;
-    for (const std::string& name : names)
-      EXPECT_TRUE(allowed.contains(name) || std::regex_match(name, library == linked ? api : api_or_opencl))
+    for (const auto& [name, version, address] : exports_of(library)) {
+      // Only a program that needs a newer libc asks for such a version.
+      const bool is_newer = version.starts_with("@GLIBC_2.") && std::stoi(version.substr(9)) > 34;
+      EXPECT_TRUE(allowed.contains(name) || is_newer ||
+                  std::regex_match(name, library == linked ? api : api_or_options))
           << library << " exports " << name;
+    }
+  }
+}
+
+// The build may have seen another libc than the one that runs.
+TEST(tables, cover_every_version_of_a_guarded_function) {
+  std::map<std::string, Names> versions;
+  const auto plain = [](const std::string& version) { return version.substr(version.rfind('@') + 1); };
+  for (const Export& entry : exports_of(preloaded)) versions[entry.name].insert(plain(entry.version));
+  for (const Export& entry : exports_of(libc_path())) {
+    const auto guarded = versions.find(entry.name);
+    EXPECT_TRUE(guarded == versions.end() || guarded->second.contains("") ||
+                guarded->second.contains(plain(entry.version)))
+        << entry.name << entry.version;
   }
 }
 

@@ -157,8 +157,8 @@ BOTH(sched_setparam, in<sched_param>(b));
 BOTH(sched_setscheduler, in<sched_param>(c));
 LIKE(__sched_setscheduler, sched_setscheduler);
 LIKE(pthread_setschedparam, sched_setscheduler);
-NUMBER(sched_getattr, out(b, static_cast<unsigned>(c)));
-NUMBER(sched_setattr, unsized(b));
+BOTH(sched_getattr, out(b, static_cast<unsigned>(c)));
+BOTH(sched_setattr, unsized(b));
 BOTH(sched_rr_get_interval, out<timespec>(b));
 FUNCTION(pthread_getname_np, out(b, c));
 

@@ -1,0 +1,55 @@
+#include "preload/loader/bindings.h"
+
+#include <sys/mman.h>
+
+#include <atomic>
+
+#include "guard/symbols.h"
+#include "os/pages.h"
+#include "os/symbols.h"
+#include "os/syscall.h"
+
+namespace gpuvm::preload {
+namespace {
+
+void store(const os::Object& object, Address slot, void* function) {
+  // The loader leaves the last, partial page of RELRO writable.
+  const Range relro = object.range_of(PT_GNU_RELRO);
+  const Address page = align_down(slot, os::page_size());
+  const bool sealed =
+      page >= align_down(relro.begin, os::page_size()) && page < align_down(relro.end, os::page_size());
+  if (sealed && os::sys(SYS_mprotect, page, os::page_size(), PROT_READ | PROT_WRITE) != 0) return;
+  std::atomic_ref(*reinterpret_cast<void**>(slot)) = function;
+  if (sealed) os::sys(SYS_mprotect, page, os::page_size(), PROT_READ);
+}
+
+void bind(const os::Object& object, const os::DynamicSymbols& symbols, const Elf64_Rela& relocation) {
+  const auto type = ELF64_R_TYPE(relocation.r_info);
+  if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) return;
+  const Elf64_Sym& wanted = symbols.target_of(relocation);
+  if (wanted.st_shndx != SHN_UNDEF || symbols.has_version(wanted)) return;
+  const char* name = symbols.name_of(wanted);
+  void* target = os::own_symbol(name) ? os::unversioned_symbol(name) : nullptr;
+  void* guard = guard_for(target, name);
+  const Address slot = object.base + relocation.r_offset;
+  const Elf64_Phdr* segment = guard ? object.segment_at(slot) : nullptr;
+  if (!segment || !(segment->p_flags & PF_W) || slot % sizeof guard != 0) return;
+  const void* bound = *reinterpret_cast<void**>(slot);
+  const bool is_lazy = type == R_X86_64_JUMP_SLOT && object.segment_at(address_of(bound));
+  if (bound == target || is_lazy) store(object, slot, guard);
+}
+
+}  // namespace
+
+void* guard_for(void* address, const char* name) {
+  void* function = address ? os::libc_symbol_at(address, name) : nullptr;
+  return function ? guard::guarded_form(function, name) : nullptr;
+}
+
+void bind_to_guards(const os::Object& object) {
+  const os::DynamicSymbols symbols = object.symbols();
+  for (const Elf64_Rela& relocation : symbols.data_relocations) bind(object, symbols, relocation);
+  for (const Elf64_Rela& relocation : symbols.call_relocations) bind(object, symbols, relocation);
+}
+
+}  // namespace gpuvm::preload

@@ -4,6 +4,7 @@
 #include "guard/call.h"
 #include "guard/probes.h"
 #include "memory/heap_blocks.h"
+#include "memory/host_room.h"
 #include "memory/provenance.h"
 #include "memory/release.h"
 #include "signals/postpone.h"
@@ -34,14 +35,21 @@ Range extent(Word block, Range recorded) {
   return linked_array_count == 0 ? recorded : bytes_at(block, call(usable_size, block, 0, 0));
 }
 
+// Shadows yield before an allocation fails.
+Word call_for_block(Symbol& symbol, Word a, Word b, Word c, size_t bytes) {
+  return with_host_room(
+      bytes, [&] { return call(symbol, a, b, c); }, [](Word block) { return !block; });
+}
+
 [[gnu::noinline]] Word allocate(Word a, Word b, Word c, Symbol& symbol, size_t bytes) {
-  const Word block = call(symbol, a, b, c);
+  const Word block = call_for_block(symbol, a, b, c, bytes);
   if (block && is_large(bytes)) record_heap_block(bytes_at(block, bytes));
   return block;
 }
 
 [[gnu::noinline]] Word allocate_into(Word a, Word b, Word c, Symbol& symbol, size_t bytes) {
-  const Word error = call(symbol, a, b, c);
+  const Word error = with_host_room(
+      bytes, [&] { return call(symbol, a, b, c); }, [](Word result) { return as_int(result) == ENOMEM; });
   if (as_int(error) == 0 && is_large(bytes)) record_heap_block(bytes_at(*as_pointer<Word>(a), bytes));
   return error;
 }
@@ -60,7 +68,7 @@ Range extent(Word block, Range recorded) {
   if (bytes == 0) return deallocate(block, b, c, symbol, bytes);
   const Range before = heap_blocks.erase(block);
   if (const Range moving = extent(block, before); !moving.empty()) release(moving);
-  const Word resized = call(symbol, block, b, c);
+  const Word resized = call_for_block(symbol, block, b, c, bytes);
   if (!resized) {
     if (!before.empty()) heap_blocks.insert(before);
   } else if (is_large(bytes)) {

@@ -1,10 +1,11 @@
-// A plain OpenCL program made of random steps, on four queues, two devices and two contexts.
+// A plain OpenCL program made of random steps, on two devices, two contexts and five queues, and in
+// contexts that come and go.
 #include <sys/mman.h>
 
 #include <cstring>
 
 #include "mock_gpu/driver.h"
-#include "model/schedule.h"
+#include "model/transfer.h"
 #include "support/harness/case.h"
 
 namespace model {
@@ -13,14 +14,16 @@ namespace {
 using namespace support;
 
 size_t array_bytes = 384 * KiB;
+uint64_t deferred_apart = 0, deferred_in_passing = 0;  // in the second context, and in the short-lived ones
 
 struct Queues {
   Queues() {
     const Device first = Device::open(), second = open_on_last_device();
-    const auto offered =
-        info<cl_command_queue_properties>(clGetDeviceInfo, first.id, CL_DEVICE_QUEUE_PROPERTIES);
-    all = {first, first.with_new_queue(),
-           first.with_new_queue(offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), second};
+    const auto out_of_order =
+        info<cl_command_queue_properties>(clGetDeviceInfo, first.id, CL_DEVICE_QUEUE_PROPERTIES) &
+        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    all = {first, first.with_new_queue(), first.with_new_queue(out_of_order), second,
+           second.with_new_queue(out_of_order)};
     stallers = {Staller(first), Staller(second)};
   }
 
@@ -37,31 +40,35 @@ class Preloaded final : public Machine {
  public:
   Preloaded() {
     for (size_t array = 0; array < arrays_.size(); ++array) allocate(array);
-    for (size_t buffer = 0; buffer < buffers_.size(); ++buffer)
-      create_buffer(buffer, noise(array_bytes).data());
+    for (size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
+      Bytes bytes = noise(array_bytes);
+      create_buffer(buffer, bytes.data(), bytes);
+    }
   }
 
   ~Preloaded() override {
     schedule_.finish();
     for (size_t array = 0; array < arrays_.size(); ++array) deallocate(array);
-    for (const Buffer& buffer : buffers_) clReleaseMemObject(buffer.memory);
+    for (const DeviceBytes& buffer : buffers_) clReleaseMemObject(buffer.memory);
   }
 
   void step(Dice& dice) override {
-    const size_t kind = dice.below(40), array = dice.below(6) / 2 * dice.below(2), buffer = dice.below(6) % 4;
-    const size_t queue = buffer == apart ? 3 : dice.below(4) % 3;
+    const size_t kind = dice.below(43), array = dice.below(6) / 2 * dice.below(2), buffer = dice.below(7) % 5;
+    const size_t queue = any_queue(buffer, dice.below(4));
     tell("array %zu, buffer %zu, queue %zu:", array, buffer, queue);
     const Device& device = queues().all[queue];
-    if (kind < 9) return touch(arrays_[array], dice);
-    if (kind < 27) return transfer(kind % 2, device, arrays_[array], buffers_[buffer], dice);
-    if (kind < 30) return run_kernel(device, buffer);
+    HostBytes& host = arrays_[array];
+    if (kind < 9) return touch(host, dice);
+    if (kind < 27) return transfer(kind % 2, device, host, buffer, dice);
+    if (kind < 30) return run_kernel(device, buffer == image ? 0 : buffer);
+    if (kind < 32 && buffer == image) return copy_to_image(device, buffers_[0]);
     if (kind < 32) return fill_part(device, buffers_[buffer], any_part(dice, array_bytes));
-    if (kind < 35)
-      return tell("  stall"),
-             schedule_.note(device.queue, queues().stallers[buffer == apart].stall(device.queue), {});
+    if (kind < 35) return stall(device, buffer);
     if (kind < 37) return check_buffer(buffer);
     if (kind < 38) return replace_array(array, dice.below(3));
-    if (kind < 39) return replace_buffer(buffer, arrays_[array]);
+    if (kind < 39) return replace_buffer(buffer, host);
+    if (kind < 41) return relay(device, host, buffer, dice);
+    if (kind < 42) return visit_new_context(host, arrays_[dice.below(3)]);
     tell("  user event"), schedule_.close_gate(device.queue);
   }
 
@@ -72,15 +79,13 @@ class Preloaded final : public Machine {
   }
 
  private:
-  struct Buffer {
-    cl_mem memory;
-    Bytes plain;
-  };
-
   static constexpr size_t mapped = 1;  // the array that is not in the heap
-  static constexpr size_t read_only = 2,
-                          apart = 3;  // buffers: closed to kernels' writes, and in the other context
+  // Buffers: one that kernels write although it is read-only, one in the other context, and an image.
+  static constexpr size_t read_only = 2, apart = 3, image = 4;
 
+  static size_t any_queue(size_t buffer, size_t number) {
+    return buffer == apart ? 3 + number / 3 : number % 3;
+  }
   static const Device& home_of(size_t buffer) { return queues().all[buffer == apart ? 3 : 0]; }
 
   void allocate(size_t array) {
@@ -94,11 +99,9 @@ class Preloaded final : public Machine {
       free(arrays_[array].data);
   }
 
-  void create_buffer(size_t buffer, uint8_t* bytes, const uint8_t* plain = nullptr) {
-    const cl_mem_flags flags =
-        CL_MEM_COPY_HOST_PTR | (buffer == read_only ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE);
-    if (!plain) plain = bytes;
-    buffers_[buffer] = {home_of(buffer).buffer(array_bytes, flags, bytes), {plain, plain + array_bytes}};
+  void create_buffer(size_t buffer, uint8_t* source, const Bytes& plain) {
+    const cl_mem_flags flags = buffer == read_only ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE;
+    buffers_[buffer] = DeviceBytes::create(home_of(buffer), buffer == image, flags, source, plain);
   }
 
   void replace_array(size_t array, bool keep_bytes) {
@@ -118,7 +121,7 @@ class Preloaded final : public Machine {
     tell("  new buffer from the array");
     schedule_.wait({&host, false});
     REQUIRE_CL(clReleaseMemObject(buffers_[buffer].memory));
-    create_buffer(buffer, host.data, host.plain.data());
+    create_buffer(buffer, host.data, host.plain);
   }
 
   void touch(HostBytes& host, Dice& dice) {
@@ -128,41 +131,62 @@ class Preloaded final : public Machine {
     host.touch(way, part);
   }
 
-  // Mostly one of a few windows, so that transfers repeat.
-  static Part any_window(Dice& dice) {
-    const Part all{0, array_bytes}, odd{1001, array_bytes / 2}, upper{array_bytes / 3, array_bytes / 3 * 2};
-    return std::array{all, all, all, odd, upper, any_part(dice, array_bytes)}[dice.below(6)];
+  void transfer(bool up, const Device& device, HostBytes& host, size_t buffer, Dice& dice) {
+    const Transfer transfer(dice, buffer == image, array_bytes);
+    const Counters before = Counters::now();
+    transfer.run(schedule_, device.queue, up, !dice.below(2), host, buffers_[buffer]);
+    if (buffer == apart) deferred_apart += before.since().deferred;
   }
 
-  void transfer(bool up, const Device& device, HostBytes& host, Buffer& buffer, Dice& dice) {
-    const Part part = any_window(dice);
-    const size_t offset = dice.one_in(4) ? array_bytes - part.size : part.offset;
-    const bool blocks = !dice.below(2);
-    constexpr size_t pitch = 5000;
-    const size_t rows = dice.one_in(6) ? part.size / pitch : 0, row_bytes = rows ? pitch - 999 : part.size;
-    tell("  %s %zu+%zu at %zu, %zu rows, blocking %d", up ? "upload" : "download", part.offset, part.size,
-         offset, rows, blocks);
-    const size_t origin[] = {offset % pitch, offset / pitch, 0}, zero[3] = {}, region[] = {row_bytes, rows, 1};
-    const auto enqueue = [&](auto linear, auto rect, auto... events) {
-      uint8_t* const first = host.data + part.offset;
-      if (!rows) return linear(device.queue, buffer.memory, blocks, offset, part.size, first, events...);
-      return rect(device.queue, buffer.memory, blocks, origin, zero, region, pitch, 0, pitch, 0, first,
-                  events...);
-    };
-    schedule_.add(device.queue, blocks, {{&host, !up, part}, {buffer.memory, up}}, [&](auto... events) {
-      return up ? enqueue(clEnqueueWriteBuffer, clEnqueueWriteBufferRect, events...)
-                : enqueue(clEnqueueReadBuffer, clEnqueueReadBufferRect, events...);
+  // The upload is enqueued while the download has yet to run.
+  void relay(const Device& device, HostBytes& host, size_t buffer, Dice& dice) {
+    const Transfer transfer(dice, buffer == image, array_bytes);
+    const size_t number = dice.below(12), target = buffer < apart ? number / 4 : buffer;
+    stall(device, buffer);
+    transfer.run(schedule_, device.queue, false, false, host, buffers_[buffer]);
+    transfer.run(schedule_, queues().all[any_queue(target, number % 4)].queue, true, false, host,
+                 buffers_[target]);
+  }
+
+  // The result outlives its context.
+  void visit_new_context(const HostBytes& from, HostBytes& to) {
+    tell("  copy to array %td in a new context", &to - arrays_.data());
+    schedule_.wait({&from, false});
+    schedule_.wait({&to, true});
+    const Counters before = Counters::now();
+    Device device{};
+    device.id = queues().all[0].id;
+    device.context = create(clCreateContext, nullptr, 1, &device.id, nullptr, nullptr);
+    device.queue = create(clCreateCommandQueue, device.context, device.id, 0);
+    cl_mem buffer = device.buffer(array_bytes, CL_MEM_COPY_HOST_PTR, from.data);
+    REQUIRE_CL(
+        clEnqueueReadBuffer(device.queue, buffer, CL_TRUE, 0, array_bytes, to.data, 0, nullptr, nullptr));
+    to.plain = from.plain;
+    REQUIRE_CL(clReleaseMemObject(buffer));
+    REQUIRE_CL(clReleaseCommandQueue(device.queue));
+    REQUIRE_CL(clReleaseContext(device.context));
+    deferred_in_passing += before.since().deferred;
+  }
+
+  void stall(const Device& device, size_t buffer) {
+    tell("  stall");
+    schedule_.note(device.queue, queues().stallers[buffer == apart].stall(device.queue), {});
+  }
+
+  void copy_to_image(const Device& device, const DeviceBytes& from) {
+    tell("  copy buffer 0 to the image");
+    DeviceBytes& to = buffers_[image];
+    constexpr size_t row = DeviceBytes::image_row_bytes;
+    const size_t zero[3] = {}, region[] = {words_in(row), array_bytes / row, 1};
+    schedule_.add(device.queue, false, {{to.memory, true}, {from.memory, false}}, [&](auto... events) {
+      return clEnqueueCopyBufferToImage(device.queue, from.memory, to.memory, 0, zero, region, events...);
     });
-    for (size_t row = 0; row < std::max<size_t>(rows, 1); ++row) {
-      uint8_t *const here = &host.plain[part.offset + row * pitch], *const there =
-                                                                        &buffer.plain[offset + row * pitch];
-      memcpy(up ? there : here, up ? here : there, row_bytes);
-    }
+    to.plain = from.plain;
   }
 
   void run_kernel(const Device& device, size_t number) {
     tell("  kernel");
-    Buffer& buffer = buffers_[number == read_only ? 0 : number];
+    DeviceBytes& buffer = buffers_[number];
     const size_t items = words_in(array_bytes);
     set_arguments(device.stir_kernel, buffer.memory);
     schedule_.add(device.queue, false, {{buffer.memory, true}}, [&](auto... events) {
@@ -171,7 +195,7 @@ class Preloaded final : public Machine {
     stir(buffer.plain);
   }
 
-  void fill_part(const Device& device, Buffer& buffer, Part part) {
+  void fill_part(const Device& device, DeviceBytes& buffer, Part part) {
     tell("  fill %zu+%zu", part.offset, part.size);
     const uint8_t value = noise(1)[0];
     schedule_.add(device.queue, false, {{buffer.memory, true}}, [&](auto... events) {
@@ -182,14 +206,14 @@ class Preloaded final : public Machine {
 
   void check_buffer(size_t number) {
     tell("  check buffer %zu", number);
-    const Buffer& buffer = buffers_[number];
+    const DeviceBytes& buffer = buffers_[number];
     schedule_.open_gate();
     schedule_.wait({buffer.memory, true});
-    expect_equal(contents(home_of(number), buffer.memory).data(), buffer.plain.data(), array_bytes);
+    buffer.check(home_of(number));
   }
 
   std::array<HostBytes, 3> arrays_;
-  std::array<Buffer, 4> buffers_{};
+  std::array<DeviceBytes, 5> buffers_;
   Schedule schedule_;
   size_t growth_ = 0;
 };
@@ -199,19 +223,21 @@ void check_preloaded(unsigned sequences) {
   check_sequences([]() -> std::unique_ptr<Machine> { return std::make_unique<Preloaded>(); },
                   under_lazy_policy() ? sequences : sequences / 4);
   REQUIRE_IF_LAZY(Counters::now().faults, >, 0);
-  REQUIRE_IF_LAZY(Counters::now().deferred, >, 0);
+  Transfer::require_all_kinds_deferred();
+  REQUIRE_IF_LAZY(deferred_apart, >, 0);
+  REQUIRE_IF_LAZY(deferred_in_passing, >, 0);
 }
 
 }  // namespace
 
 CASE(preloaded, equals_plain_bytes, .modes = ~(mode::linked | mode::auto_gpu),
      .environment = "GPUVM_AUDIT=1;POCL_DEVICES=pthread pthread", .timeout_seconds = 300) {
-  check_preloaded(400);
+  check_preloaded(320);
 }
 
 CASE(preloaded, equals_plain_bytes_when_evicting, .modes = ~(mode::linked | mode::auto_gpu),
      .environment = "GPUVM_AUDIT=1;GPUVM_DEVICE_BUDGET=600K", .timeout_seconds = 300) {
-  check_preloaded(200);
+  check_preloaded(160);
   REQUIRE_IF_LAZY(Counters::now().evictions, >, 0);
 }
 
@@ -219,7 +245,7 @@ CASE(preloaded, equals_plain_bytes_on_a_discrete_gpu, .modes = ~mode::linked, .e
      .timeout_seconds = 300) {
   mock_gpu::choose();
   array_bytes = 2304 * KiB;
-  check_preloaded(under_lazy_policy() ? 20 : 80);
+  check_preloaded(under_lazy_policy() ? 20 : 64);
 }
 
 }  // namespace model

@@ -13,6 +13,10 @@ cl_context context_of(cl_command_queue queue) {
 
 }  // namespace
 
+bool is_in_order(cl_command_queue queue) {
+  return !info<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
+}
+
 bool Schedule::Command::conflicts(const Uses& others) const {
   for (const Use& use : uses)
     for (const Use& other : others)
@@ -22,7 +26,7 @@ bool Schedule::Command::conflicts(const Uses& others) const {
 }
 
 std::vector<cl_event> Schedule::waits_for(cl_command_queue queue, const Uses& uses) {
-  const bool in_order = !info<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
+  const bool in_order = is_in_order(queue);
   std::vector<cl_event> waits;
   for (Command& command : commands_) {
     if (!command.conflicts(uses) || (in_order && command.queue == queue)) continue;

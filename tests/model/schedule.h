@@ -12,6 +12,8 @@ struct Use {
   Part part{0, SIZE_MAX};
 };
 
+bool is_in_order(cl_command_queue queue);
+
 class Schedule {
  public:
   using Uses = std::vector<Use>;

@@ -103,8 +103,6 @@ cl_int wait_in_driver(Function function, Arguments... arguments) {
   return call_postponing(collector_signals, function, arguments...);
 }
 
-inline void catch_up_on_callbacks() {}
-
 // For a call that may compile, or run a callback. A collector cannot wait for either.
 template <class Function, class... Arguments>
 auto call_collectable(Function function, Arguments... arguments) {

@@ -19,7 +19,7 @@ cl_event create_user_event(cl_context context, cl_int* error) {
   ++unset_user_events;
   engine::before_user_event();
   // A marker behind the new event could fail while the commands that it stands for go on.
-  pending_io::fences_of({});
+  pending_io::give_fences();
   cl_event event = pass<&Api::clCreateUserEvent>(context, error);
   if (event)
     known_events.add(event, {1, true, CL_COMMAND_USER, {}, {}});

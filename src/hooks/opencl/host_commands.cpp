@@ -89,10 +89,10 @@ void* allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t bytes, cl_
   return memory;
 }
 
-void note_mapped(cl_mem memory, cl_map_flags flags, Range bytes) {
+void note_mapped(cl_mem memory, Range bytes) {
   if (!host_ptr::contains(memory)) note_drivers_memory(bytes);
   if (front_end && !in_forked_child) reach::note_mapping(memory);
-  if (flags != CL_MAP_READ) versions::note_write(memory);
+  versions::begin_sharing(memory);
 }
 
 void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,
@@ -102,7 +102,7 @@ void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map
   const InQueue enqueuing(queue);
   void* view = call_creating(error, api(queue).clEnqueueMapBuffer, queue, buffer, blocking, flags, offset,
                              bytes, wait_count, waits, event);
-  if (view) note_mapped(buffer, flags, Range::of(view, bytes));
+  if (view) note_mapped(buffer, Range::of(view, bytes));
   if (view && blocking && flags & CL_MAP_WRITE)
     host_ptr::after_blocking_write_map(buffer, Range::of(view, bytes));
   return view;
@@ -116,7 +116,7 @@ void* map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_map_f
   void* view = call_creating(error, api(queue).clEnqueueMapImage, queue, image, blocking, flags, origin, region,
                              row_pitch, slice_pitch, wait_count, waits, event);
   if (view)
-    note_mapped(image, flags,
+    note_mapped(image,
                 opencl::layout_of(image, view, region, *row_pitch, slice_pitch ? *slice_pitch : 0).span());
   return view;
 }
@@ -128,7 +128,7 @@ cl_int unmap(cl_command_queue queue, cl_mem memory, void* view, cl_uint wait_cou
   const cl_int error =
       pass_command<&Api::clEnqueueUnmapMemObject>(queue, memory, view, wait_count, waits, event);
   if (error != CL_SUCCESS) return error;
-  versions::note_write(memory);
+  versions::end_sharing(memory);
   if (!in_forked_child) reach::note_unmapping(memory);
   return error;
 }

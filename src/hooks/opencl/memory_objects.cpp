@@ -78,6 +78,12 @@ cl_mem note_new(cl_mem memory) {
   return memory;
 }
 
+// For an object that may belong to another API too.
+cl_mem note_external(cl_mem memory) {
+  if (memory) versions::begin_sharing(memory);
+  return memory;
+}
+
 struct Creation {
   cl_context context;
   cl_mem_flags flags;
@@ -146,10 +152,11 @@ struct BufferMaker {
     const bool regular = ((!properties || !*properties) && ...);
     const Creation creation{context,       flags,   host,  HostLayout::of_bytes(host, bytes),
                             Shape::linear, regular, error, __builtin_return_address(0)};
-    return create_object(creation, [&](cl_mem_flags with_flags, void* with_host, cl_int* with_error) {
+    cl_mem buffer = create_object(creation, [&](cl_mem_flags with_flags, void* with_host, cl_int* with_error) {
       return call_creating(with_error, api(context).*entry, context, properties..., with_flags, bytes,
                            with_host);
     });
+    return regular ? buffer : note_external(buffer);
   }
 };
 
@@ -228,7 +235,7 @@ cl_mem create_sub_buffer(cl_mem buffer, cl_mem_flags flags, cl_buffer_create_typ
 
 template <auto entry, class... Rest>
 cl_mem create_without_host(cl_context context, Rest... rest) {
-  return note_new(pass<entry>(context, rest...));
+  return note_external(pass<entry>(context, rest...));
 }
 
 template <auto... entries>

@@ -55,7 +55,7 @@ template <auto entry, class Object>
 cl_int release(Object object) {
   const SignalsPostponed postponed(collector_signals);
   // No marker can be enqueued afterwards.
-  if constexpr (std::is_same_v<Object, cl_command_queue>) pending_io::fences_of({.queue = object});
+  if constexpr (std::is_same_v<Object, cl_command_queue>) pending_io::give_fences(object);
   if (front_end) front_end->on_release(context_of(object));
   before_dropping_reference(object);
   return pass<entry>(object);

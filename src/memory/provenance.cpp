@@ -2,6 +2,7 @@
 
 #include "memory/heap_blocks.h"
 #include "memory/page_set.h"
+#include "memory/proc_views.h"
 #include "memory/release.h"
 #include "memory/static_data.h"
 #include "signals/segv_mask.h"
@@ -64,8 +65,7 @@ void record_restricted(Range pages) { bar(restricted, pages); }
 void record_writable(Range pages) { restricted.erase(pages); }
 
 bool is_anonymous(Range pages) { return anonymous.contains(pages); }
-bool is_restricted(Range pages) { return restricted.overlaps(pages); }
-bool is_barred(Range pages) { return excluded.overlaps(pages) || is_restricted(pages); }
+bool is_barred(Range pages) { return excluded.overlaps(pages) || restricted.overlaps(pages); }
 
 bool is_ordinary(Range pages) {
   return !excluded.overlaps(pages) && (is_anonymous(pages) || heap_blocks.around(pages.begin).contains(pages));
@@ -73,7 +73,7 @@ bool is_ordinary(Range pages) {
 
 bool is_trackable(Range bytes) {
   segv_mask::repair();  // a longjmp out of an early handler leaves SIGSEGV really blocked
-  if (bytes.empty() || is_barred(bytes.inner(page_bytes))) return false;
+  if (bytes.empty() || is_barred(bytes.inner(page_bytes)) || is_view_open()) return false;
   if (is_anonymous(bytes.outer(page_bytes))) return !is_on_this_stack(bytes, {});
   const Range block = heap_blocks.around(bytes.begin);
   if (!block.empty()) return block.contains(bytes) && !is_on_this_stack(bytes, block);

@@ -30,7 +30,6 @@ void record_restricted(Range pages);
 void record_writable(Range pages);
 
 bool is_anonymous(Range pages);
-bool is_restricted(Range pages);
 
 // Whether any of the pages is excluded or restricted.
 bool is_barred(Range pages);

@@ -5,7 +5,10 @@
 #include <sys/time.h>
 #include <utime.h>
 
+#include <cstdio>
+
 #include "guard/buffers.h"
+#include "memory/proc_views.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -18,33 +21,51 @@ bool takes_structure(int command) {
          (command >= F_GET_RW_HINT && command <= F_SET_FILE_RW_HINT);
 }
 
+template <class Rules>
+Word open_descriptor(Call& call) {
+  const Word descriptor = with_buffers_held<Rules>(call);
+  if (!is_own_call()) note_opened(as_int(descriptor));
+  return descriptor;
+}
+
+template <class Rules>
+Word open_stream(Call& call) {
+  const Word stream = with_buffers_held<Rules>(call);
+  if (stream && !is_own_call()) note_opened(as_pointer<FILE>(stream)->_fileno);
+  return stream;
+}
+
 }  // namespace
 
-BOTH(open, text(a));
-LIKE(open64, open);
-LIKE(__open, open);
-LIKE(__open64, open);
-LIKE(__open_2, open);
-LIKE(__open64_2, open);
-BOTH(openat, text(b));
-LIKE(openat64, openat);
-LIKE(__openat_2, openat);
-LIKE(__openat64_2, openat);
-BOTH(openat2, text(b), in(c, d));
-BOTH(creat, text(a));
-LIKE(creat64, creat);
+GPUVM_RULES(open, text(a))
+GPUVM_RULES(openat, text(b))
+GPUVM_RULES(openat2, text(b), in(c, d))
+
+GUARD_BOTH(open, open_descriptor<Rules_open>);
+GUARD_FUNCTION(open64, open_descriptor<Rules_open>);
+GUARD_FUNCTION(__open, open_descriptor<Rules_open>);
+GUARD_FUNCTION(__open64, open_descriptor<Rules_open>);
+GUARD_FUNCTION(__open_2, open_descriptor<Rules_open>);
+GUARD_FUNCTION(__open64_2, open_descriptor<Rules_open>);
+GUARD_BOTH(openat, open_descriptor<Rules_openat>);
+GUARD_FUNCTION(openat64, open_descriptor<Rules_openat>);
+GUARD_FUNCTION(__openat_2, open_descriptor<Rules_openat>);
+GUARD_FUNCTION(__openat64_2, open_descriptor<Rules_openat>);
+GUARD_BOTH(openat2, open_descriptor<Rules_openat2>);
+GUARD_BOTH(creat, open_descriptor<Rules_open>);
+GUARD_FUNCTION(creat64, open_descriptor<Rules_open>);
 BOTH(memfd_create, text(a));
 BOTH(name_to_handle_at, text(b), unsized(c), out<int>(d));
 BOTH(open_by_handle_at, unsized(b));
-LIKE(fopen, open);
-LIKE(fopen64, open);
-LIKE(_IO_fopen, open);
-LIKE(_IO_file_fopen, openat);
-LIKE(_IO_file_open, openat);
-LIKE(freopen, open);
-LIKE(freopen64, open);
-LIKE(setmntent, open);
-LIKE(__setmntent, open);
+GUARD_FUNCTION(fopen, open_stream<Rules_open>);
+GUARD_FUNCTION(fopen64, open_stream<Rules_open>);
+GUARD_FUNCTION(_IO_fopen, open_stream<Rules_open>);
+GUARD_FUNCTION(_IO_file_fopen, open_stream<Rules_openat>);
+GUARD_FUNCTION(_IO_file_open, open_stream<Rules_openat>);
+GUARD_FUNCTION(freopen, open_stream<Rules_open>);
+GUARD_FUNCTION(freopen64, open_stream<Rules_open>);
+GUARD_FUNCTION(setmntent, open_stream<Rules_open>);
+GUARD_FUNCTION(__setmntent, open_stream<Rules_open>);
 BOTH(fcntl, if (takes_structure(as_int(b))) unsized(c));
 LIKE(fcntl64, fcntl);
 LIKE(__fcntl, fcntl);

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-#include <cerrno>
 #include <cstring>
 #include <span>
 
@@ -12,37 +11,13 @@
 #include "memory/provenance.h"
 #include "memory/registry.h"
 
-extern "C" void* __libc_stack_end;
-
 namespace gpuvm::guard {
 namespace {
 
 constexpr size_t most_vectors = UIO_MAXIOV;
 constexpr size_t longest_text = 128 * KiB;  // of an argument to exec
 
-// Saves a system call for the commonest place. A thread's stack ends just below its control block.
-bool is_in_callers_frames(Range bytes) {
-  constexpr size_t surely_one_stack = 256 * KiB;
-  const Address frame = address_of(__builtin_frame_address(0));
-  return std::ranges::any_of(std::array{__builtin_thread_pointer(), __libc_stack_end}, [&](void* top) {
-    const Range frames{frame, address_of(top)};
-    return frames.size() < surely_one_stack && frames.contains(bytes);
-  });
-}
-
-// Linux reads the set before it looks at the invalid `how`.
-bool is_page_readable(Address page) {
-  return os::sys(SYS_rt_sigprocmask, -1, page + sizeof(uint64_t), nullptr, sizeof(uint64_t)) != -EFAULT;
-}
-
 }  // namespace
-
-bool is_readable(Range bytes) {
-  if (is_in_callers_frames(bytes)) return true;
-  for (Address page = align_down(bytes.begin, page_bytes); page < bytes.end; page += page_bytes)
-    if (!is_page_readable(page)) return false;
-  return !bytes.empty();
-}
 
 // Page by page: guessing a length would fetch a neighbouring array, perhaps on a driver's thread.
 void settle_text(Word text) {
@@ -68,20 +43,27 @@ void settle_texts(Word array) {
 
 Buffers::Use Buffers::sent_with(Word flags) { return flags & MSG_ZEROCOPY ? kept : sent; }
 
+void Buffers::keep(Word address, size_t size) {
+  if (address && !is_own_call()) exclude(bytes_at(address, size));
+}
+
 void Buffers::buffer(Word address, size_t size, Use use) {
-  if (use == kept) exclude(bytes_at(address, size));
+  if (use == kept) keep(address, size);
   access_.add(bytes_at(address, size), use == received ? Access::write : Access::read);
 }
 
 void Buffers::vectors(Word array, Word count, Use use) {
   if (count > most_vectors) return;  // Linux refuses them
-  if (const auto* first = peek<const iovec>(array, count))
+  if (const auto* first =
+          use == kept ? peek<const iovec>(array, count) : peek_to_hold<const iovec>(array, count))
     for (const iovec& vector : std::span(first, count))
       buffer(address_of(vector.iov_base), vector.iov_len, use);
 }
 
 void Buffers::message(Word header, Use use) {
-  const auto* parts = peek<const msghdr>(header, 1, use == received ? Access::write : Access::read);
+  const auto* parts =
+      use == kept ? peek<const msghdr>(header)
+                  : peek_to_hold<const msghdr>(header, 1, use == received ? Access::write : Access::read);
   if (!parts) return;
   const Use copied = use == kept ? sent : use;
   if (parts->msg_name) buffer(address_of(parts->msg_name), parts->msg_namelen, copied);
@@ -96,7 +78,7 @@ void Buffers::messages(Word headers, Word count, Use use) {
 }
 
 void Buffers::out_sized_by(Word address, Word size_address) {
-  if (const auto* size = peek<socklen_t>(size_address, 1, Access::write)) out<char>(address, *size);
+  if (const auto* size = peek_to_hold<socklen_t>(size_address, 1, Access::write)) out<char>(address, *size);
 }
 
 // The guess applies only inside an array, so that it never makes a driver's thread fetch a neighbour.

@@ -6,12 +6,10 @@
 #include <csignal>
 
 #include "guard/call.h"
+#include "guard/readable.h"
 #include "memory/settle.h"
 
 namespace gpuvm::guard {
-
-// Whether a guard can read these settled bytes. A bad pointer must reach Linux and give EFAULT.
-bool is_readable(Range bytes);
 
 // Settles a string. It needs no hold: Linux copies it at once, and uploads leave it readable.
 void settle_text(Word text);
@@ -23,6 +21,8 @@ void settle_texts(Word array);
 class Buffers : public Call {
  public:
   explicit Buffers(const Call& call) : Call(call) {}
+
+  Word forward() const { return access_.has_slots() ? forward_holding() : Call::forward(); }
 
   void in(Word address, size_t size) { access_.add(bytes_at(address, size), Access::read); }
   void out(Word address, size_t size) { access_.add(bytes_at(address, size), Access::write); }
@@ -45,6 +45,23 @@ class Buffers : public Call {
     access_.add(bytes, access);
     return is_readable(bytes) ? as_pointer<Item>(address) : nullptr;
   }
+
+  // As peek, for items that libc's function touches itself, so that a bad pointer is a crash anyway.
+  template <class Item>
+  Item* peek_like_libc(Word address, size_t count = 1, Access access = Access::read) {
+    if (number != no_number) return peek<Item>(address, count, access);
+    if (address) access_.add(bytes_at(address, count * sizeof(Item)), access);
+    return as_pointer<Item>(address);
+  }
+
+  // As peek, for items that only lead to further buffers. Null too if nobody could protect those meanwhile.
+  template <class Item>
+  Item* peek_to_hold(Word address, size_t count = 1, Access access = Access::read) {
+    return runtime_in_use || !__libc_single_threaded ? peek<Item>(address, count, access) : nullptr;
+  }
+
+  // Memory that Linux or libc goes on using after the call. It may be null.
+  static void keep(Word address, size_t size);
 
   static void text(Word address) {
     if (runtime_in_use.load(std::memory_order_relaxed)) settle_text(address);
@@ -71,6 +88,9 @@ class Buffers : public Call {
   void signal_set(Word& argument);
 
  private:
+  // In jumps.cpp, as the frame by which an unwinder ends the hold.
+  [[gnu::noinline]] Word forward_holding() const;
+
   HostAccess access_;
   sigset_t signals_;
 };

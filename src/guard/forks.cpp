@@ -9,23 +9,23 @@
 #include "guard/buffers.h"
 #include "guard/stacks.h"
 #include "memory/lifecycle.h"
+#include "os/sandbox.h"
+#include "os/thread.h"
 #include "signals/program_segv.h"
 
 namespace gpuvm::guard {
 namespace {
 
-constinit std::atomic<long> own_process = 0;
+// A child that shares the memory of this thread may be running in its place.
+constinit thread_local bool has_shared_memory = false;
 
 void note_new_process() {
-  own_process = os::sys(SYS_getpid);
+  has_shared_memory = false;
   ThreadRanges::keep_only_mine();
   program_segv::after_fork_in_child();
 }
 
-[[gnu::constructor]] void watch_forks() {
-  own_process = os::sys(SYS_getpid);
-  pthread_atfork(nullptr, nullptr, note_new_process);
-}
+[[gnu::constructor]] void watch_forks() { pthread_atfork(nullptr, nullptr, note_new_process); }
 
 void begin_child() {
   note_new_process();
@@ -44,11 +44,18 @@ Word copy_process(Call& call) {
   return child;
 }
 
+Word share_memory(Call& call, Word flags) {
+  if (!(flags & CLONE_THREAD)) has_shared_memory = true;
+  return call.forward();
+}
+
 // clone(function, stack, flags, argument, ...)
 Word clone_with_function(Call& call) {
   if (!call.a || !call.b) return call.forward();
   exclude_stack_below(call.b);
-  if (call.c & CLONE_VM) return call.forward();
+  if (call.c & (CLONE_PARENT_SETTID | CLONE_PIDFD)) Buffers::keep(call.e, sizeof(pid_t));
+  if (call.c & (CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID)) Buffers::keep(call.g, sizeof(pid_t));
+  if (call.c & CLONE_VM) return share_memory(call, call.c);
   int (*const start)(const Call*) = [](const Call* copied) {
     begin_child();
     return reinterpret_cast<int (*)(Word)>(copied->a)(copied->d);
@@ -59,25 +66,31 @@ Word clone_with_function(Call& call) {
   return copy_process(diverted);
 }
 
-Word clone_by_flags(Call& call) { return call.a & CLONE_VM ? call.forward() : copy_process(call); }
+Word clone_by_flags(Call& call) { return call.a & CLONE_VM ? share_memory(call, call.a) : copy_process(call); }
 
 Word clone_by_structure(Call& call) {
   Buffers held(call);
   held.in(call.a, call.b);
   const auto* flags = held.peek<const uint64_t>(call.a);
-  return !flags || *flags & CLONE_VM ? call.forward() : copy_process(call);
+  if (!flags) return call.forward();
+  return *flags & CLONE_VM ? share_memory(call, *flags) : copy_process(call);
 }
 
 }  // namespace
 
-bool is_vfork_child() { return own_process != 0 && own_process != os::sys(SYS_getpid); }
+// libc makes the number of a thread's clock from the id that it has noted, which in such a child is the
+// parent's.
+bool is_vfork_child() {
+  clockid_t clock = 0;
+  return has_shared_memory && !os::sandboxed && pthread_getcpuclockid(pthread_self(), &clock) == 0 &&
+         ~(clock >> 3) != os::thread_id();
+}
 
-// contexts.S calls these, then jumps to the function that they return. A ThreadRanges that the child took
-// for this thread would bear the child's id, and be given away when that ends.
+// contexts.S calls these, then jumps to the function that they return.
 GPUVM_SYMBOL(next_vfork, "vfork", no_number, nullptr);
 
 extern "C" Function gpuvm_before_vfork() {
-  ThreadRanges::mine();
+  has_shared_memory = true;
   return next_vfork.next();
 }
 extern "C" Function gpuvm_before___vfork() { return gpuvm_before_vfork(); }

@@ -5,14 +5,19 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <span>
+
 #include "guard/buffers.h"
 #include "guard/probes.h"
+#include "memory/heap_blocks.h"
+#include "memory/host_room.h"
 #include "memory/lifecycle.h"
 #include "memory/page_set.h"
 #include "memory/provenance.h"
 #include "memory/registry.h"
 #include "memory/release.h"
 #include "memory/static_data.h"
+#include "os/sandbox.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -29,17 +34,41 @@ Range pages_at(Word address, size_t size) {
 
 bool has_arrays(Range pages) { return runtime_in_use && !is_own_call() && !pages.empty() && is_tracked(pages); }
 
-void give_up(Range pages, bool surely_dying) {
-  if (!has_arrays(pages)) return;
-  if (surely_dying && pages.end < known_addresses.end)
+void give_up(Range pages) {
+  if (has_arrays(pages)) release(pages);
+}
+
+// Shadows yield before the call fails, or before the program touches more than there is.
+Word allocate(const Call& call, size_t touchable) {
+  const auto is_short = [](Word result) { return as_int(result) == -1 && errno == ENOMEM; };
+  return with_host_room(
+      touchable, [&] { return call.forward(); }, is_short);
+}
+
+// Linux refuses to cut a hole in a mapping at vm.max_map_count. Tries a few, as others may take some meanwhile.
+bool has_mappings_to_spare() {
+  constexpr size_t holes = 4, bytes = (2 * holes + 1) * page_bytes;
+  const long trial = os::sys(SYS_mmap, 0, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (trial < 0) return false;
+  // Unlike a hole, which another thread could fill, a change of protection leaves the pages ours to unmap.
+  size_t cut = 0;
+  while (cut < holes && os::sys(SYS_mprotect, trial + (2 * cut + 1) * page_bytes, page_bytes, PROT_READ) == 0)
+    ++cut;
+  os::sys(SYS_munmap, trial, bytes);
+  return cut == holes;
+}
+
+// For a call that takes the pages away, if its other arguments are good.
+void give_up_dying(Range pages) {
+  if (is_ordinary(pages) && has_mappings_to_spare())
     drop(pages);
   else
     release(pages);
 }
 
-// Tries an anonymous mapping at another address.
+// Tries an anonymous mapping at another address. Huge pages would also need this one aligned.
 bool would_map(const Call& call) {
-  if (!(call.d & MAP_ANONYMOUS)) return false;
+  if ((call.d & (MAP_ANONYMOUS | MAP_HUGETLB)) != MAP_ANONYMOUS) return false;
   const long trial = os::sys(SYS_mmap, 0, call.b, call.c, call.d & ~(MAP_FIXED | MAP_POPULATE), call.e, call.f);
   if (trial >= 0) os::sys(SYS_munmap, trial, call.b);
   return trial >= 0;
@@ -49,8 +78,8 @@ Word map(Call& call) {
   const int flags = as_int(call.d);
   const Range replaced =
       (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == MAP_FIXED ? pages_at(call.a, call.b) : Range{};
-  if (has_arrays(replaced)) give_up(replaced, would_map(call));
-  const Word address = call.forward();
+  if (has_arrays(replaced)) (would_map(call) ? give_up_dying : release)(replaced);
+  const Word address = allocate(call, call.c & PROT_WRITE ? call.b : 0);
   if (address == failure) return address;
   const Range pages = pages_at(address, call.b);
   constexpr int telling = MAP_TYPE | MAP_ANONYMOUS | MAP_STACK | MAP_GROWSDOWN | MAP_HUGETLB | MAP_LOCKED;
@@ -62,20 +91,28 @@ Word map(Call& call) {
 
 Word unmap(Call& call) {
   const Range pages = pages_at(call.a, call.b);
-  if (pages.end < known_addresses.end) forget_anonymous(pages);
-  give_up(pages, true);
-  return call.forward();
+  if (!known_addresses.contains(pages)) {
+    give_up(pages);
+    return call.forward();
+  }
+  const bool was_anonymous = is_anonymous(pages);
+  if (has_arrays(pages)) give_up_dying(pages);
+  forget_anonymous(pages);
+  const Word result = call.forward();
+  if (as_int(result) != 0 && was_anonymous) remember_anonymous(pages);
+  return result;
 }
 
 Word remap(Call& call) {
   const Range before = pages_at(call.a, call.b);
   const bool to_chosen_address = call.d & MREMAP_FIXED;
-  const bool plain = !before.empty() && is_anonymous(before) && !is_barred(before);
-  forget_anonymous(before);
-  give_up(before, false);
-  if (to_chosen_address) give_up(pages_at(call.e, call.c), false);
-  const Word address = call.forward();
-  if (plain && (address == failure || call.d & MREMAP_DONTUNMAP)) record_anonymous(before, true);
+  const bool was_anonymous = !before.empty() && is_anonymous(before);
+  const bool plain = was_anonymous && !is_barred(before);
+  if (known_addresses.contains(before)) forget_anonymous(before);
+  give_up(before);
+  if (to_chosen_address) give_up(pages_at(call.e, call.c));
+  const Word address = allocate(call, call.c - std::min(call.b, call.c));
+  if (was_anonymous && (address == failure || call.d & MREMAP_DONTUNMAP)) remember_anonymous(before);
   if (address == failure) return address;
   const Range after = pages_at(address, call.c);
   if (!plain || !record_anonymous(after, true)) record_foreign(after, to_chosen_address);
@@ -86,8 +123,8 @@ Word protect(Call& call) {
   const Range pages = pages_at(call.a, call.b);
   const bool plain = as_int(call.c) == read_write;
   if (!plain) record_restricted(pages);
-  give_up(pages, false);
-  const Word result = call.forward();
+  give_up(pages);
+  const Word result = call.c & PROT_WRITE ? allocate(call, call.b) : call.forward();
   if (plain && as_int(result) == 0) record_writable(pages);
   return result;
 }
@@ -98,7 +135,7 @@ Word exclude_pages(Call& call) {
 }
 
 Word release_pages(Call& call) {
-  give_up(pages_at(call.a, call.b), false);
+  give_up(pages_at(call.a, call.b));
   return call.forward();
 }
 
@@ -115,28 +152,59 @@ Word advise_mappings(Call& call) {
   return call.forward();
 }
 
-Word advise(Call& call) {
-  const Range pages = pages_at(call.a, call.b);
-  switch (as_int(call.c)) {
+enum class Effect : uint8_t { none, on_mappings, zeroes, on_bytes, lasting };
+
+Effect effect_of(Word advice) {
+  switch (as_int(advice)) {
     case MADV_NORMAL ... MADV_SEQUENTIAL:
     case MADV_DOFORK:
     case MADV_MERGEABLE ... MADV_DODUMP:
-    case MADV_KEEPONFORK: return advise_mappings(call);
+    case MADV_KEEPONFORK: return Effect::on_mappings;
     case MADV_WILLNEED:
     case MADV_COLD:
     case MADV_PAGEOUT:
-    case collapse: return call.forward();
+    case collapse: return Effect::none;
     case MADV_DONTNEED:
-    case dont_need_locked:
-      // It stops at a locked page, and a linked array may lie in a shared mapping, which keeps its bytes.
-      if (has_arrays(pages)) give_up(pages, linked_array_count == 0 && !is_barred(pages));
-      return call.forward();
+    case dont_need_locked: return Effect::zeroes;
     case MADV_FREE:
     case MADV_REMOVE:
     case populate_read:
-    case populate_write: return release_pages(call);
-    case identify_advice: identify(as_pointer<const void*>(call.a)); return 0;
-    default: return exclude_pages(call);
+    case populate_write: return Effect::on_bytes;
+    default: return Effect::lasting;
+  }
+}
+
+Word advise(Call& call) {
+  if (as_int(call.c) == identify_advice) {
+    identify(as_pointer<const void*>(call.a));
+    return 0;
+  }
+  switch (effect_of(call.c)) {
+    case Effect::none: break;
+    case Effect::on_mappings: return advise_mappings(call);
+    case Effect::zeroes:
+      // It stops at a locked or sealed page, and a shared mapping keeps its bytes.
+      if (const Range pages = pages_at(call.a, call.b); has_arrays(pages))
+        (is_ordinary(pages) && !is_barred(pages) ? drop : release)(pages);
+      break;
+    case Effect::on_bytes: return release_pages(call);
+    case Effect::lasting: return exclude_pages(call);
+  }
+  return call.forward();
+}
+
+// Nothing is dropped, since the descriptor may be another process's, and the call may stop half way.
+void advise_process(Buffers& call, Word vectors, size_t count, Effect effect) {
+  if (count > UIO_MAXIOV) return;
+  const auto* first = effect == Effect::lasting ? call.peek<const iovec>(vectors, count)
+                                                : call.peek_to_hold<const iovec>(vectors, count);
+  if (!first || effect == Effect::none) return;
+  for (const iovec& vector : std::span(first, count)) {
+    const Range pages = pages_at(address_of(vector.iov_base), vector.iov_len);
+    if (effect == Effect::lasting)
+      Buffers::keep(pages.begin, pages.size());
+    else
+      give_up(pages);
   }
 }
 
@@ -144,7 +212,7 @@ Word advise(Call& call) {
 Word advise_posix(Call& call) { return as_int(call.c) == POSIX_MADV_DONTNEED ? call.forward() : advise(call); }
 
 Word lock_all(Call& call) {
-  give_up(known_addresses, false);
+  give_up(known_addresses);
   const Word result = call.forward();
   if (as_int(result) == 0) step_down("the program locks all its memory");
   return result;
@@ -153,26 +221,33 @@ Word lock_all(Call& call) {
 Address program_break() { return os::sys(SYS_brk, 0); }
 
 Word set_break(Call& call) {
-  if (runtime_in_use && call.a != 0) give_up({call.a, program_break()}, false);
-  return call.forward();
+  if (call.a == 0 || !runtime_in_use || os::sandboxed) return call.forward();
+  const Address before = program_break();
+  give_up({call.a, before});
+  return allocate(call, Range{before, call.a}.size());
 }
 
 Word move_break(Call& call) {
-  if (runtime_in_use && static_cast<intptr_t>(call.a) < 0)
-    give_up({program_break() + call.a, program_break()}, false);
+  if (static_cast<intptr_t>(call.a) >= 0) return allocate(call, call.a);
+  if (any_arrays()) give_up({program_break() + call.a, program_break()});
   return call.forward();
 }
 
+// Only a system call tells the segment's size. Without one, all that is older and lies above may be under it.
 Word attach_segment(Call& call) {
-  shmid_ds segment{};
-  if (call.b != 0 && os::sys(SYS_shmctl, call.a, IPC_STAT, &segment) == 0)
-    exclude(bytes_at(align_down(call.b, page_bytes), segment.shm_segsz));
-  return call.forward();
+  const Address begin = align_down(call.b, page_bytes);
+  if (begin == 0) return allocate(call, 0);
+  if (shmid_ds segment{}; !runtime_in_use || os::sandboxed) {
+    if (call.c & SHM_REMAP || !heap_blocks.around(begin).empty()) exclude({begin, known_addresses.end});
+  } else if (os::sys(SYS_shmctl, call.a, IPC_STAT, &segment) == 0) {
+    exclude(bytes_at(begin, segment.shm_segsz));
+  }
+  return allocate(call, 0);
 }
 
 // Only a linked array can lie in a segment, and only Linux knows where it ends.
 Word detach_segment(Call& call) {
-  if (linked_array_count != 0) give_up({call.a, known_addresses.end}, false);
+  if (linked_array_count != 0) give_up({call.a, known_addresses.end});
   return call.forward();
 }
 
@@ -199,7 +274,7 @@ GUARD_BOTH(pkey_mprotect, protect_with_key);
 GUARD_BOTH(mseal, exclude_pages);
 GUARD_BOTH(madvise, advise);
 GUARD_FUNCTION(posix_madvise, advise_posix);
-BOTH(process_madvise, in<iovec>(b, c));
+BOTH(process_madvise, advise_process(*this, b, c, effect_of(d)));
 GUARD_BOTH(mlock, exclude_pages);
 GUARD_BOTH(mlock2, exclude_pages);
 GUARD_BOTH(mlockall, lock_all);

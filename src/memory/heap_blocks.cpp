@@ -11,9 +11,14 @@ void HeapBlocks::insert(Range block) {
                                     std::memory_order_release);
 }
 
-Range HeapBlocks::erase(Address start) {
+Range HeapBlocks::starting_at(Address start) const {
   const Range block = starting_in(align_down(start, smallest));
-  if (block.empty() || block.begin != start) return {};
+  return block.begin == start ? block : Range{};
+}
+
+Range HeapBlocks::erase(Address start) {
+  const Range block = starting_at(start);
+  if (block.empty()) return {};
   (*table_.find(start))[index(start)].store(0, std::memory_order_release);
   return block;
 }

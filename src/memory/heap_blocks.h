@@ -14,6 +14,7 @@ class HeapBlocks {
 
   // Returns the block that started there, or an empty range.
   Range erase(Address start);
+  Range starting_at(Address start) const;  // likewise
 
   // All that free() pays for a small block. Seldom wrong, and never when it says no.
   bool may_start_at(Address address) const {

@@ -6,4 +6,7 @@ namespace gpuvm {
 
 [[nodiscard]] bool start_housekeeper();
 
+// Before a seccomp filter that binds every thread. It makes no system call afterwards, but to sleep.
+void stop_housekeeper();
+
 }  // namespace gpuvm

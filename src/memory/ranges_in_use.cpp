@@ -1,63 +1,61 @@
 #include "memory/ranges_in_use.h"
 
-#include <cerrno>
+#include <pthread.h>
 
-#include "os/arena.h"
+#include "memory/record_pool.h"
 #include "os/pages.h"
-#include "os/signals.h"
-#include "os/thread.h"
 
 namespace gpuvm {
 namespace {
 
-// Records are never freed. One whose thread has ended is found out by its id, as no destructor is safe to
-// register from a signal handler.
+// Records are never freed, but pass from a thread that has ended to a new one.
 constinit std::atomic<ThreadRanges*> all_threads;
 
-bool has_ended(pid_t thread) { return os::sys(SYS_tgkill, os::sys(SYS_getpid), thread, 0) == -ESRCH; }
-
-void retire_if_ended(ThreadRanges& record) {
-  constexpr pid_t retiring = -1;
-  pid_t owner = record.owner;
-  if (owner <= 0 || !has_ended(owner) || !record.owner.compare_exchange_strong(owner, retiring)) return;
+void vacate(ThreadRanges& record) {
   record.size = 0;
   record.linger({});
-  record.owner = 0;
+  record.taken = false;
 }
 
-ThreadRanges* take_vacant(pid_t self) {
+ThreadRanges* take_record() {
   for (ThreadRanges* record = all_threads; record; record = record->next)
-    if (pid_t vacant = 0; record->owner == 0 && record->owner.compare_exchange_strong(vacant, self))
-      return record;
-  return nullptr;
-}
-
-// A page of fresh records; the arena's lock could be held across a fork that the runtime has not seen.
-bool add_vacant_records() {
-  const size_t count = 4 * os::page_size() / sizeof(ThreadRanges);
-  auto* records = static_cast<ThreadRanges*>(os::map(count * sizeof(ThreadRanges)));
-  if (!records) return false;
-  for (size_t index = 0; index + 1 < count; ++index) records[index].next = &records[index + 1];
-  ThreadRanges*& last_next = records[count - 1].next;
-  last_next = all_threads;
-  while (!all_threads.compare_exchange_weak(last_next, records)) {
+    if (!record->taken && !record->taken.exchange(true)) return record;
+  auto* fresh = static_cast<ThreadRanges*>(allocate_record(sizeof(ThreadRanges)));
+  if (!fresh) return nullptr;
+  fresh->taken = true;
+  fresh->next = all_threads;
+  while (!all_threads.compare_exchange_weak(fresh->next, fresh)) {
   }
-  return true;
+  return fresh;
 }
 
 }  // namespace
 
+// It is made early, since libc sets the first 32 keys with no lock or allocation, as a signal handler needs.
+std::optional<pthread_key_t> ThreadRanges::exit_key() {
+  constexpr pthread_key_t none = -1;
+  static constinit std::atomic<pthread_key_t> key = none;
+  const auto at_exit = [](void*) {
+    if (ThreadRanges* record = own_.exchange(nullptr)) vacate(*record);
+  };
+  if (pthread_key_t fresh = none, known = none;
+      key == none && pthread_key_create(&fresh, at_exit) == 0 && !key.compare_exchange_strong(known, fresh))
+    pthread_key_delete(fresh);
+  return key == none ? std::nullopt : std::optional(key.load());
+}
+
+[[gnu::constructor]] static void make_exit_key() { ThreadRanges::exit_key(); }
+
 ThreadRanges& ThreadRanges::adopt() {
-  const os::SignalsBlocked blocked;
-  const pid_t self = os::thread_id();
-  if (!own_) own_ = take_vacant(self);
-  if (!own_)
-    for (ThreadRanges* record = all_threads; record; record = record->next) retire_if_ended(*record);
-  while (!own_ && !(own_ = take_vacant(self))) {
-    static constinit thread_local ThreadRanges unlisted{};
-    if (!add_vacant_records()) return unlisted;
+  static constinit thread_local ThreadRanges unlisted{};
+  ThreadRanges* record = take_record();
+  if (!record) return unlisted;
+  if (ThreadRanges* by_handler = nullptr; !own_.compare_exchange_strong(by_handler, record)) {
+    vacate(*record);
+    return *by_handler;
   }
-  return *own_;
+  if (const std::optional<pthread_key_t> key = exit_key()) pthread_setspecific(*key, record);
+  return *record;
 }
 
 void ThreadRanges::widen_last(Range bytes) {
@@ -69,24 +67,21 @@ void ThreadRanges::widen_last(Range bytes) {
 }
 
 void ThreadRanges::keep_only_mine() {
-  if (own_) own_->owner = os::thread_id();
+  for (ThreadRanges* record = all_threads; record; record = record->next)
+    if (record != own_) vacate(*record);
 }
 
 Range part_in_use(Range pages, Access at_least) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   Range hull;
+  const auto add = [&](Range bytes) {
+    if (!bytes.empty()) hull = hull.hull(bytes.outer(os::page_size()).clip(pages));
+  };
   for (ThreadRanges* record = all_threads; record; record = record->next) {
-    const Range lingering =
-        Range{record->lingering_begin, record->lingering_end}.outer(os::page_size()).clip(pages);
-    if (!lingering.empty()) retire_if_ended(*record);
-    if (record->lingering_end) hull = hull.hull(lingering);
-    for (unsigned index = 0; index < record->size; ++index) {
-      const ThreadRanges::Slot& slot = record->slots[index];
-      const Range part = Range{slot.begin, slot.end}.outer(os::page_size()).clip(pages);
-      if (part.empty() || slot.access < at_least) continue;
-      retire_if_ended(*record);  // it may have been cancelled inside the call
-      if (index < record->size) hull = hull.hull(part);
-    }
+    add({record->lingering_begin, record->lingering_end});
+    for (unsigned index = 0; index < record->size; ++index)
+      if (const ThreadRanges::Slot& slot = record->slots[index]; slot.access >= at_least)
+        add({slot.begin, slot.end});
   }
   return hull;
 }

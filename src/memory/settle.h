@@ -24,6 +24,8 @@ class HostAccess {
     settle(bytes, access);
   }
 
+  bool has_slots() const { return in_use_.has_slots(); }
+
  private:
   RangesInUse in_use_;
 };

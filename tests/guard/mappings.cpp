@@ -207,3 +207,52 @@ CASE(pages, advised_during_a_scan_stay_one_mapping) {
   }
   REQUIRE_IF_LAZY(Counters::now().deferred, ==, 12);
 }
+
+CASE(pages, advised_through_a_descriptor, .modes = mode::plain | mode::lazy_remap) {
+  const Mapped scene;
+  const long self = syscall(SYS_pidfd_open, getpid(), 0);
+  const iovec lower{scene.words.data(), array_bytes / 2};
+  scene.defer(1);
+  REQUIRE_MOVES_AT_MOST(0, syscall(SYS_process_madvise, self, &lower, 1, MADV_COLD, 0));
+  if (syscall(SYS_process_madvise, self, &lower, 1, MADV_DONTNEED, 0) < 0) skip("Linux is older than 6.13");
+  REQUIRE(scene.uploads_faithfully() && is_zero(scene.lower()) && scene.upper_holds(1));
+}
+
+CASE(pages, beside_sealed_ones_survive_their_removal, .modes = mode::plain | mode::lazy_remap) {
+  constexpr long seal = 462;
+  const Words all = mapped_words(array_bytes + page_bytes);
+  const Scene scene = scene_over(all.last(array_words));
+  if (syscall(seal, all.data(), page_bytes, 0) != 0) skip("Linux is older than 6.10");
+  scene.defer(1);
+  REQUIRE(munmap(all.data(), all.size_bytes()) != 0 && holds(scene.words, 1));
+  scene.defer(2);
+  REQUIRE(mmap(all.data(), all.size_bytes(), read_write, anonymous | MAP_FIXED, -1, 0) == MAP_FAILED);
+  REQUIRE(holds(scene.words, 2));
+}
+
+CASE(pages, survive_a_hole_that_cannot_be_cut, .modes = mode::plain | mode::lazy_remap) {
+  constexpr size_t most_mappings = 100'000;
+  // Between pages that it cannot merge with, so that lifting its protection frees no mapping.
+  auto* around = static_cast<Word*>(mmap(nullptr, 3 * array_bytes, PROT_EXEC, anonymous, -1, 0));
+  const Scene scene = scene_over({around + array_words, array_words});
+  map_at(scene.words, anonymous | MAP_FIXED);
+  auto* filler = static_cast<char*>(mmap(nullptr, most_mappings * page_bytes, PROT_NONE, anonymous, -1, 0));
+  scene.defer(1);
+  size_t page = 1;
+  while (page < most_mappings && mprotect(filler + page * page_bytes, page_bytes, PROT_READ) == 0) page += 2;
+  if (page >= most_mappings) skip("vm.max_map_count is too large to reach");
+  // A fetch may spend the mappings that gpuvm has in reserve, and so let the call succeed.
+  const bool failed = munmap(inside<char>(scene.words), MiB) != 0;
+  REQUIRE(munmap(filler, most_mappings * page_bytes) == 0);
+  REQUIRE(failed ? holds(scene.words, 1) : holds(scene.words.last(middle), 1, 0, middle));
+}
+
+CASE(pages, in_a_vast_reservation_are_deferred_and_never_fetched, .modes = mode::plain | mode::lazy_remap) {
+  constexpr size_t vast = 1024 * GiB;
+  void* reserved = mmap(nullptr, vast, PROT_NONE, anonymous | MAP_NORESERVE, -1, 0);
+  if (reserved == MAP_FAILED) skip("the address space is limited");
+  const Scene scene = scene_over({static_cast<Word*>(reserved) + words_in(vast / 2), array_words});
+  REQUIRE(mprotect(scene.words.data(), array_bytes, read_write) == 0);
+  scene.defer(1);
+  REQUIRE_MOVES_AT_MOST(0, REQUIRE(munmap(reserved, vast) == 0));
+}

@@ -1,5 +1,4 @@
 // Calls that wait, or exchange small structures with Linux.
-#include <linux/futex.h>
 #include <mqueue.h>
 #include <poll.h>
 #include <sched.h>
@@ -19,16 +18,6 @@
 
 namespace gpuvm::guard {
 namespace {
-
-void futex_buffers(Buffers& call) {
-  const int operation = as_int(call.b) & FUTEX_CMD_MASK;
-  if (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) {
-    call.in<uint32_t>(call.a);
-    call.in<timespec>(call.d);
-  } else {
-    call.out<uint32_t>(call.a);
-  }
-}
 
 // The last argument points to the mask's address and size.
 Word select_with_mask(Call& call) {
@@ -85,7 +74,6 @@ BOTH(epoll_ctl, in<epoll_event>(d));
 BOTH(epoll_wait, out<epoll_event>(b, as_count(c)));
 BOTH(epoll_pwait, out<epoll_event>(b, as_count(c)), signal_set(e));
 BOTH(epoll_pwait2, out<epoll_event>(b, as_count(c)), in<timespec>(d), signal_set(e));
-NUMBER(futex, futex_buffers(*this));
 BOTH(nanosleep, in<timespec>(a), out<timespec>(b));
 LIKE(__nanosleep, nanosleep);
 LIKE(thrd_sleep, nanosleep);
@@ -135,11 +123,9 @@ BOTH(getresuid, out<uid_t>(a), out<uid_t>(b), out<uid_t>(c));
 BOTH(getresgid, out<gid_t>(a), out<gid_t>(b), out<gid_t>(c));
 BOTH(capget, unsized(a), unsized(b));
 BOTH(capset, unsized(a), unsized(b));
-BOTH(prctl, unsized(b));
 BOTH(arch_prctl, unsized(b));
 LIKE(__arch_prctl, arch_prctl);
 BOTH(modify_ldt, out(b, c));
-BOTH(ptrace, unsized(d));
 FUNCTION(klogctl, out<char>(b, as_count(c)));
 BOTH(init_module, in(a, b), text(c));
 BOTH(delete_module, text(a));

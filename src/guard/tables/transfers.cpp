@@ -1,6 +1,5 @@
 // Calls that move the program's bytes: descriptors, streams, sockets and messages.
 #include <aio.h>
-#include <linux/ioctl.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -8,37 +7,27 @@
 #include <span>
 
 #include "guard/buffers.h"
-#include "memory/lifecycle.h"
-#include "memory/provenance.h"
+#include "os/sandbox.h"
 
 namespace gpuvm::guard {
 namespace {
 
-void keep(Word address, size_t size) {
-  if (address) exclude(bytes_at(address, size));
-}
-
 // A thread of libc's, with all signals blocked, serves the request after the call has returned.
 void keep_request(Buffers& call, Word address) {
-  const auto* request = call.peek<const aiocb>(address);
+  const auto* request = call.peek_like_libc<const aiocb>(address);
   if (!request) return;
-  keep(address, sizeof(aiocb));
-  keep(address_of(request->aio_buf), request->aio_nbytes);
+  Buffers::keep(address, sizeof(aiocb));
+  Buffers::keep(address_of(request->aio_buf), request->aio_nbytes);
 }
 
 void keep_requests(Buffers& call, Word list, size_t count) {
-  if (const auto* first = call.peek<const Word>(list, count))
+  if (const auto* first = call.peek_like_libc<const Word>(list, count))
     for (const Word request : std::span(first, count)) keep_request(call, request);
 }
 
-// Drivers are careless about the direction in a request's number.
-void control_argument(Buffers& call, Word request, Word argument) {
-  if (_IOC_DIR(request) != _IOC_NONE) call.out(argument, _IOC_SIZE(request));
-  call.unsized(argument);
-}
-
 void remote_vectors(Buffers& call, Word process, Word array, Word count, Buffers::Use use) {
-  if (os::sys(SYS_tgkill, os::sys(SYS_getpid), as_int(process), 0) == 0)
+  // Without asking Linux, the process may be this one.
+  if (!runtime_in_use || os::sandboxed || os::sys(SYS_tgkill, os::sys(SYS_getpid), as_int(process), 0) == 0)
     call.vectors(array, count, use);
   else
     call.in<iovec>(array, count);
@@ -77,7 +66,6 @@ BOTH(splice, out<off_t>(b), out<off_t>(d));
 BOTH(copy_file_range, out<off_t>(b), out<off_t>(d));
 BOTH(sendfile, out<off_t>(c));
 LIKE(sendfile64, sendfile);
-BOTH(ioctl, control_argument(*this, b, c));
 FUNCTION(eventfd_read, out<uint64_t>(b));
 
 BOTH(getrandom, out(a, b));
@@ -132,8 +120,6 @@ BOTH(accept, out_sized_by(b, c));
 BOTH(accept4, out_sized_by(b, c));
 BOTH(getsockname, out_sized_by(b, c));
 BOTH(getpeername, out_sized_by(b, c));
-BOTH(getsockopt, out_sized_by(d, e));
-BOTH(setsockopt, in(d, as_count(e)));
 BOTH(socketpair, out<int>(d, 2));
 
 LIKE(mq_send, write);

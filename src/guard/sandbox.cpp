@@ -1,0 +1,49 @@
+// Calls by which a program has its system calls filtered, or its memory read from outside.
+#include "os/sandbox.h"
+
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+
+#include "guard/buffers.h"
+#include "memory/host_room.h"
+#include "memory/housekeeper.h"
+#include "memory/lifecycle.h"
+
+namespace gpuvm::guard {
+namespace {
+
+// Beforehand, as the filter may forbid all that a fetch needs.
+void prepare_for_filter() {
+  if (os::sandboxed) return;
+  step_down("the program filters its system calls");
+  yield_host_memory();
+  os::sandboxed = true;
+}
+
+// Another process meets a protected page with no fault that gpuvm could serve.
+void prepare_for_tracer() { step_down("the program lets another process read its memory"); }
+
+// Libraries try what Linux supports with arguments that must fail.
+void set_filter(Buffers& call, Word operation, Word flags, Word argument) {
+  if (as_int(operation) == SECCOMP_SET_MODE_STRICT && as_int(flags) == 0) prepare_for_filter();
+  if (as_int(operation) == SECCOMP_SET_MODE_FILTER && argument) {
+    if (flags & SECCOMP_FILTER_FLAG_TSYNC) stop_housekeeper();
+    prepare_for_filter();
+  }
+  call.unsized(argument);
+}
+
+void control_process(Buffers& call, int option, Word first, Word second) {
+  if (option == PR_SET_SECCOMP && (first == SECCOMP_MODE_STRICT || second)) prepare_for_filter();
+  if (option == PR_SET_PTRACER && first) prepare_for_tracer();
+  call.unsized(first);
+}
+
+}  // namespace
+
+NUMBER(seccomp, set_filter(*this, a, b, c));
+BOTH(prctl, control_process(*this, as_int(a), b, c));
+BOTH(ptrace, if (as_int(a) == PTRACE_TRACEME) prepare_for_tracer(); unsized(d));
+
+}  // namespace gpuvm::guard

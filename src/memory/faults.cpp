@@ -32,7 +32,7 @@ struct Request : Job {
 struct Stream {
   Array* array = nullptr;
   uint64_t generation = 0;
-  ReadAhead plan;
+  bool reads_ahead = false;
 };
 
 constinit std::atomic<uint64_t> posted_count = 0;
@@ -65,7 +65,8 @@ Stream try_to_open(const Request& request, Fences* writers) {
   if (!array->unfinished_writers(plan.now).empty()) plan.now = needed;
   ++array->costs.faults;
   to_host(*array, affordable(*array, plan.now), access);
-  return {&*array, array->generation, plan.later};
+  if (std::exchange(array->faults.generation, array->generation) != array->generation) array->faults.scans = {};
+  return {&*array, array->generation, array->faults.scans.add(plan.later, access)};
 }
 
 // Waits with the array unlocked, since a writer may be waiting for a thread that is about to use the array.
@@ -80,19 +81,21 @@ Stream open_needed(const Request& request) {
   }
 }
 
-void read_ahead(Stream stream, Access access) {
-  if (!stream.plan.is_over()) leave_callers_processor();
-  for (Range piece; !(piece = stream.plan.next()).empty();) {
+void read_ahead(Stream stream) {
+  if (!stream.reads_ahead) return;
+  leave_callers_processor();
+  for (;;) {
     while (stream.array->waiters) os::yield();
     const LockedArray array(stream.array);
-    if (array->generation != stream.generation || !array->unfinished_writers(piece).empty()) return;
-    to_host(*array, affordable(*array, piece), access);
+    if (array->generation != stream.generation) return;
+    const auto [pages, access] = array->faults.scans.next();
+    if (pages.empty()) return;
+    if (array->unfinished_writers(pages).empty()) to_host(*array, affordable(*array, pages), access);
   }
 }
 
 void serve(Job& job) {
   auto& request = static_cast<Request&>(job);
-  const Access access = request.access;
   SiteScope::fetch_for(Need::host);
   const uint64_t copying_before = copying_ns_of_this_thread();
   const Stream stream = open_needed(request);
@@ -104,7 +107,7 @@ void serve(Job& job) {
   // Stopping the caller once it has gone on would interrupt its system calls, even in a program of one thread.
   const bool stops = settings.publisher == Publisher::stop;
   if (!stops) request.served.post();
-  read_ahead(stream, access);
+  read_ahead(stream);
   if (stops) request.served.post();
 }
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
 namespace gpuvm {
 namespace {
@@ -67,6 +68,27 @@ Range ReadAhead::next() {
     rest_.begin += step;
   if (!stride_) piece_ = std::min(2 * piece_, max_piece);
   return piece.outer(block_bytes);
+}
+
+bool Scans::add(ReadAhead plan, Access access) {
+  if (plan.is_over()) return false;
+  // A scan that has caught up with its old plan has no more use for that.
+  auto* place = std::ranges::find_if(scans_, [&](const Scan& scan) {
+    return !scan.plan.is_over() && scan.access == access && scan.plan.rest().overlaps(plan.rest());
+  });
+  if (place == scans_.end())
+    place = std::ranges::min_element(scans_, {}, [](const Scan& scan) { return scan.plan.rest().size(); });
+  *place = {plan, access};
+  return !std::exchange(has_reader_, true);
+}
+
+Scans::Piece Scans::next() {
+  for (size_t tried = 0; tried < scans_.size(); ++tried) {
+    Scan& scan = scans_[turn_++ % scans_.size()];
+    if (const Range pages = scan.plan.next(); !pages.empty()) return {pages, scan.access};
+  }
+  has_reader_ = false;
+  return {};
 }
 
 FaultPlan plan_fault(const Runs& runs, FaultHistory& history, Range needed, Access access) {

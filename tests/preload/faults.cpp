@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 
 #include "preload/threads.h"
 #include "support/harness/scene.h"
@@ -71,6 +72,18 @@ CASE(scans, a_quarter_for_each_thread) {
         });
       },
       large_bytes / (256 * KiB));
+}
+
+CASE(scans, by_one_thread_keep_few_workers, .modes = mode::lazy_remap) {
+  const Scene scene = large_scene();
+  const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+  ptrdiff_t at_first = 0;
+  for (int round = 0; round < 6; ++round) {
+    scene.defer(1);
+    if (round == 0) at_first = threads();
+    read_every(16 * page_words, scene.words);
+    REQUIRE_THAT(threads(), <=, at_first + 8);
+  }
 }
 
 CASE(scans, writing_over_an_uploaded_array) {

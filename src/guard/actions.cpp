@@ -1,9 +1,9 @@
-// Signal actions under all their names: SIGSEGV's is kept behind gpuvm's handler, most others behind a relay,
+// Signal actions under all their names: SIGSEGV's is kept behind gpuvm's handler, the others behind a relay,
 // and no handler's mask may really block SIGSEGV.
 #include "guard/buffers.h"
 #include "guard/real_mask.h"
-#include "signals/postpone.h"
 #include "signals/program_segv.h"
+#include "signals/relay.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -26,7 +26,6 @@ bool is_ours_to_keep(Word signal) { return as_int(signal) == SIGSEGV && program_
 Word forward_action(const Call& call) {
   const Word result = call.forward();
   if (is_ours_to_keep(call.a)) program_segv::stay_in_front();
-  note_action(as_int(call.a));
   return result;
 }
 
@@ -110,7 +109,7 @@ Word set_interrupting(Call& call) {
 Word set_or_hold(Call& call) {
   const os::SignalSet bit = as_int(call.a) == SIGSEGV ? mask_for_linux(segv_mask::segv_bit) : 0;
   const Word hold = as_word(SIG_HOLD);
-  if (bit == segv_mask::stand_in_bit) program_segv::stay_in_front();
+  if (bit == segv_mask::stand_in_bit && !os::sandboxed) program_segv::stay_in_front();
   if (!is_ours_to_keep(call.a)) return forward_handler(call);
   const Word before =
       call.b == hold ? as_word(program_segv::exchange(nullptr).handler) : exchange_handler(call.b, 0, 0);

@@ -1,36 +1,68 @@
-// Threads that a driver starts. A fetch may need them, so nothing on them must wait for one.
+// New threads. A fetch may need a driver's, so nothing on them must wait for one. The program's get a stack for
+// faults.
 #include "guard/call.h"
+#include "guard/real_mask.h"
+#include "memory/host_room.h"
+#include "os/arena.h"
 #include "os/process.h"
-#include "os/slots.h"
+#include "signals/early_threads.h"
+#include "signals/own_stack.h"
 #include "signals/postpone.h"
+#include "signals/relay.h"
 
 namespace gpuvm::guard {
 namespace {
 
-template <size_t slot>
 struct Start {
-  static void* call(void* argument);
+  Word function, argument;
+  bool by_driver;
+  os::SignalSet kept = 0;
 };
-using Starts = os::Slots<Start, 32>;
 
-template <size_t slot>
-void* Start<slot>::call(void* argument) {
-  const DriverScope permanently;
-  return reinterpret_cast<decltype(&call)>(Starts::targets[slot].load())(argument);
+Word begin_thread(Start* given) {
+  const Start start = *given;
+  os::kept_from_driver = start.kept;
+  if (start.by_driver)
+    os::busy.in_driver = on_driver_thread = true;
+  else
+    own_stack::provide();
+  os::destroy(given);
+  return reinterpret_cast<Word (*)(Word)>(start.function)(start.argument);
 }
 
-// While gpuvm keeps a signal off the program's thread, Linux looks for another. It must find none of these.
+// Shadows may take the address space that the thread's stack needs.
+Word forward_with_room(const Call& call) {
+  if (is_own_call()) return call.forward();
+  return with_host_room(
+      0, [&] { return call.forward(); }, [](Word error) { return as_int(error) != 0; });
+}
+
+template <Word Call::*function, Word Call::*argument>
 Word create_thread(Call& call) {
-  if (!DriverScope::active()) return call.forward();
-  if (void* start = Starts::wrap(as_pointer(call.c))) call.c = address_of(start);
-  const os::SignalSet before = os::change_mask(SIG_BLOCK, routine_signals);
-  const Word error = call.forward();
-  os::change_mask(SIG_SETMASK, before);
+  const bool by_driver = DriverScope::active() && !in_forked_child;
+  adopt_inherited_mask();
+  if (!by_driver && !is_own_call()) early_threads::exist = true;
+  void* block = by_driver || (own_stack::wanted && !is_own_call()) ? os::allocate(sizeof(Start)) : nullptr;
+  if (!block) return forward_with_room(call);
+  auto* start = new (block) Start{call.*function, call.*argument, by_driver};
+  call.*function = reinterpret_cast<Word>(begin_thread);
+  call.*argument = address_of(start);
+  // The thread inherits the mask.
+  const os::SignalSet wanted = by_driver ? unrelayed_signals() : 0;
+  const os::SignalSet before = wanted ? os::change_mask(SIG_BLOCK, wanted) : 0;
+  start->kept = by_driver ? os::kept_from_driver | wanted : 0;
+  const Word error = forward_with_room(call);
+  if (wanted) os::change_mask(SIG_SETMASK, before);
+  if (as_int(error) != 0) os::destroy(start);
   return error;
 }
 
+constexpr Guard create_posix_thread = create_thread<&Call::c, &Call::d>;
+constexpr Guard create_c_thread = create_thread<&Call::b, &Call::c>;
+
 }  // namespace
 
-GUARD_FUNCTION(pthread_create, create_thread);
+GUARD_FUNCTION(pthread_create, create_posix_thread);
+GUARD_FUNCTION(thrd_create, create_c_thread);
 
 }  // namespace gpuvm::guard

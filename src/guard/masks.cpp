@@ -5,6 +5,7 @@
 #include "guard/forks.h"
 #include "guard/real_mask.h"
 #include "signals/program_segv.h"
+#include "signals/relay.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -15,17 +16,13 @@ using segv_mask::stand_in_bit;
 
 // Only gpuvm's handler can make SIGSEGV behave as blocked. A vfork child merely lives to call exec.
 void honour_blocking(SignalSet real_mask) {
-  if (segv_mask::in_use && (real_mask & stand_in_bit) && !program_segv::is_in_front() && !is_vfork_child())
+  if (segv_mask::in_use && (real_mask & stand_in_bit) && !program_segv::is_in_front() && !os::sandboxed &&
+      !is_vfork_child())
     program_segv::stay_in_front();
 }
 
-// system() passes Linux's form on, and everything else the program's.
-[[gnu::constructor]] void adopt_inherited_mask() {
-  if (!is_live()) return;
-  const SignalSet inherited = os::change_mask(SIG_BLOCK, 0);
-  if (!(inherited & segv_bit)) return honour_blocking(inherited);
-  honour_blocking(stand_in_bit);
-  os::change_mask(SIG_SETMASK, segv_mask::for_linux(inherited));
+[[gnu::constructor]] void trust_guards() {
+  if (is_live()) rely_on_relays();
 }
 
 Word change_mask(Call& call) {
@@ -117,6 +114,22 @@ Word wait_for_info(Call& call) {
 }
 
 }  // namespace
+
+void adopt_inherited_mask() {
+  static constinit std::atomic<bool> is_done = false;
+  if (is_done || !is_live() || is_done.exchange(true)) return;
+  const SignalSet inherited = os::change_mask(SIG_BLOCK, 0);
+  if (!(inherited & segv_bit)) return;
+  honour_blocking(stand_in_bit);
+  os::change_mask(SIG_SETMASK, segv_mask::for_linux(inherited));
+}
+
+void bequeath_ignored_segv() {
+  if (!program_segv::is_in_front() || os::sandboxed || program_segv::exchange(nullptr).handler != SIG_IGN)
+    return;
+  if (runtime_in_use && !is_vfork_child()) step_down("the program ignores SIGSEGV and starts another");
+  program_segv::withdraw();
+}
 
 GUARD_FUNCTION(sigprocmask, change_mask);
 GUARD_FUNCTION(pthread_sigmask, change_mask);

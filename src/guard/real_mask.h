@@ -1,8 +1,11 @@
 // Between the signal mask that the program believes it has and the one that Linux has.
 #pragma once
 
+#include <optional>
+
 #include "guard/probes.h"
 #include "memory/lifecycle.h"
+#include "os/sandbox.h"
 #include "signals/segv_mask.h"
 
 namespace gpuvm::guard {
@@ -17,15 +20,28 @@ inline os::SignalSet mask_for_linux(os::SignalSet wanted) {
   return for_linux(wanted);
 }
 
+// Before the first thread starts, which inherits the mask: SIGSEGV may have been blocked before the exec.
+void adopt_inherited_mask();
+
+// A new program inherits an ignored SIGSEGV only from Linux, and no page can be protected meanwhile.
+void bequeath_ignored_segv();
+
 // Gives the thread the mask that the program believes it has, for a new program to inherit.
 class TrueMask {
  public:
-  TrueMask() { os::change_mask(SIG_SETMASK, segv_mask::for_program(before_)); }
+  TrueMask() {
+    bequeath_ignored_segv();
+    if (!segv_mask::has_stood_in || os::sandboxed) return;
+    before_ = os::change_mask(SIG_BLOCK, 0);
+    os::change_mask(SIG_SETMASK, segv_mask::for_program(*before_));
+  }
   TrueMask(const TrueMask&) = delete;
-  ~TrueMask() { os::change_mask(SIG_SETMASK, before_); }
+  ~TrueMask() {
+    if (before_) os::change_mask(SIG_SETMASK, *before_);
+  }
 
  private:
-  os::SignalSet before_ = os::change_mask(SIG_BLOCK, 0);
+  std::optional<os::SignalSet> before_;
 };
 
 }  // namespace gpuvm::guard

@@ -1,69 +1,48 @@
 // Memory that becomes a stack. Linux cannot put a signal frame on a protected page.
 #include "guard/stacks.h"
 
-#include <pthread.h>
 #include <ucontext.h>
-#include <unistd.h>
+
+#include <cerrno>
 
 #include "guard/buffers.h"
 #include "guard/real_mask.h"
 #include "memory/heap_blocks.h"
 #include "memory/provenance.h"
+#include "signals/own_stack.h"
 
 namespace gpuvm::guard {
 namespace {
 
 void exclude_stack(const stack_t& stack) { exclude(Range::of(stack.ss_sp, stack.ss_size)); }
 
-// Room for a handler of the program's and a fault inside it. A frame is 3.5 KiB with AVX-512, 12 with AMX.
-size_t least_alternate_stack() { return 2 * static_cast<size_t>(sysconf(_SC_MINSIGSTKSZ)) + 4 * KiB; }
-
-// A smaller stack is replaced by a spare one, and the program is told that it still has its own.
-constexpr size_t spare_bytes = 64 * KiB;
-constinit thread_local stack_t replaced{};
-constinit thread_local void* spare = nullptr;
-constinit pthread_key_t spare_key = 0;
-
-void free_spare(void* stack) {
-  const stack_t none{nullptr, SS_DISABLE, 0};
-  stack_t current{};
-  os::sys(SYS_sigaltstack, nullptr, &current);
-  if (current.ss_sp == stack && os::sys(SYS_sigaltstack, &none, nullptr) != 0) return;
-  os::unmap(Range::of(stack, spare_bytes));
-  spare = nullptr;
-}
-
-bool make_spare() {
-  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-  static constinit bool has_key = false;
-  pthread_once(&once, [] { has_key = pthread_key_create(&spare_key, free_spare) == 0; });
-  if (!spare) spare = os::map(spare_bytes);
-  if (spare && has_key) pthread_setspecific(spare_key, spare);
-  return spare != nullptr;
-}
-
+// signals/own_stack.h has the idea.
 Word set_alternate_stack(Call& call) {
   Buffers held(call);
   const auto* given = held.peek<const stack_t>(call.a);
-  const stack_t wanted = given ? *given : stack_t{nullptr, SS_DISABLE, 0};
-  const bool enables = !(wanted.ss_flags & SS_DISABLE);
-  if (enables) exclude_stack(wanted);
-  held.out<stack_t>(call.b);
-  const Word result = held.forward();
-  if (as_int(result) != 0) return result;
-  if (auto* before = as_pointer<stack_t>(call.b); before && spare && before->ss_sp == spare)
-    *before = {replaced.ss_sp, before->ss_flags, replaced.ss_size};
-  if (enables && wanted.ss_size < least_alternate_stack() && is_live() && make_spare()) {
-    replaced = wanted;
-    const stack_t roomy{spare, wanted.ss_flags, spare_bytes};
-    os::sys(SYS_sigaltstack, &roomy, nullptr);
-  }
-  return result;
+  if (given && !(given->ss_flags & SS_DISABLE)) exclude_stack(*given);
+  auto* before = held.peek<stack_t>(call.b, 1, Access::write);
+  own_stack::provide();
+  if (!own_stack::is_installed()) return held.forward();
+  int error = call.a && !given ? EFAULT : own_stack::exchange(given, before);
+  if (!error && call.b && !before) error = EFAULT;
+  if (!error) return 0;
+  errno = error;
+  return failure;
+}
+
+GPUVM_SYMBOL(unchecked_jump, "siglongjmp", no_number, nullptr);
+
+// libc allows a jump to a lower frame only from what Linux says is the alternate stack.
+Word checked_jump(Call& call) {
+  if (own_stack::runs_on_programs_stack()) call.next = unchecked_jump.next();
+  return call.forward();
 }
 
 // In place, as the context outlives the call. Its mask may have been saved in Linux's form.
-void keep_segv_deliverable(ucontext_t* context) {
+void before_switch(ucontext_t* context) {
   if (!context || !is_live()) return;
+  own_stack::provide();
   os::SignalSet& mask = segv_mask::bits_of(context->uc_sigmask);
   if (mask & segv_mask::segv_bit) mask = segv_mask::without_segv(mask);
 }
@@ -77,6 +56,7 @@ void exclude_stack_below(Address top) {
 }
 
 GUARD_BOTH(sigaltstack, set_alternate_stack);
+GUARD_FUNCTION(__longjmp_chk, checked_jump);
 FUNCTION(pthread_attr_setstack, exclude(bytes_at(b, c)));
 FUNCTION(pthread_attr_setstackaddr, exclude_stack_below(b));
 
@@ -91,12 +71,12 @@ extern "C" Function gpuvm_before_makecontext(ucontext_t* context) {
 }
 
 extern "C" Function gpuvm_before_setcontext(ucontext_t* context) {
-  keep_segv_deliverable(context);
+  before_switch(context);
   return next_setcontext.next();
 }
 
 extern "C" Function gpuvm_before_swapcontext(ucontext_t*, ucontext_t* context) {
-  keep_segv_deliverable(context);
+  before_switch(context);
   return next_swapcontext.next();
 }
 

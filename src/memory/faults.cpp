@@ -10,24 +10,44 @@
 #include "memory/registry.h"
 #include "memory/release.h"
 #include "memory/reserve.h"
+#include "os/arena.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/workers.h"
 #include "os/world.h"
+#include "signals/early_threads.h"
 #include "signals/postpone.h"
 #include "signals/program_segv.h"
+#include "signals/relay.h"
 
 namespace gpuvm {
 namespace {
 
+// Belongs to the worker and to the thread that waits, which may leave to run a handler and never come back.
 struct Request : Job {
   Range bytes;
   Access access = Access::read;
   Reach reach = Reach::ahead;
   uint64_t posted_ns = timing_enabled ? os::now_ns() : 0;
   bool opened = false;
-  os::Semaphore served;
+  std::atomic<bool> is_served = false;
+  std::atomic<unsigned> owners = 2;
+  os::Semaphore woken;
 };
+
+void let_go(Request* request) {
+  if (request && --request->owners == 0) os::destroy(request);
+}
+
+void answer(Request& request) {
+  request.is_served = true;
+  request.woken.post();
+  let_go(&request);
+}
+
+// The request that this thread left for a handler. Asking again at each tick of a timer would use up the
+// workers.
+constinit thread_local Request* left_behind = nullptr;
 
 struct Stream {
   Array* array = nullptr;
@@ -90,7 +110,11 @@ void read_ahead(Stream stream) {
     if (array->generation != stream.generation) return;
     const auto [pages, access] = array->faults.scans.next();
     if (pages.empty()) return;
-    if (array->unfinished_writers(pages).empty()) to_host(*array, affordable(*array, pages), access);
+    if (array->unfinished_writers(pages).empty() &&
+        !try_to_host(*array, affordable(*array, pages), access, Demand::wanted)) {
+      array->faults.scans = {};
+      return;
+    }
   }
 }
 
@@ -106,9 +130,35 @@ void serve(Job& job) {
   if (stream.array && !has_reserve()) release(Range::everything());
   // Stopping the caller once it has gone on would interrupt its system calls, even in a program of one thread.
   const bool stops = settings.publisher == Publisher::stop;
-  if (!stops) request.served.post();
+  if (!stops) answer(request);
   read_ahead(stream);
-  if (stops) request.served.post();
+  if (stops) answer(request);
+}
+
+// The caller holds one SignalsBlocked.
+bool request_opening(Range bytes, Access access, Reach reach) {
+  if (LockedArray::forbidden_because) os::die(LockedArray::forbidden_because);
+  if (left_behind && left_behind->is_served) let_go(std::exchange(left_behind, nullptr));
+  const bool resumes = left_behind && left_behind->bytes == bytes && left_behind->access == access;
+  Request* request = resumes ? std::exchange(left_behind, nullptr) : os::create<Request>();
+  ++posted_count;
+  {
+    const postpone::Waking waking(request->woken);
+    if (!resumes) {
+      request->run = serve;
+      request->bytes = bytes;
+      request->access = access;
+      request->reach = reach;
+      if (postpone::Waking::handler_is_due()) request->woken.post();
+      submit(*request, request->woken);
+    }
+    while (!request->is_served && !postpone::Waking::handler_is_due()) request->woken.wait();
+  }
+  ++answered_count;
+  const bool is_served = request->is_served;
+  const bool again = !is_served || request->opened || resumes;
+  let_go(is_served ? request : std::exchange(left_behind, request));
+  return again;
 }
 
 // The detector waits for its visitors, or a late one would open a page that has been closed since.
@@ -122,12 +172,25 @@ bool open_for_detector(Range page) {
   return watched;
 }
 
-// The worker may need a lock whose holder the collector has stopped. But a collector that finds a thread on its
-// alternate stack scans from there.
-void let_collector_through(const ucontext_t& context) {
-  const os::SignalSet wanted = os::SignalsBlocked::let_through & ~context.uc_sigmask.__val[0];
-  if (wanted && address_of(&context) - address_of(context.uc_stack.ss_sp) >= context.uc_stack.ss_size)
-    os::change_mask(SIG_UNBLOCK, wanted);
+// Opens the mask for the wait. A relay only ends the wait, and its handler runs once the fault has returned.
+// A collector's handler with no relay runs here, since the worker may need a lock whose holder it has stopped.
+// But a collector that finds a thread on its alternate stack scans from there.
+os::SignalSet signals_while_waiting(const ucontext_t& context) {
+  using Blocked = os::SignalsBlocked;
+  constexpr os::SignalSet programs = os::real_time_signals | UINT32_MAX >> 1;
+  const bool on_alternate =
+      Range::of(context.uc_stack.ss_sp, context.uc_stack.ss_size).contains(address_of(&context));
+  const os::SignalSet relayed = programs & ~(Blocked::unrelayed | Blocked::deliverable | collector_signals);
+  return (relayed | (on_alternate ? 0 : Blocked::let_through.load())) & ~context.uc_sigmask.__val[0];
+}
+
+bool wait_in_fault(Address address, Access access, const ucontext_t& context) {
+  const os::SignalsBlocked handlers_wait;
+  const os::SignalSet open = signals_while_waiting(context);
+  if (open) os::change_mask(SIG_UNBLOCK, open);
+  const bool again = request_opening({address, address + 1}, access, Reach::ahead);
+  if (open) os::change_mask(SIG_BLOCK, open);
+  return again;
 }
 
 bool handle_fault(Address address, const ucontext_t& context) {
@@ -138,10 +201,9 @@ bool handle_fault(Address address, const ucontext_t& context) {
   if (const auto entry = find_array({address, address + 1}); entry && !(cause & was_instruction_fetch)) {
     const Access access = cause & was_write ? Access::write : Access::read;
     const SiteScope scope(Work::fault, entry->array->sites.that_forbade(access));
-    let_collector_through(context);
-    const bool opened = open_by_worker({address, address + 1}, access);
+    const bool again = wait_in_fault(address, access, context);
     count(Counter::faults);
-    if (opened) return true;
+    if (again) return true;
   }
   // Another thread may have opened the page since the fault. If none has opened any since this thread's last
   // try, the fault is the program's own.
@@ -153,7 +215,10 @@ bool handle_fault(Address address, const ucontext_t& context) {
 // Leaves errno alone, as nothing here goes through libc's system calls.
 void on_segv(int, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
-  if (os::stop_if_asked(*info) || InAllocator::take_reminder(*info, interrupted)) return;
+  if (!on_driver_thread && !os::SignalsBlocked::active()) own_stack::provide(interrupted);
+  if (os::stop_if_asked(*info) || early_threads::answer(*info, interrupted) ||
+      postpone::take_reminder(*info, interrupted))
+    return;
   if (info->si_code == SEGV_ACCERR && handle_fault(address_of(info->si_addr), interrupted)) return;
   program_segv::deliver(info, context);
 }
@@ -162,18 +227,8 @@ void on_segv(int, siginfo_t* info, void* context) {
 
 void catch_faults() { program_segv::stand_in_front(on_segv); }
 
-bool open_by_worker(Range bytes, Access access, Reach reach) {
-  if (LockedArray::forbidden_because) os::die(LockedArray::forbidden_because);
-  const os::SignalsBlocked no_jump_out_of_the_request;
-  Request request;
-  request.run = serve;
-  request.bytes = bytes;
-  request.access = access;
-  request.reach = reach;
-  ++posted_count;
-  submit(request, request.served);
-  ++answered_count;
-  return request.opened;
+void open_by_worker(Range bytes, Access access, Reach reach) {
+  own_stack::run([&] { request_opening(bytes, access, reach); });
 }
 
 uint64_t requests_posted() { return posted_count; }

@@ -12,9 +12,9 @@ void catch_faults();
 // Whether an access may be part of a scan, or needs no more than its own blocks.
 enum class Reach : uint8_t { ahead, exact };
 
-// Has a worker allow the access to these bytes in the lowest array that overlaps them, and sleeps until then.
-// Async-signal-safe. False if there was nothing to do.
-bool open_by_worker(Range bytes, Access access, Reach reach = Reach::ahead);
+// Has a worker allow the access to these bytes in the lowest array that overlaps them, and sleeps until then,
+// or until a handler of the program's is to run. Async-signal-safe.
+void open_by_worker(Range bytes, Access access, Reach reach = Reach::ahead);
 
 // How many of those calls have begun, and how many have ended.
 uint64_t requests_posted();

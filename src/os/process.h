@@ -21,17 +21,22 @@ inline bool any_arrays() { return array_count.load(std::memory_order_relaxed) !=
 // For gpuvm_init and the hooking of drivers.
 inline constinit os::Mutex setup_mutex(os::Rank::setup);
 
-// While one lives, what this thread allocates, maps or starts is the driver's, and not the program's.
+// While one lives, what this thread allocates, maps or starts is the driver's, and not the program's. The
+// program's handlers wait.
 class DriverScope {
  public:
-  explicit DriverScope(bool in_driver = true) : before_(active_) { active_ = in_driver; }
+  explicit DriverScope(bool in_driver = true) : before_(active()) { enter(in_driver); }
   DriverScope(const DriverScope&) = delete;
-  ~DriverScope() { active_ = before_; }
+  ~DriverScope() { enter(before_); }
 
-  static bool active() { return active_; }
+  static bool active() { return os::busy.in_driver; }
 
  private:
-  static inline constinit thread_local bool active_ = false;
+  static void enter(bool in_driver) {
+    os::set_busy(os::busy.in_driver, in_driver);
+    os::catch_up_on_signals();
+  }
+
   bool before_;
 };
 

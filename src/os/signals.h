@@ -52,20 +52,59 @@ inline long signal_this_thread(const siginfo_t& record) {
   return sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), sys(SYS_gettid), record.si_signo, &record);
 }
 
-// Keeps the program's handlers off this thread. A handler may touch a protected page, and would then wait for
-// a worker that needs the lock which the interrupted code holds. Nests at no cost.
+// Leaves the signal pending for whichever thread takes it. Any record will do if the caller names itself.
+inline void signal_this_process(const siginfo_t& record) {
+  sys(SYS_rt_sigqueueinfo, sys(SYS_gettid), record.si_signo, &record);
+}
+
+// What a thread is in the middle of that no handler of the program's should interrupt: a handler may touch a
+// protected page, and would then wait for a worker that needs the interrupted code's lock. See
+// signals/postpone.h.
+struct Busy {
+  unsigned locks = 0;  // gpuvm's own
+  bool in_driver = false;
+  bool in_allocator = false;
+  bool waiting = false;  // see LongWait
+};
+inline constinit thread_local Busy busy;
+
+// Set while the thread has signals put off. It lets them in unless the thread is still busy.
+inline constinit thread_local std::atomic<void (*)()> let_signals_in = nullptr;
+
+template <class Field>
+void set_busy(Field& field, Field value) {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  field = value;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+inline void catch_up_on_signals() {
+  if (const auto let_in = let_signals_in.load(std::memory_order_relaxed)) let_in();
+}
+
+// On a driver's thread, the signals that gpuvm has blocked there.
+inline constinit thread_local SignalSet kept_from_driver = 0;
+
+// Those with which a garbage collector stops threads, once the program has asked for them to be blocked.
+inline constinit std::atomic<SignalSet> collector_signals = 0;
+
+// Keeps the program's handlers off this thread. Linux's mask changes only for a handler with no relay, as a
+// blocked signal would go to another thread, or fail to kill the process. Nests.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
-    if (depth_ == 0) before_ = change_mask(SIG_BLOCK, ~(deliverable | let_through));
-    ++depth_;
+    const SignalSet wanted = busy.locks ? 0 : (unrelayed | collector_signals) & ~(deliverable | let_through);
+    if (wanted) blocked_ = wanted & ~change_mask(SIG_BLOCK, wanted);
+    set_busy(busy.locks, busy.locks + 1);
   }
   SignalsBlocked(const SignalsBlocked&) = delete;
   ~SignalsBlocked() {
-    if (--depth_ == 0) change_mask(SIG_SETMASK, before_);
+    set_busy(busy.locks, busy.locks - 1);
+    if (blocked_) change_mask(SIG_UNBLOCK, blocked_);
+    catch_up_on_signals();
   }
 
-  static bool active() { return depth_ != 0; }
+  static bool active() { return busy.locks != 0; }
 
   // SIGSEGV also stops threads for publishing.
   static constexpr SignalSet deliverable = signal_bit(SIGSEGV) | stand_in_bit | signal_bit(libc_signal);
@@ -73,9 +112,22 @@ class SignalsBlocked {
   // Signals whose handlers, the program has promised, wait for nothing that needs gpuvm.
   static inline constinit std::atomic<SignalSet> let_through = 0;
 
+  // Signals that may have a handler with no relay in front: all, unless the guards are live.
+  static inline constinit std::atomic<SignalSet> unrelayed = ~SignalSet{0};
+
  private:
-  static inline constinit thread_local unsigned depth_ = 0;
-  SignalSet before_ = 0;
+  SignalSet blocked_ = 0;
+};
+
+// Marks a wait that may be behind a kernel which never ends, so that a watchdog's handler gets its turn.
+class LongWait {
+ public:
+  LongWait() { set_busy(busy.waiting, true); }
+  LongWait(const LongWait&) = delete;
+  ~LongWait() { set_busy(busy.waiting, before_); }
+
+ private:
+  bool before_ = busy.waiting;
 };
 
 }  // namespace gpuvm::os

@@ -9,6 +9,9 @@
 #include "os/process.h"
 #include "os/symbols.h"
 #include "os/thread.h"
+#include "signals/early_threads.h"
+#include "signals/own_stack.h"
+#include "signals/relay.h"
 #include "signals/segv_mask.h"
 
 namespace gpuvm::program_segv {
@@ -17,6 +20,7 @@ namespace {
 using segv_mask::bits_of;
 
 constexpr unsigned long has_restorer = 0x0400'0000;  // SA_RESTORER
+constexpr os::SignalSet handler_blocks = ~os::signal_bit(os::libc_signal);
 
 // Where no guard hides it, a later handler of the program's learns of gpuvm's and may chain to it or put it
 // back. So each return to the front uses another entry point, which stands for the action that it displaced.
@@ -24,6 +28,7 @@ constexpr size_t levels = 8;
 constinit std::array<Action, levels> displaced{};
 constinit size_t front_level = 0;
 constinit thread_local size_t entered_level = 0;
+constinit thread_local bool entered_by_linux = false;
 
 constinit os::Mutex mutex(os::Rank::signals);
 constinit std::atomic<Handler> runtime_handler = nullptr;
@@ -47,6 +52,7 @@ class ActionsLocked {
 template <size_t level>
 void enter(int signal, siginfo_t* info, void* context) {
   entered_level = level;
+  entered_by_linux = context == __builtin_dwarf_cfa();
   if (const Handler ours = runtime_handler)
     ours(signal, info, context);
   else
@@ -74,18 +80,17 @@ void install(int signal, Handler handler, int flags, os::SignalSet mask) {
   libc_sigaction.load()(signal, &action, nullptr);
 }
 
-// The program's handler runs on the stack that ours was given, so it must be the one that it asked for.
+// Without stacks of gpuvm's own, the frame may as well land where the program's handler wants it.
 void install_entry() {
   const Action& action = displaced[front_level];
-  const bool on_own_stack = action.is_function() && !(action.flags & SA_ONSTACK);
-  install(SIGSEGV, entries[front_level], on_own_stack ? 0 : SA_ONSTACK, ~os::signal_bit(os::libc_signal));
+  const bool stays = !own_stack::wanted && action.is_function() && !(action.flags & SA_ONSTACK);
+  install(SIGSEGV, entries[front_level], stays ? 0 : SA_ONSTACK, handler_blocks);
 }
 
-// Given a thread's id, rt_sigqueueinfo takes any record, and addresses its whole process.
 void resend(int signal, siginfo_t* info, bool to_process) {
   info->si_signo = signal;
   if (to_process)
-    os::sys(SYS_rt_sigqueueinfo, os::thread_id(), signal, info);
+    os::signal_this_process(*info);
   else
     os::signal_this_thread(*info);
 }
@@ -105,11 +110,34 @@ void die(siginfo_t* info) {
   resend(os::segv_stand_in, info, info->si_code != SI_TKILL);
 }
 
+// The thread that last used up a one-shot handler, and when.
+constinit std::atomic<pid_t> shooter = 0;
+constinit std::atomic<uint64_t> shot_ns = 0;
+
+// LLVM's one-shot handler puts back the one before it, such as a JVM's. A second thread's fault in between
+// would be fatal, and passing through gpuvm's handler makes that time longer. So the thread tries again.
+bool may_get_a_handler_soon() {
+  constexpr uint64_t patience_ns = 200'000'000;
+  return shooter && shooter != os::thread_id() && os::now_ns() - shot_ns < patience_ns;
+}
+
 Action take_action(size_t level) {
   const ActionsLocked locked;
   const Action action = displaced[level];
-  if (action.is_function() && (action.flags & SA_RESETHAND)) displaced[level].handler = SIG_DFL;
+  if (action.is_function() && (action.flags & SA_RESETHAND)) {
+    displaced[level].handler = SIG_DFL;
+    shot_ns = os::now_ns();
+    shooter = os::thread_id();
+  }
   return action;
+}
+
+// Signals stay blocked until the frame is in its place.
+constinit thread_local os::SignalSet handlers_mask = 0;
+
+void call_handler(int signal, siginfo_t* info, ucontext_t* context, Handler handler) {
+  os::change_mask(SIG_SETMASK, handlers_mask);
+  run_handler(signal, info, context, handler);
 }
 
 }  // namespace
@@ -136,7 +164,17 @@ void prepare() {
 void stand_in_front(Handler ours) {
   prepare();
   runtime_handler = ours;
+  own_stack::start();
   stay_in_front();
+  if (!own_stack::wanted) return;
+  segv_mask::repair();
+  if (early_threads::exist) {
+    // Their alternate stacks may have been freed.
+    install(SIGSEGV, entries[front_level], 0, handler_blocks);
+    early_threads::call();
+  }
+  const ActionsLocked locked;
+  install_entry();
 }
 
 bool is_in_front() { return front_process != 0; }
@@ -175,8 +213,16 @@ Action exchange(const Action* wanted) {
   return before;
 }
 
+void withdraw() {
+  if (!is_in_front()) return;
+  const ActionsLocked locked;
+  if (level_of(os::change_action(SIGSEGV)) < levels) os::change_action(SIGSEGV, &displaced[front_level]);
+  if (front_process == os::sys(SYS_getpid)) front_process = 0;
+}
+
 void after_fork_in_child() {
   mutex.reset();
+  own_stack::after_fork_in_child();
   if (is_in_front()) front_process = os::sys(SYS_getpid);
 }
 
@@ -187,13 +233,15 @@ void deliver(siginfo_t* info, void* context) {
     return was_sent ? postpone(info) : die(info);
   const Action action = take_action(entered_level);
   if (action.handler == SIG_IGN && was_sent) return;
-  if (!action.is_function()) return die(info);
+  if (!action.is_function()) return !was_sent && may_get_a_handler_soon() ? os::pause_after(0) : die(info);
 
   const os::SignalSet own_bit = action.flags & SA_NODEFER ? 0 : segv_mask::segv_bit;
-  os::change_mask(SIG_SETMASK,
-                  segv_mask::without_segv(interrupted | action.mask | own_bit) & ~segv_mask::segv_bit);
-  handler_cast<Handler>(action.handler)(SIGSEGV, info, context);
-  interrupted = segv_mask::without_segv(interrupted);
+  handlers_mask = segv_mask::without_segv(interrupted | action.mask | own_bit) & ~segv_mask::segv_bit;
+  const own_stack::Frame frame{SIGSEGV, info, static_cast<ucontext_t*>(context),
+                               handler_cast<Handler>(action.handler)};
+  if (entered_by_linux && guards_are_live)
+    own_stack::move_frame(frame, action.flags & SA_ONSTACK, call_handler);
+  call_handler(SIGSEGV, info, frame.context, frame.handler);
   // The handler may have put back one from before gpuvm's, as LLVM's does, with pages still protected.
   if (!guards_are_live) stay_in_front();
 }

@@ -34,6 +34,9 @@ void stay_in_front();
 // While in front: returns the program's action, and replaces it unless `wanted` is null.
 Action exchange(const Action* wanted);
 
+// Gives Linux the program's own action. No page may be protected, or be so later.
+void withdraw();
+
 void after_fork_in_child();
 
 }  // namespace gpuvm::program_segv

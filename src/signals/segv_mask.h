@@ -19,6 +19,9 @@ inline constinit std::atomic<bool> in_use = false;
 // Whether a SIGSEGV that was sent while it was blocked has ever been left pending as the stand-in.
 inline constinit std::atomic<bool> has_postponed = false;
 
+// Until the stand-in has been put in a mask, all masks are what the program believes.
+inline constinit std::atomic<bool> has_stood_in = false;
+
 inline os::SignalSet& bits_of(sigset_t& set) { return set.__val[0]; }
 
 // Such a set comes from sigfillset, and holds SIGSTKFLT without meaning it.
@@ -26,7 +29,9 @@ constexpr bool is_wholesale(os::SignalSet set) { return std::popcount(static_cas
 
 // For a set that may already be in Linux's form, such as a saved context's.
 inline os::SignalSet without_segv(os::SignalSet set) {
-  return in_use && (set & segv_bit) ? (set & ~segv_bit) | stand_in_bit : set;
+  if (!in_use || !(set & segv_bit)) return set;
+  if (!has_stood_in) has_stood_in = true;
+  return (set & ~segv_bit) | stand_in_bit;
 }
 
 inline os::SignalSet for_linux(os::SignalSet set) { return in_use ? without_segv(set & ~stand_in_bit) : set; }

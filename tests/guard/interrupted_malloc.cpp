@@ -55,7 +55,7 @@ void queue(int signal, int value) { REQUIRE(pthread_sigqueue(pthread_self(), sig
 CASE(interrupted_malloc, by_any_signal_from_outside, .preload_after = locking_malloc) {
   static int chosen;
   Scene().defer(1);  // the driver has installed its handlers
-  for (const int number : {SIGINT, SIGTERM, SIGALRM, SIGPROF, SIGRTMAX}) {
+  for (const int number : {SIGINT, SIGTERM, SIGALRM, SIGPROF, SIGTSTP, SIGCONT, SIGRTMAX}) {
     signal(chosen = number, read_result);
     interrupt_malloc([] { raise(chosen); });
     REQUIRE(!is_blocked(number));
@@ -81,24 +81,27 @@ CASE(interrupted_malloc, keeps_the_signals_record_and_mask, .preload_after = loc
 }
 
 CASE(interrupted_malloc, keeps_queued_values_in_order, .preload_after = locking_malloc) {
-  Scene().defer(1);
+  result = Scene().defer(1);
   signal(SIGALRM, [](int) {});
-  install(SIGRTMIN, [](int, siginfo_t* info, void*) { REQUIRE_THAT(info->si_value.sival_int, ==, calls++); });
+  install(SIGRTMIN, [](int, siginfo_t* info, void*) {
+    REQUIRE_THAT(info->si_value.sival_int, ==, calls);
+    read_result();
+  });
   inside_malloc([] {
     send_at_once([] {
       raise(SIGALRM);
-      for (int value = 0; value < 5; ++value) queue(SIGRTMIN, value);
+      for (int value = 0; value < 100; ++value) queue(SIGRTMIN, value);
     });
   });
-  REQUIRE(calls == 5 && !is_blocked(SIGALRM));
+  REQUIRE(calls == 100 && !is_blocked(SIGALRM));
 }
 
 CASE(interrupted_malloc, lets_a_one_shot_handler_put_itself_back, .preload_after = locking_malloc) {
-  static const sighandler_t again = [](int) { ++calls, sysv_signal(SIGALRM, again); };
+  static const sighandler_t again = [](int) { read_result(), sysv_signal(SIGALRM, again); };
   Scene().defer(1);
   sysv_signal(SIGALRM, again);
-  inside_malloc([] { raise(SIGALRM), raise(SIGALRM); });
-  REQUIRE_THAT(calls, ==, 2);
+  interrupt_malloc([] { raise(SIGALRM); });
+  interrupt_malloc([] { raise(SIGALRM), raise(SIGALRM); });  // which merge, as pending signals do
 }
 
 // A collector's signal must arrive although the allocator waits for a thread that is stopped already, and its

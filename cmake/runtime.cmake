@@ -72,7 +72,8 @@ add_library(gpuvm::gpuvm ALIAS gpuvm)
 
 # No library has its own use for these names, and a call that went unseen before OpenCL is opened would matter
 # afterwards. preload/loader/bindings.cpp sees to the others.
-set(defaults "^(_|pthread_|sem_|sig(action|altstack|procmask)|m(map|unmap|remap|protect|advise|lock)|dlclose)")
+string(JOIN | defaults ^_ ^pthread_ ^sem_ "^sig(action|altstack|procmask)" "^m(map|unmap|remap|protect|advise|lock)"
+       "^(make|set|swap)context" ^vfork ^dlclose)
 if(early)
   set(defaults ".*")  # instrumented code is linked to the sanitizer's wrappers, which have no versions
 endif()

@@ -27,8 +27,8 @@ void bind(const os::Object& object, const os::DynamicSymbols& symbols, const Elf
   const auto type = ELF64_R_TYPE(relocation.r_info);
   if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) return;
   const Elf64_Sym& wanted = symbols.target_of(relocation);
-  if (wanted.st_shndx != SHN_UNDEF || symbols.has_version(wanted)) return;
   const char* name = symbols.name_of(wanted);
+  if (symbols.has_version(wanted) || (name[0] == '_' && name[1] == 'Z')) return;
   void* target = os::own_symbol(name) ? os::unversioned_symbol(name) : nullptr;
   void* guard = guard_for(target, name);
   const Address slot = object.base + relocation.r_offset;

@@ -8,7 +8,7 @@ namespace gpuvm::preload {
 void* guard_for(void* address, const char* name);
 
 // Most guards take only references to a version of libc's. This leads to them the references that have none and
-// still end in libc, as those of a library that was linked without it do.
+// still end in libc, as those of a library that was linked without it do. Not for RTLD_DEEPBIND.
 void bind_to_guards(const os::Object& object);
 
 }  // namespace gpuvm::preload

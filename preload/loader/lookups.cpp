@@ -113,7 +113,7 @@ void* open_and_survey(Word a, Word b, Word c) {
       ret = find_ret_near(guard::as_pointer(getauxval(AT_ENTRY)));  // generated code counts as the program's
   }
   void* library = ret ? gpuvm_call_through(a, b, c, real.next(), ret) : guard::as_pointer(real.next()(a, b, c));
-  if (library) survey_new_objects();
+  if (library) survey_new_objects(guard::as_int(path_is_first ? b : c));
   return library;
 }
 

@@ -111,12 +111,12 @@ void notice_symbol(const char* name) {
   if (runtime_in_use) look_for_unguarded_code();
 }
 
-void survey_new_objects() {
+void survey_new_objects(int dlopen_flags) {
   static constinit std::atomic<uint64_t> loads_seen = 0;
   const int program_errno = errno;
   os::Text mpi_path;
   loads_seen = os::for_each_object_since(loads_seen, [&](const os::Object& object) {
-    bind_to_guards(object);
+    if (!has_reason && !(dlopen_flags & RTLD_DEEPBIND)) bind_to_guards(object);
     if (is_one_of(object.name, mpi_libraries)) mpi_path = os::Text(object.name);
     if (is_one_of(object.name, direct_access_libraries)) note_direct_access(object.name);
     if (has_go_note(object) || object.symbols().find("_cgo_topofstack"))

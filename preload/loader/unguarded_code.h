@@ -9,7 +9,7 @@ void notice_unguarded_library(const char* path);
 void notice_symbol(const char* name);
 
 // Looks at what has been loaded since the last time. Takes the loader's locks, and may clear dlerror().
-void survey_new_objects();
+void survey_new_objects(int dlopen_flags = 0);
 
 // Acts on what is known, without the loader.
 void look_for_unguarded_code();

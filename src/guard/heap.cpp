@@ -18,6 +18,8 @@ GPUVM_SYMBOL(usable_size, "malloc_usable_size", no_number, nullptr);
 using Short = Word (*)(Word, Word, Word);
 
 [[gnu::always_inline]] inline Word call(Symbol& symbol, Word a, Word b, Word c) {
+  // A wrapper behind gpuvm comes back through __libc_malloc and its like, perhaps with a lock held.
+  if (InAllocator::active() && symbol.name[0] == '_') return reinterpret_cast<Short>(symbol.next())(a, b, c);
   const InAllocator handlers_wait;
   return reinterpret_cast<Short>(symbol.next())(a, b, c);
 }

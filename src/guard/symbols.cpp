@@ -55,7 +55,7 @@ void* guarded_form(void* function, const char* name) {
     if (os::libc_symbol(name, symbol.version) != function) continue;
     // The export leads to another wrapper, which may be the one that asks.
     const size_t row = &symbol - symbols.data();
-    return symbol.guard && row < GPUVM_DIRECT_ENTRIES ? gpuvm_direct_entries[row] : nullptr;
+    if (symbol.guard && row < GPUVM_DIRECT_ENTRIES) return gpuvm_direct_entries[row];
   }
   for (Symbol& symbol : symbols)
     if (symbol.name && forwards_to(symbol, function)) return os::own_symbol(symbol.name, symbol.version);

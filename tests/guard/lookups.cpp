@@ -72,6 +72,16 @@ CASE(lookups, of_munmap_with_a_wrapper_behind, .modes = once, .preload_after = f
   unmap_by_every_route();
 }
 
+CASE(lookups, of_malloc_with_a_wrapper_behind, .modes = once, .preload_after = "libguard_locking_malloc.so") {
+  Scene scene;
+  void* libc = dlopen("libc.so.6", RTLD_LAZY);
+  void* block = reinterpret_cast<decltype(&malloc)>(dlsym(libc, "malloc"))(array_bytes);
+  scene.words = {static_cast<Word*>(block), array_words};
+  scene.defer(1);
+  reinterpret_cast<decltype(&free)>(dlsym(libc, "free"))(block);
+  REQUIRE(holds(fill(heap_words(array_bytes), 2), 2) && Counters::now().faults == 0);
+}
+
 CASE(lookups, of_sigaction, .modes = once) {
   const Scene scene;
   struct sigaction action {};

@@ -31,14 +31,6 @@ Word set_alternate_stack(Call& call) {
   return failure;
 }
 
-GPUVM_SYMBOL(unchecked_jump, "siglongjmp", no_number, nullptr);
-
-// libc allows a jump to a lower frame only from what Linux says is the alternate stack.
-Word checked_jump(Call& call) {
-  if (own_stack::runs_on_programs_stack()) call.next = unchecked_jump.next();
-  return call.forward();
-}
-
 // In place, as the context outlives the call. Its mask may have been saved in Linux's form.
 void before_switch(ucontext_t* context) {
   if (!context || !is_live()) return;
@@ -56,7 +48,6 @@ void exclude_stack_below(Address top) {
 }
 
 GUARD_BOTH(sigaltstack, set_alternate_stack);
-GUARD_FUNCTION(__longjmp_chk, checked_jump);
 FUNCTION(pthread_attr_setstack, exclude(bytes_at(b, c)));
 FUNCTION(pthread_attr_setstackaddr, exclude_stack_below(b));
 

@@ -48,6 +48,8 @@ class InAllocator {
     os::set_busy(os::busy.in_allocator, false);
     os::catch_up_on_signals();
   }
+
+  static bool active() { return os::busy.in_allocator; }
 };
 
 namespace postpone {

@@ -22,7 +22,9 @@ void prepare_for_filter() {
 }
 
 // Another process meets a protected page with no fault that gpuvm could serve.
-void prepare_for_tracer() { step_down("the program lets another process read its memory"); }
+void prepare_for_tracer() {
+  if (!DriverScope::active()) step_down("the program lets another process read its memory");
+}
 
 // Libraries try what Linux supports with arguments that must fail.
 void set_filter(Buffers& call, Word operation, Word flags, Word argument) {

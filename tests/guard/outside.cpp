@@ -35,6 +35,27 @@ bool is_listed_as_writable(std::istream& maps, const void* pointer) {
   return false;
 }
 
+// The array goes to the device and back unchanged while a thread sleeps on a word in it.
+template <class Wait, class Wake>
+void restart_after_a_round_trip(const Scene& scene, Wait wait, Wake wake) {
+  static int handled;
+  const Handler note = [](int, siginfo_t*, void*) { raise_flag(handled); };
+  install(SIGURG, note, SA_RESTART);
+  int waiter = handled = 0;
+  std::thread thread([&] {
+    announce_thread(waiter);
+    wait();
+  });
+  await_sleep(await_flag(waiter));
+  scene.upload(scene.data, scene.words);
+  scene.download(scene.words, scene.data);
+  pthread_kill(thread.native_handle(), SIGURG);
+  await_flag(handled);
+  await_sleep(waiter);
+  wake();
+  thread.join();
+}
+
 }  // namespace
 
 CASE(proc, memory_shows_the_result_by_any_path, .modes = two_modes) {
@@ -117,26 +138,22 @@ CASE(locks, robust_mutex_in_an_array_outlives_its_owner, .modes = two_modes) {
   REQUIRE(pthread_mutex_trylock(mutex) == EOWNERDEAD);
 }
 
-CASE(locks, wait_in_an_array_is_restarted, .modes = two_modes) {
-  static int handled;
-  install(
-      SIGURG, [](int, siginfo_t*, void*) { raise_flag(handled); }, SA_RESTART);
+CASE(locks, semaphore_in_an_array_is_awaited, .modes = two_modes) {
   const Scene scene;
   for (const int shared : {0, 1}) {
     auto* semaphore = inside<sem_t>(scene.defer(1));
     REQUIRE(sem_init(semaphore, shared, 0) == 0);
-    int waiter = handled = 0;
-    std::thread thread([&] {
-      announce_thread(waiter);
-      REQUIRE(sem_wait(semaphore) == 0);
-    });
-    await_sleep(await_flag(waiter));
-    scene.upload(scene.data, scene.words);
-    scene.download(scene.words, scene.data);
-    pthread_kill(thread.native_handle(), SIGURG);
-    await_flag(handled);
-    await_sleep(waiter);
-    sem_post(semaphore);
-    thread.join();
+    restart_after_a_round_trip(
+        scene, [&] { REQUIRE(sem_wait(semaphore) == 0); }, [&] { sem_post(semaphore); });
   }
+}
+
+CASE(locks, condition_in_an_array_is_awaited, .modes = two_modes) {
+  const Scene scene;
+  auto* condition = new (inside<void>(scene.defer(1))) pthread_cond_t PTHREAD_COND_INITIALIZER;
+  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  const auto wait = [&] {
+    REQUIRE(pthread_mutex_lock(&mutex) == 0 && pthread_cond_wait(condition, &mutex) == 0);
+  };
+  restart_after_a_round_trip(scene, wait, [&] { pthread_cond_signal(condition); });
 }

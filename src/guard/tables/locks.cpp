@@ -71,6 +71,7 @@ NUMBER(set_robust_list, keep(a, sizeof(robust_list_head)));
 NUMBER(rseq, keep(a, as_count(b)));
 
 FUNCTION(pthread_mutex_init, mutex_buffers(a, as_pointer<pthread_mutexattr_t>(b)));
+FUNCTION(pthread_cond_init, keep_if_shared<pthread_cond_t>(a, b, pthread_condattr_getpshared));
 FUNCTION(pthread_rwlock_init, keep_if_shared<pthread_rwlock_t>(a, b, pthread_rwlockattr_getpshared));
 FUNCTION(pthread_barrier_init, keep_if_shared<pthread_barrier_t>(a, b, pthread_barrierattr_getpshared));
 FUNCTION(sem_init, if (as_int(b)) keep(a, sizeof(sem_t)));
@@ -79,5 +80,11 @@ FUNCTION(sem_init, if (as_int(b)) keep(a, sizeof(sem_t)));
 FUNCTION(sem_wait, in<sem_t>(a));
 FUNCTION(sem_timedwait, in<sem_t>(a), in<timespec>(b));
 FUNCTION(sem_clockwait, in<sem_t>(a), in<timespec>(c));
+FUNCTION(pthread_cond_wait, in<pthread_cond_t>(a), in<pthread_mutex_t>(b));
+FUNCTION(pthread_cond_timedwait, in<pthread_cond_t>(a), in<pthread_mutex_t>(b), in<timespec>(c));
+FUNCTION(pthread_cond_clockwait, in<pthread_cond_t>(a), in<pthread_mutex_t>(b), in<timespec>(d));
+LIKE(cnd_wait, pthread_cond_wait);
+LIKE(cnd_timedwait, pthread_cond_timedwait);
+FUNCTION(pthread_barrier_wait, in<pthread_barrier_t>(a));
 
 }  // namespace gpuvm::guard

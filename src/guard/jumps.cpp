@@ -6,6 +6,7 @@
 #include <csetjmp>
 
 #include "guard/buffers.h"
+#include "signals/own_stack.h"
 
 // The unwinder calls this as it passes Buffers::forward_holding. It needs no landing pad, and so nothing of
 // whichever unwinder the program uses.
@@ -49,6 +50,13 @@ Word Buffers::forward_holding() const {
 GUARD_FUNCTION(longjmp, jump);
 GUARD_FUNCTION(_longjmp, jump);
 GUARD_FUNCTION(siglongjmp, jump);
-GUARD_FUNCTION(__longjmp_chk, jump);
+
+// libc allows a jump to a lower frame only from what Linux says is the alternate stack.
+static Word checked_jump(Call& call) {
+  if (own_stack::runs_on_programs_stack()) call.next = symbol_siglongjmp.next();
+  return jump(call);
+}
+
+GUARD_FUNCTION(__longjmp_chk, checked_jump);
 
 }  // namespace gpuvm::guard

@@ -9,6 +9,7 @@
 #include "memory/host_room.h"
 #include "memory/housekeeper.h"
 #include "memory/lifecycle.h"
+#include "signals/program_segv.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -18,6 +19,7 @@ void prepare_for_filter() {
   if (os::sandboxed) return;
   step_down("the program filters its system calls");
   yield_host_memory();
+  if (!runtime_in_use) program_segv::withdraw();
   os::sandboxed = true;
 }
 

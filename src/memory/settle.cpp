@@ -4,6 +4,7 @@
 
 #include "memory/faults.h"
 #include "memory/registry.h"
+#include "signals/own_stack.h"
 
 namespace gpuvm {
 namespace {
@@ -21,7 +22,7 @@ Range unpack(uint64_t hint, Address first_page) {
 }
 
 // Leaves a hint if it is.
-bool is_open(Range bytes, Access access) {
+bool look_if_open(Range bytes, Access access) {
   const LockedArray array(bytes);
   if (!array) return true;
   const auto is_closed = [&](Run run) { return run.protection() < protection_for(access); };
@@ -29,6 +30,13 @@ bool is_open(Range bytes, Access access) {
   const Range open = array->runs.open_around(bytes.begin, protection_for(access));
   array->open_pages[static_cast<size_t>(access)] = pack(open, array->pages().begin);
   return true;
+}
+
+// The caller may be a fibre with a small stack.
+bool is_open(Range bytes, Access access) {
+  bool open = false;
+  own_stack::run([&] { open = look_if_open(bytes, access); });
+  return open;
 }
 
 void open_bytes(Range bytes, Access access, Reach reach) {

@@ -31,7 +31,10 @@ constexpr int read_write = PROT_READ | PROT_WRITE, anonymous = MAP_PRIVATE | MAP
 char text[64];
 iovec piece{text, sizeof text};
 msghdr message{nullptr, 0, &piece, 1, nullptr, 0, 0};
+sigset_t some_signals, old_signals;
+struct sigaction action, old_action;
 
+void ignore(int) {}
 void use(long) {}
 
 void transfer() {
@@ -47,7 +50,9 @@ void transfer() {
 }
 
 void run_child(pid_t child) {
-  if (child == 0) _exit(0);
+  static char name[] = "/none";
+  static char* const arguments[] = {name, nullptr};
+  if (child == 0) _exit(execv(name, arguments));
   waitpid(child, nullptr, 0);
 }
 
@@ -78,6 +83,31 @@ constexpr Step steps[] = {
        munmap(reserved, 8 * GiB);
      }},
     {"fork", [] { run_child(fork()); }},
+    {"actions",
+     [] {
+       action.sa_handler = ignore;
+       sigaction(SIGUSR1, &action, &old_action);
+       signal(SIGSEGV, signal(SIGSEGV, ignore));
+       raise(SIGUSR1);
+     }},
+    {"masks",
+     [] {
+       sigfillset(&some_signals);
+       sigdelset(&some_signals, SIGSEGV);  // gpuvm needs its handler to keep that one pending
+       sigdelset(&some_signals, SIGSTKFLT);
+       sigprocmask(SIG_BLOCK, &some_signals, &old_signals);
+       sigprocmask(SIG_SETMASK, &old_signals, nullptr);
+       const timespec none{};
+       ppoll(nullptr, 0, &none, &some_signals);
+     }},
+    {"signal stacks",
+     [] {
+       static char small[8 * KiB];
+       stack_t stack{small, 0, sizeof small}, before{};
+       sigaltstack(&stack, &before);
+       sigaltstack(&before, nullptr);
+     }},
+    {"first thread", [] { std::thread([] {}).join(); }},
     {"threads",
      [] {
        for (int count = 0; count < 100; ++count) std::thread(transfer).join();
@@ -90,10 +120,12 @@ constexpr long marker = 500;
 
 using Counts = std::map<unsigned long long, int>;  // by the call's number
 
-// Waiting, and where Linux puts a thread's arena, differ from run to run.
-bool is_by_chance(const user_regs_struct& call, size_t step) {
+// Waiting, and where Linux puts a thread's arena, differ from run to run. gpuvm looks at the inherited mask
+// once, at a place where libc makes the same call.
+bool may_differ(const user_regs_struct& call, const std::string& step) {
   return call.orig_rax == SYS_futex ||
-         (call.orig_rax == SYS_munmap && steps[step].name == std::string("threads"));
+         (call.orig_rax == SYS_munmap && step.find("thread") != std::string::npos) ||
+         (call.orig_rax == SYS_rt_sigprocmask && step == "first thread");
 }
 
 // Of all the threads and children, for each step. Empty if tracing is not allowed.
@@ -119,7 +151,7 @@ std::vector<Counts> trace(const std::vector<std::string>& environment) {
     if (WSTOPSIG(status) == (SIGTRAP | 0x80) && call.rax == static_cast<unsigned long long>(-ENOSYS)) {
       if (call.orig_rax == marker)
         counts.resize(call.rdi + 1);
-      else if (!counts.empty() && !is_by_chance(call, counts.size() - 1))
+      else if (!counts.empty() && !may_differ(call, steps[counts.size() - 1].name))
         ++counts.back()[call.orig_rax];
     }
     ptrace(PTRACE_SYSCALL, task, 0, WSTOPSIG(status) == SIGUSR1 ? SIGUSR1 : 0);

@@ -34,7 +34,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
   if(CMAKE_MATCH_1 STREQUAL thread)
     file(GLOB_RECURSE guards src/guard/*.cpp)
     list(APPEND early ${guards} src/signals/postpone.cpp src/memory/provenance.cpp src/memory/heap_blocks.cpp
-                      src/memory/page_set.cpp src/memory/static_data.cpp)
+                      src/memory/page_set.cpp src/memory/static_data.cpp src/signals/relay.cpp
+                      src/signals/own_stack.cpp)
     set_source_files_properties(src/os/pages.cpp PROPERTIES COMPILE_DEFINITIONS GPUVM_THREAD_SANITIZER)
   endif()
   set_source_files_properties(${early} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread

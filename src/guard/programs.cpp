@@ -63,6 +63,7 @@ Word spawn(Call& call) {
 Word run_command(Call& call) {
   Buffers::text(call.a);
   settle_texts(address_of(environ));
+  bequeath_ignored_segv();
   return call.forward();
 }
 

@@ -6,6 +6,7 @@
 #include "guard/probes.h"
 #include "memory/lifecycle.h"
 #include "os/slots.h"
+#include "signals/own_stack.h"
 #include "signals/segv_mask.h"
 
 namespace gpuvm::guard {
@@ -23,6 +24,7 @@ using Entries = os::Slots<Entry, 32>;
 template <size_t slot>
 void Entry<slot>::call(sigval value) {
   segv_mask::repair();
+  own_stack::provide();
   reinterpret_cast<Notify>(Entries::targets[slot].load())(value);
 }
 

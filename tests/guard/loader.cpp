@@ -16,15 +16,19 @@ constexpr Modes once = mode::plain | mode::lazy_remap;
 constexpr const char* plugin = "libguard_waiting_plugin.so";  // only on the finder's search path
 
 alignas(page_bytes) Word static_words[array_words];
-const Scene* opened;
+
+const Scene& opened() {
+  static const Scene scene;
+  return scene;
+}
 
 // The process's first large transfers. The driver loads no kernel for them.
 void transfer() {
   Word seed = 0;
-  for (const Words words : {opened->words, Words(static_words)}) {
-    opened->upload(opened->data, fill(words, ++seed));
+  for (const Words words : {opened().words, Words(static_words)}) {
+    opened().upload(opened().data, fill(words, ++seed));
     const Counters before = Counters::now();
-    opened->download(words, opened->data);
+    opened().download(words, opened().data);
     REQUIRE_IF_LAZY(before.since().deferred, ==, 1);
     REQUIRE(holds(words, seed));
   }
@@ -35,8 +39,7 @@ void wait_for_transfers() { std::thread(transfer).join(); }
 }  // namespace
 
 CASE(loader, walk_waits_for_transfers, .modes = once) {
-  const Scene scene;
-  opened = &scene;
+  opened();
   dl_iterate_phdr(
       [](dl_phdr_info*, size_t, void*) {
         wait_for_transfers();
@@ -46,16 +49,14 @@ CASE(loader, walk_waits_for_transfers, .modes = once) {
 }
 
 CASE(loader, constructor_waits_for_transfers, .modes = once) {
-  const Scene scene;
+  opened();
   const Finder finder;
-  opened = &scene;
   *static_cast<void (**)()>(dlsym(finder.handle, "while_loading")) = wait_for_transfers;
   REQUIRE(finder.load(plugin) && !dlerror());
 }
 
 CASE(loader, error_outlasts_transfers, .modes = once) {
-  const Scene scene;
-  opened = &scene;
+  opened();
   REQUIRE(Finder().load(plugin) && !dlopen(plugin + 1, RTLD_NOW));
   transfer();
   const char* error = dlerror();

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <spawn.h>
 
+#include <ctime>
 #include <vector>
 
 #include "guard/finder.h"

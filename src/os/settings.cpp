@@ -25,7 +25,8 @@ bool parse_word(std::string_view text, std::initializer_list<std::string_view> w
 }
 
 std::string_view take_digits(std::string_view& text) {
-  const std::string_view digits(text.data(), std::min(text.size(), text.find_first_not_of("0123456789")));
+  const std::string_view digits(text.begin(),
+                                text.begin() + std::min(text.size(), text.find_first_not_of("0123456789")));
   text.remove_prefix(digits.size());
   return digits;
 }

@@ -120,12 +120,14 @@ TEST(report, sites_timeline_and_trace_add_up_to_the_totals) {
   EXPECT_EQ(sum(details, "bytes_moved"), run.total("bytes_moved"));
 }
 
-// PoCL logs each command that it completes, whoever asked for it.
+// PoCL logs each command that it completes, whoever asked for it. As a CPU device, it would get none for
+// copies to and from shadows.
 TEST(report, moved_bytes_are_those_that_the_driver_moved) {
   for (const char* setting :
        {"GPUVM_POLICY=off", "GPUVM_POLICY=auto", "GPUVM_PUBLISHER=remap", "GPUVM_PUBLISHER=stop"}) {
     const Scratch scratch;
-    const Reported run({workloads()}, {"GPUVM_POLICY=lazy", setting, "GPUVM_TEST_PLATFORM=Portable",
+    const Reported run({workloads()}, {"GPUVM_POLICY=lazy", setting, "GPUVM_TEST_PLATFORM=",
+                                       "OCL_ICD_VENDORS=" + build_path("lib/libmock_gpu.so"),
                                        "POCL_TRACING=text", "POCL_TRACING_OPT=" + scratch.path("log")});
     const std::string log = scratch.read("log");
     const std::regex transfer("(read|write)_buffer . complete.*size=([0-9]+)");

@@ -33,7 +33,7 @@ TEST(run, works_under_limits_and_keeps_them) {
 }
 
 TEST(run, counts_and_records_under_a_file_size_limit) {
-  const Outcome outcome = shell("ulimit -f 0; gpuvm run --trace /dev/stdout true 2>&1 | cat");
+  const Outcome outcome = shell("(ulimit -f 0; gpuvm run --trace /dev/stdout true) 2>&1 | cat");
   EXPECT_THAT(outcome.output, testing::MatchesRegex("gpuvm: 0 bytes asked for[^\n]*\n.*traceEvents.*"));
 }
 

@@ -57,11 +57,12 @@ std::optional<size_t> plain_size(std::string_view text) {
   if (whole > SIZE_MAX >> shift) return {};
   // Doubling a decimal fraction carries out its binary digits.
   std::string fraction = parts[2];
+  std::ranges::reverse(fraction);
   for (size_t bit = 0; bit < shift; ++bit) {
     int carry = 0;
-    for (auto digit = fraction.rbegin(); digit != fraction.rend(); ++digit) {
-      const int doubled = 2 * (*digit - '0') + carry;
-      *digit = static_cast<char>('0' + doubled % 10);
+    for (char& digit : fraction) {
+      const int doubled = 2 * (digit - '0') + carry;
+      digit = static_cast<char>('0' + doubled % 10);
       carry = doubled / 10;
     }
     whole = 2 * whole + carry;

@@ -153,7 +153,7 @@ void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write) {
 
 bool is_report_or_trace(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  const off_t size = lseek(file.number(), 0, SEEK_END);
+  const off_t size = file.is_open() ? lseek(file.number(), 0, SEEK_END) : 0;
   if (size <= 0) return false;
   const auto has = [](const std::string& text, const char* mark) { return text.find(mark) != text.npos; };
   const std::string head = file.read_at(0).substr(0, 512);

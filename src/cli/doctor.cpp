@@ -1,5 +1,4 @@
 // `gpuvm doctor`: describes the machine, and has the probe test each device.
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <sys/utsname.h>
 
@@ -58,9 +57,6 @@ class Doctor {
     print("gpuvm", GPUVM_VERSION);
     print("System", fmt::format("{} {}", system.sysname, system.release));
     print("Publisher", describe_publisher());
-    print("Report stacks", dlopen("libunwind.so.8", RTLD_LAZY | RTLD_LOCAL)
-                               ? "by libunwind"
-                               : "by libc; for faster reports, install libunwind8");
     try {
       print("Preload library", find_preload_library().string());
       has_library_ = true;

@@ -8,7 +8,7 @@
 #include "memory/release.h"
 #include "os/settings.h"
 #include "os/symbols.h"
-#include "signals/postpone.h"
+#include "signals/collector.h"
 
 using namespace gpuvm;
 using namespace gpuvm::linked;
@@ -32,7 +32,7 @@ os::SignalSet signals_of_mono() {
 
 void apply_collector() {
   os::SignalsBlocked::let_through = collector_blocked ? 0 : os::signal_bit(collector_signal);
-  collector_signals = collector_blocked ? os::signal_bit(collector_signal) | signals_of_mono() : 0;
+  os::collector_signals = collector_blocked ? os::signal_bit(collector_signal) | signals_of_mono() : 0;
   if (!guard::is_live()) keep_collector_out_of_libc();
 }
 

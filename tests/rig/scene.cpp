@@ -61,14 +61,14 @@ int error_of(const std::function<void()>& work) try {
   return error.code();
 }
 
-// Inside gpuvm's handler a thread has the program's signals blocked, and only there.
+// Inside gpuvm's handler a thread has SIGSEGV blocked, and only there.
 void wait_until_faulted(pid_t thread) {
   for (bool asleep = false, in_handler = false; !asleep || !in_handler; sched_yield()) {
     std::ifstream status("/proc/self/task/" + std::to_string(thread) + "/status");
     for (std::string line; std::getline(status, line);) {
       if (line.starts_with("State:")) asleep = line.find("sleeping") != std::string::npos;
       if (line.starts_with("SigBlk:"))
-        in_handler = std::stoull(line.substr(7), nullptr, 16) & 1 << (SIGUSR1 - 1);
+        in_handler = std::stoull(line.substr(7), nullptr, 16) & 1 << (SIGSEGV - 1);
     }
   }
 }

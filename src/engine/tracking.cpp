@@ -35,8 +35,9 @@ bool track(Range bytes) {
   if (entry && entry->bytes.contains(bytes)) return !entry->linked;
   if (any_linked_array(bytes) || !may_track(bytes)) return false;
   bytes = merged_with_overlaps(bytes);
+  // One that awaits a download stays in the way: the driver's own copy need not wait for that.
   for_each_array(bytes, [](LockedArray& array) {
-    if (!array->linked) untrack(array);
+    if (!array->linked && array->unfinished_writers(array->pages()).empty()) untrack(array);
   });
   if (!LockedArray::add<ShadowedArray>(bytes))
     return find_array(bytes).has_value();  // another thread may have been first
@@ -54,7 +55,9 @@ void begin_sharing(Range bytes) {
     node->range = bytes;
     shared_ranges.insert(*node);
   }
-  release(bytes.outer(os::page_size()));  // a pin of the array beside it would overlap the driver's
+  release(bytes);
+  // A pin of the array beside it would overlap the driver's.
+  for_each_array(bytes.outer(os::page_size()), [](LockedArray& array) { array->unpin(); });
 }
 
 void end_sharing(Range bytes) {

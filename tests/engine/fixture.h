@@ -47,7 +47,7 @@ class Engine : public testing::Test {
     other_queue.finish();
     pending_io::forget_finished();
     drop(mapping);
-    leave_device(gpu);
+    EXPECT_TRUE(leave_device(gpu));
     forget_anonymous(mapping);
     os::unmap(mapping);
   }

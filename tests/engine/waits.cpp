@@ -64,6 +64,18 @@ TEST_F(Waits, a_finished_part_is_read_while_the_next_is_behind_a_kernel) {
   EXPECT_FALSE(kernel.is_done());
 }
 
+TEST_F(Waits, neighbours_of_a_download_do_not_fetch_it) {
+  ASSERT_TRUE(start(Direction::upload, {0, bytes / 2}).done);
+  gpu.queue.finish();
+  const FenceRef kernel = stall(other_queue);
+  ASSERT_TRUE(start(Direction::download, {0, bytes / 4}, &other_queue).done);
+  const Range beside = Range::of(host + bytes / 2, 8);
+  engine::begin_sharing(beside);
+  engine::end_sharing(beside);
+  start(Direction::upload, {bytes / 3, bytes});
+  EXPECT_FALSE(kernel.is_done());
+}
+
 TEST_F(Waits, a_blocking_copy_holds_up_no_user_event) {
   gpu.queue.enqueue([] {
     engine::before_user_event();

@@ -257,3 +257,22 @@ CASE(pinned_array, has_a_new_image_reach_out_of_it) {
   REQUIRE_CL(clEnqueueReadImage(linked.queue, image, CL_TRUE, origin, region, 0, 0, rows, 0, nullptr, nullptr));
   require_rows(rows, strip_at_the_end(linked));
 }
+
+CASE(linked_images, need_no_offset_into_a_buffer) {
+  mock_gpu::choose();
+  mock_gpu::controls().ignores_image_offsets = true;
+  const Scene scene;
+  cl_command_queue queues[] = {scene.queue, scene.with_new_queue().queue};
+  cl_mem image = create(clCreateImage2D, scene.context, 0, &four_bytes, 1024, array_words / 1024, 0, nullptr);
+  Word* const host = fill(scene.words, 1).data();
+  REQUIRE_THAT(gpuvm_init(2, reinterpret_cast<void**>(queues), GPUVM_OPENCL), ==, 0);
+  REQUIRE_THAT(gpuvm_link(host, array_bytes, 0, scene.data, GPUVM_ON_HOST), ==, 0);
+  REQUIRE_THAT(gpuvm_link_image(host, array_bytes, 0, 0, 1, image, GPUVM_ON_HOST), ==, 0);
+  for (const unsigned number : {0, 1, 0}) {
+    REQUIRE_THAT(gpuvm_kernel_begin(host, number, GPUVM_READ_WRITE), ==, 0);
+    if (number == 0) scene.stir(scene.data);
+    REQUIRE_THAT(gpuvm_kernel_end(host, number), ==, 0);
+  }
+  REQUIRE_THAT(Counters::now().device_copied, >, array_bytes);
+  REQUIRE(holds(scene.words, 1, 2));
+}

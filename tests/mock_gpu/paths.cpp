@@ -1,6 +1,7 @@
 // The ways that only a discrete GPU takes: staging, pinning in place, and the `auto` policy's first choices.
 #include <sched.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "mock_gpu/driver.h"
@@ -95,4 +96,22 @@ CASE(discrete, shadows_yield_to_the_programs_buffers) {
   if (under_gpuvm()) REQUIRE_THAT(controls().live_bytes, >=, 2 * bytes);
   for (unsigned more = 0; more < 3; ++more) loop.device.buffer(bytes);
   REQUIRE(holds(loop.words, 1, 1));
+}
+
+CASE(discrete, images_need_no_offset_into_a_buffer, .modes = mode::lazy_remap) {
+  mock_gpu::choose();
+  controls().ignores_image_offsets = true;
+  const Device device = Device::open();
+  constexpr size_t origin[3] = {}, region[] = {256, 256, 1}, frame = region[0] * region[1];
+  constexpr cl_image_format format{CL_RGBA, CL_UNSIGNED_INT8};
+  cl_mem image = create(clCreateImage2D, device.context, 0, &format, region[0], region[1], 0, nullptr);
+  const Words frames = device.produce(heap_words(3 * frame * sizeof(Word)), 1);
+  const Counters before = Counters::now();
+  REQUIRE_CL(clEnqueueWriteImage(device.queue, image, CL_TRUE, origin, region, 0, 0, &frames[frame], 0, nullptr,
+                                 nullptr));
+  REQUIRE_CL(clEnqueueReadImage(device.queue, image, CL_TRUE, origin, region, 0, 0, &frames[2 * frame], 0,
+                                nullptr, nullptr));
+  REQUIRE_THAT(before.since().deferred, ==, 2);
+  REQUIRE(holds(frames.first(2 * frame), 1));
+  REQUIRE(std::ranges::equal(frames.subspan(frame, frame), frames.last(frame)));
 }

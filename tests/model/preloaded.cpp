@@ -244,6 +244,7 @@ CASE(preloaded, equals_plain_bytes_when_evicting, .modes = ~(mode::linked | mode
 CASE(preloaded, equals_plain_bytes_on_a_discrete_gpu, .modes = ~mode::linked, .environment = "GPUVM_AUDIT=1",
      .timeout_seconds = 300) {
   mock_gpu::choose();
+  mock_gpu::controls().ignores_image_offsets = true;
   array_bytes = 2304 * KiB;
   check_preloaded(under_lazy_policy() ? 20 : 64);
 }

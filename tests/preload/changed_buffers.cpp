@@ -117,6 +117,17 @@ CASE(changed_buffers, through_a_mapping) {
   });
 }
 
+CASE(changed_buffers, through_a_mapping_that_stays_open, .modes = mode::plain | mode::lazy_remap) {
+  const Scene scene;
+  if (!platform_is_pocl()) skip("a mapping may be a copy");
+  auto* view = static_cast<Word*>(create(clEnqueueMapBuffer, scene.queue, scene.sub_buffer(0, MiB), CL_TRUE,
+                                         CL_MAP_WRITE, 0, MiB, 0, nullptr, nullptr));
+  scene.share(1);
+  view[words_in(MiB / 2)] = 9;
+  REQUIRE_MOVES_AT_MOST(edge_bytes, scene.upload(scene.data, scene.words));
+  REQUIRE(scene.holds(scene.data, 1));
+}
+
 CASE(changed_buffers, by_a_copy_from_an_image) {
   survives([](const Scene& scene, cl_mem other) {
     cl_mem image = create(clCreateImage2D, scene.context, 0, &word_format, pixels[0], pixels[1], 0, nullptr);

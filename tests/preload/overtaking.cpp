@@ -12,17 +12,17 @@ class EndlessKernel {
  public:
   explicit EndlessKernel(const Device& device) {
     if (!platform_is_pocl()) skip("a running kernel may not see the host's writes");
-    cl_program program = device.build("kernel void k(volatile global uint* go) { while (!*go) {} }");
+    cl_program program = device.build("kernel void k(ulong go) { while (!*(volatile global uint*)go) {} }");
     cl_kernel kernel = create(clCreateKernel, program, "k");
-    set_arguments(kernel, device.buffer(page_bytes, CL_MEM_USE_HOST_PTR, go_.data()));
+    set_arguments(kernel, reinterpret_cast<cl_ulong>(&go_));
     REQUIRE_CL(clEnqueueTask(device.queue, kernel, 0, nullptr, nullptr));
     REQUIRE_CL(clFlush(device.queue));
   }
 
-  void end() const { __atomic_store_n(go_.data(), 1, __ATOMIC_RELEASE); }
+  void end() { raise_flag(go_); }
 
  private:
-  Words go_ = mapped_words(page_bytes);
+  int go_ = 0;  // in no buffer, or gpuvm would expect such a kernel and defer nothing
 };
 
 }  // namespace
@@ -30,7 +30,7 @@ class EndlessKernel {
 CASE(overtaking, by_a_dropped_upload, .modes = few_modes, .environment = two_threads) {
   const Scene scene(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
   const Words without_edges = fill(mapped_words(array_bytes), 1);
-  const EndlessKernel kernel(scene);
+  EndlessKernel kernel(scene);
   wait_for(scene.start_upload(scene.data, without_edges));
   const Counters before = Counters::now();
   wait_for(scene.start_upload(scene.data, without_edges));
@@ -44,7 +44,7 @@ CASE(overtaking, by_the_host_in_a_round_trip, .modes = few_modes, .environment =
   const Scene scene;
   cl_mem other = scene.buffer(array_bytes);
   scene.fill(scene.data, 1);
-  const EndlessKernel kernel(scene);
+  EndlessKernel kernel(scene);
   scene.download(scene.words, scene.data, CL_FALSE);
   scene.upload(other, scene.words, CL_FALSE);
   REQUIRE_IF_LAZY(Counters::now().deferred, ==, 2);

@@ -57,6 +57,7 @@ class FenceRef {
   void* native() const { return fence_->native(); }
 
   [[nodiscard]] bool wait() const {
+    const os::LongWait waiting;
     if (!shows_waits || is_done()) return wait_for_own_copy();
     *shows_waits = true;
     const bool succeeded = fence_->wait();

@@ -79,8 +79,11 @@ void LockedArray::lock(Array* array, bool (*gives_up)(const Array&)) {
   if (forbidden_because) os::die(forbidden_because);
   ++array->waiters;
   bool locked = !gives_up;
-  if (locked) array->mutex.lock();
-  while (!locked && !(locked = array->mutex.try_lock()) && !gives_up(*array)) os::pause_after(0);
+  {
+    const os::LongWait waiting;
+    if (locked) array->mutex.lock();
+    while (!locked && !(locked = array->mutex.try_lock()) && !gives_up(*array)) os::pause_after(0);
+  }
   --array->waiters;
   if (locked) (array_ = array)->on_lock();
 }

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "memory/device_cache.h"
+#include "signals/own_stack.h"
 
 namespace gpuvm {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 void stop_protecting(Range bytes, Range dying_pages) {
   if (!is_tracked(bytes)) return;
   const int saved_errno = errno;
-  for_each_array(bytes, [&](LockedArray& array) {
+  const auto give_back = [&](LockedArray& array) {
     ++array->generation;
     forget_vanished_pages(*array);
     discard_copies(*array, dying_pages);
@@ -18,7 +19,8 @@ void stop_protecting(Range bytes, Range dying_pages) {
     to_host(*array, array->pages(), Access::write);
     array->unpin();
     array->on_release();
-  });
+  };
+  own_stack::run([&] { for_each_array(bytes, give_back); });  // the caller may be a small fibre
   errno = saved_errno;
 }
 

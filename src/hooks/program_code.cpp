@@ -33,4 +33,14 @@ void retire_callback() { engine::after_user_event(); }
 void untrack_idle_arrays() { untrack_shadowed(true); }
 void untrack_arrays() { untrack_shadowed(false); }
 
+ProgramScope::ProgramScope() {
+  if (unblocked_) os::change_mask(SIG_UNBLOCK, unblocked_);
+}
+
+ProgramScope::~ProgramScope() {
+  if (unblocked_) os::change_mask(SIG_BLOCK, unblocked_);
+  os::kept_from_driver |= unblocked_;
+  in_program_call = was_in_call_;
+}
+
 }  // namespace gpuvm::hooks

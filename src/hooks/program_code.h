@@ -30,13 +30,14 @@ inline void prepare_for_callback() {
 // While one lives, what the thread allocates, starts or raises is the program's, even on a driver's thread.
 class ProgramScope {
  public:
-  ProgramScope() = default;
+  ProgramScope();
   ProgramScope(const ProgramScope&) = delete;
-  ~ProgramScope() { in_program_call = was_in_call_; }
+  ~ProgramScope();
 
  private:
   DriverScope not_the_driver_{false};
   bool was_in_call_ = std::exchange(in_program_call, false);
+  os::SignalSet unblocked_ = std::exchange(os::kept_from_driver, 0);
 };
 
 // Calls a function that was announced, and retires it.

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <string_view>
 #include <thread>
 
 #include "support/harness/scene.h"
@@ -64,9 +65,11 @@ static void listen_to_kernel(cl_int moment) {
 CASE(callbacks, of_a_finished_kernel, .environment = one_thread) { listen_to_kernel(CL_COMPLETE); }
 CASE(callbacks, of_a_starting_kernel, .environment = one_thread) { listen_to_kernel(CL_RUNNING); }
 
-// PoCL 3 finishes a callback before it starts the next command, and PoCL 7 does not.
+// PoCL 3 and Intel's runtime finish a callback before they start the next command, and PoCL 7 does not.
 static bool runs_callbacks_in_line() {
   const auto version = info<std::array<char, 512>>(clGetPlatformInfo, chosen_platform(), CL_PLATFORM_VERSION);
+  const auto name = info<std::array<char, 512>>(clGetPlatformInfo, chosen_platform(), CL_PLATFORM_NAME);
+  if (name.data() == std::string_view("Intel(R) OpenCL")) return true;
   const char* pocl = strstr(version.data(), "PoCL ");
   return pocl && atoi(pocl + strlen("PoCL ")) <= 5;
 }
@@ -164,6 +167,18 @@ CASE(callbacks, wait_for_one_another, .modes = two_modes) {
   await_flag(first_began);
   std::thread([&] { REQUIRE_CL(clSetUserEventStatus(second, CL_COMPLETE)); }).join();
   scene.finish();
+}
+
+CASE(callbacks, raise_signals, .modes = two_modes) {
+  static int in_callback, in_its_thread;
+  const Scene scene;
+  signal(SIGUSR1, [](int) { raise_flag(in_callback); });
+  signal(SIGUSR2, [](int) { raise_flag(in_its_thread); });
+  call_after(start_result(scene, 1), [] {
+    REQUIRE(raise(SIGUSR1) == 0 && in_callback);
+    std::thread([] { raise(SIGUSR2); }).join();
+  });
+  await_flag(in_its_thread);
 }
 
 CASE(callbacks, free_an_array_that_moves_often, .modes = two_modes, .environment = one_thread) {

@@ -70,10 +70,7 @@ class SmallArguments {
   volatile size_t touched_ = 0;
 };
 
-// Not while a user event is unset: the call may be waiting for a thread that waits for the handler.
-inline os::SignalSet handlers_to_postpone() {
-  return front_end && any_arrays() && !engine::any_user_event_unset() ? handled_routine_signals() : 0;
-}
+inline os::SignalSet handlers_to_postpone() { return front_end && any_arrays() ? unrelayed_signals() : 0; }
 
 inline os::SignalSet signals_to_postpone() { return handlers_to_postpone() | collector_signals; }
 
@@ -100,6 +97,7 @@ auto call_driver(Function function, Arguments... arguments) {
 // For a call that only waits. Handlers run meanwhile, since one may be the program's watchdog.
 template <class Function, class... Arguments>
 cl_int wait_in_driver(Function function, Arguments... arguments) {
+  const os::LongWait waiting;
   return call_postponing(collector_signals, function, arguments...);
 }
 

@@ -169,7 +169,7 @@ void await_callbacks_put_off(uint64_t count_before, std::span<const cl_event> ev
         if (callback->put_off_as > count_before && callback->queue == queue)
           markers.push_back(callback->after_marker);
     }
-    for (const FenceRef& marker : markers) std::ignore = marker.wait();
+    for (const FenceRef& marker : markers) wait_in_driver([&] { return marker.wait(); });
   }
 }
 

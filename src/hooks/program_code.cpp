@@ -1,5 +1,7 @@
 #include "hooks/program_code.h"
 
+#include <pthread.h>
+
 #include "engine/device_lock.h"
 #include "memory/device_cache.h"
 
@@ -32,6 +34,13 @@ void retire_callback() { engine::after_user_event(); }
 
 void untrack_idle_arrays() { untrack_shadowed(true); }
 void untrack_arrays() { untrack_shadowed(false); }
+
+void run_on_new_thread(void* (*body)(void*), void* argument) {
+  if (pthread_t thread = 0; pthread_create(&thread, nullptr, body, argument) == 0)
+    pthread_detach(thread);
+  else
+    body(argument);
+}
 
 ProgramScope::ProgramScope() {
   if (unblocked_) os::change_mask(SIG_UNBLOCK, unblocked_);

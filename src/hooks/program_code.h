@@ -40,6 +40,9 @@ class ProgramScope {
   os::SignalSet unblocked_ = std::exchange(os::kept_from_driver, 0);
 };
 
+// With this thread's signal mask. Runs it here if no thread can be started.
+void run_on_new_thread(void* (*body)(void*), void* argument);
+
 // Calls a function that was announced, and retires it.
 template <class Function, class... Arguments>
 void run_callback(Function function, Arguments... arguments) {

@@ -1,7 +1,5 @@
 // A context's error callback is never due, and may come at any moment. While there are arrays it runs where it
 // can wait for a fetch: after the call that failed, or on a thread of its own. OpenCL lets it be asynchronous.
-#include <pthread.h>
-
 #include "hooks/opencl/call.h"
 
 namespace gpuvm::hooks {
@@ -35,12 +33,9 @@ struct ErrorReport {
 namespace {
 
 void deliver_on_new_thread(ErrorReport& report) {
-  const auto body = [](void* opaque) -> void* { return static_cast<ErrorReport*>(opaque)->deliver(), nullptr; };
   const ProgramScope scope;
-  if (pthread_t thread; pthread_create(&thread, nullptr, body, &report) == 0)
-    pthread_detach(thread);
-  else
-    report.deliver();
+  run_on_new_thread([](void* opaque) -> void* { return static_cast<ErrorReport*>(opaque)->deliver(), nullptr; },
+                    &report);
 }
 
 void on_error(const char* text, const void* details, size_t size, void* opaque) {

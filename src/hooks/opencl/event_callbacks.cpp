@@ -1,10 +1,9 @@
 // An event's callback may fall due before the arrays can be fetched, as when the event is that of a deferred
 // download. To wait for them in clSetEventCallback would stall the program, and have the driver call back at
-// once, under the caller's locks. So a worker fetches, and a marker in the event's queue waits for that worker.
+// once, under the caller's locks. So another thread fetches, and a marker in the event's queue waits for it.
 // A callback that comes too early is put off until the marker: still the driver calls it, ahead of the commands
 // that were enqueued after it was set.
 #include "hooks/opencl/call.h"
-#include "os/workers.h"
 
 namespace gpuvm::hooks {
 namespace {
@@ -27,7 +26,6 @@ struct Callback {
 
 constinit os::Mutex mutex(os::Rank::handles);
 constinit os::NeverDestroyed<os::Vector<cl_event>> closed_gates;
-constinit bool is_fetching = false;
 constinit os::NeverDestroyed<os::Vector<Callback*>> put_off;  // until they return
 constinit std::atomic<uint64_t> put_off_count = 0;
 constinit std::atomic<unsigned> overdue = 0;  // put off and yet to start; later ones must not overtake them
@@ -78,28 +76,27 @@ void open_gate(cl_event gate) {
   api(gate).clReleaseEvent(gate);
 }
 
-void fetch_and_open_gates(Job&) {
-  const DriverScope in_driver;
-  for (;;) {
-    os::Vector<cl_event> gates;
-    {
-      const os::Locked locked(mutex);
-      gates = std::exchange(*closed_gates, {});
-      if (!(is_fetching = !gates.empty())) return;
-    }
-    untrack_arrays();
-    for (cl_event gate : gates) open_gate(gate);
+void fetch_and_open_gates() {
+  untrack_arrays();
+  os::Vector<cl_event> gates;
+  {
+    const os::Locked locked(mutex);
+    gates = std::exchange(*closed_gates, {});
   }
+  untrack_arrays();  // those of a callback that was set meanwhile
+  for (cl_event gate : gates) open_gate(gate);
 }
 
+// Some drivers run the marker's callback on the thread that opens the gate. So that is no worker, which takes
+// no signals, but counts as one of the driver's.
 void open_after_fetching(cl_event gate) {
-  static constinit Job job{fetch_and_open_gates};
   {
     const os::Locked locked(mutex);
     closed_gates->push_back(gate);
-    if (std::exchange(is_fetching, true)) return;
+    if (closed_gates->size() > 1) return;
   }
-  dispatch(job);
+  const DriverScope in_driver;
+  run_on_new_thread([](void*) -> void* { return fetch_and_open_gates(), nullptr; }, nullptr);
 }
 
 // Returns the user event that the marker waits for, or null if the callback gets no marker.

@@ -45,25 +45,16 @@ Word allocate(const Call& call, size_t touchable) {
       touchable, [&] { return call.forward(); }, is_short);
 }
 
-// Linux refuses to cut a hole in a mapping at vm.max_map_count. Tries a few, as others may take some meanwhile.
-bool has_mappings_to_spare() {
-  constexpr size_t holes = 4, bytes = (2 * holes + 1) * page_bytes;
-  const long trial = os::sys(SYS_mmap, 0, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (trial < 0) return false;
-  // Unlike a hole, which another thread could fill, a change of protection leaves the pages ours to unmap.
-  size_t cut = 0;
-  while (cut < holes && os::sys(SYS_mprotect, trial + (2 * cut + 1) * page_bytes, page_bytes, PROT_READ) == 0)
-    ++cut;
-  os::sys(SYS_munmap, trial, bytes);
-  return cut == holes;
-}
-
-// For a call that takes the pages away, if its other arguments are good.
+// For a call that takes the pages away, if its other arguments are good. At vm.max_map_count Linux cuts no
+// hole, so what survives is fetched first: that may take mappings, and dropping then frees the two that a hole
+// needs.
 void give_up_dying(Range pages) {
-  if (is_ordinary(pages) && has_mappings_to_spare())
-    drop(pages);
-  else
-    release(pages);
+  if (!is_ordinary(pages)) return release(pages);
+  for (const Address end : {pages.begin, pages.end - 1})
+    if (const std::optional<ArrayEntry> entry = find_array({end, end + 1}))
+      for (const Range survivor : entry->bytes.around(entry->bytes.clip(pages)))
+        settle_exactly(survivor, Access::write);
+  drop(pages);
 }
 
 // Tries an anonymous mapping at another address. Huge pages would also need this one aligned.

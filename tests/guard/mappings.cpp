@@ -230,21 +230,28 @@ CASE(pages, beside_sealed_ones_survive_their_removal, .modes = mode::plain | mod
   REQUIRE(holds(scene.words, 2));
 }
 
+// gpuvm's reserve of mappings may let a call succeed, so there are two.
 CASE(pages, survive_a_hole_that_cannot_be_cut, .modes = mode::plain | mode::lazy_remap) {
   constexpr size_t most_mappings = 100'000;
-  // Between pages that it cannot merge with, so that lifting its protection frees no mapping.
-  auto* around = static_cast<Word*>(mmap(nullptr, 3 * array_bytes, PROT_EXEC, anonymous, -1, 0));
-  const Scene scene = scene_over({around + array_words, array_words});
-  map_at(scene.words, anonymous | MAP_FIXED);
+  const Device device = Device::open();
+  // Between pages that they cannot merge with, so that lifting their protection frees no mapping.
+  auto* around = static_cast<Word*>(mmap(nullptr, 5 * array_bytes, PROT_EXEC, anonymous, -1, 0));
+  const std::array<Words, 2> arrays{
+      {{around + array_words, array_words}, {around + 3 * array_words, array_words}}};
+  for (const Words words : arrays) {
+    map_at(words, anonymous | MAP_FIXED);
+    device.produce(words, 1);
+  }
   auto* filler = static_cast<char*>(mmap(nullptr, most_mappings * page_bytes, PROT_NONE, anonymous, -1, 0));
-  scene.defer(1);
-  size_t page = 1;
-  while (page < most_mappings && mprotect(filler + page * page_bytes, page_bytes, PROT_READ) == 0) page += 2;
-  if (page >= most_mappings) skip("vm.max_map_count is too large to reach");
-  // A fetch may spend the mappings that gpuvm has in reserve, and so let the call succeed.
-  const bool failed = munmap(inside<char>(scene.words), MiB) != 0;
+  std::array<bool, 2> failed{};
+  for (size_t index = 0, page = 1; index < arrays.size(); ++index) {
+    while (page < most_mappings && mprotect(filler + page * page_bytes, page_bytes, PROT_READ) == 0) page += 2;
+    if (page >= most_mappings) skip("vm.max_map_count is too large to reach");
+    failed[index] = munmap(inside<char>(arrays[index]), MiB) != 0;
+  }
   REQUIRE(munmap(filler, most_mappings * page_bytes) == 0);
-  REQUIRE(failed ? holds(scene.words, 1) : holds(scene.words.last(middle), 1, 0, middle));
+  for (size_t index = 0; index < arrays.size(); ++index)
+    REQUIRE(failed[index] ? holds(arrays[index], 1) : holds(arrays[index].last(middle), 1, 0, middle));
 }
 
 CASE(pages, in_a_vast_reservation_are_deferred_and_never_fetched, .modes = mode::plain | mode::lazy_remap) {

@@ -22,6 +22,7 @@ class Buffers : public Call {
  public:
   explicit Buffers(const Call& call) : Call(call) {}
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a virtual call would slow every guard
   Word forward() const { return access_.has_slots() ? forward_holding() : Call::forward(); }
 
   void in(Word address, size_t size) { access_.add(bytes_at(address, size), Access::read); }

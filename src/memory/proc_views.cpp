@@ -47,7 +47,8 @@ bool is_view(int descriptor) {
       os::sys(SYS_readlink, path_of("/proc/thread-self/fd/", descriptor).data(), target.data(), target.size());
   if (size <= 0) return true;
   std::string_view path(target.data(), size), name = take_name(path);
-  name = {name.data(), std::min(name.find(' '), name.size())};  // " (deleted)" follows if the thread has ended
+  // " (deleted)" follows if the thread has ended.
+  name.remove_suffix(name.size() - std::min(name.find(' '), name.size()));
   if (name != "mem" && name != "maps" && name != "smaps" && name != "numa_maps" && name != "pagemap")
     return false;
   if (!path.starts_with("/proc/")) return true;  // another mount may number processes differently

@@ -21,18 +21,20 @@ FILE* stream_that(cookie_write_function_t* writes) {
 // Not fwrite itself, which the compiler may take never to throw.
 size_t (*volatile const write_stream)(const void*, size_t, size_t, FILE*) = fwrite;
 
+bool writing_throws(const void* bytes, size_t size) {
+  try {
+    write_stream(bytes, 1, size, stream_that([](void*, const char*, size_t) -> ssize_t { throw 1; }));
+    return false;
+  } catch (int) {
+    return true;
+  }
+}
+
 }  // namespace
 
 CASE(left_calls, by_an_exception, .modes = one_mode) {
   const Scene scene;
-  FILE* stream = stream_that([](void*, const char*, size_t) -> ssize_t { throw 1; });
-  for (Word round = 0; round < 20; ++round) {
-    try {
-      write_stream(scene.share(round).data(), 1, array_bytes, stream);
-      REQUIRE(false);
-    } catch (int) {
-    }
-  }
+  for (Word round = 0; round < 20; ++round) REQUIRE(writing_throws(scene.share(round).data(), array_bytes));
   REQUIRE(holds(scene.defer(1), 1));
 }
 
@@ -69,10 +71,7 @@ CASE(left_calls, keep_the_buffer_of_an_outer_one, .modes = one_mode) {
   static const Scene scene;
   static const ScratchFile file;
   FILE* outer = stream_that([](void*, const char* bytes, size_t size) -> ssize_t {
-    try {
-      write_stream("inner", 1, 5, stream_that([](void*, const char*, size_t) -> ssize_t { throw 1; }));
-    } catch (int) {
-    }
+    REQUIRE(writing_throws("inner", 5));
     if (!sigsetjmp(escape, 0))
       write_stream("inner", 1, 5,
                    stream_that([](void*, const char*, size_t) -> ssize_t { siglongjmp(escape, 1); }));

@@ -200,10 +200,11 @@ TEST(system_calls, are_those_of_a_plain_run) {
 CASE(system_calls, may_be_filtered_after_a_download, .modes = mode::plain | mode::lazy_remap | mode::auto_gpu) {
   const Scene scene;
   const ScratchFile file;
-  auto* whole = new iovec{scene.defer(1).data(), array_bytes};
+  const std::vector<iovec> whole{{scene.defer(1).data(), array_bytes}};
   filter(allow, {SYS_writev, SYS_write, SYS_openat, SYS_exit_group});
   REQUIRE(open("/proc/self/maps", O_RDONLY) >= 0);
-  REQUIRE(writev(file.descriptor, whole, 1) == array_bytes && holds(file.view, 1) && holds(scene.words, 1));
+  REQUIRE(writev(file.descriptor, whole.data(), 1) == array_bytes && holds(file.view, 1) &&
+          holds(scene.words, 1));
   syscall(SYS_exit_group, 0);
 }
 

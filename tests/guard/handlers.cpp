@@ -125,6 +125,40 @@ CASE(handlers, one_shot_is_not_used_up_by_gpuvm, .dies_of = SIGSEGV) {
   write_is_caught(bad_address);
 }
 
+CASE(handlers, one_shot_may_put_back_another_while_a_second_thread_faults, .modes = mode::lazy_remap) {
+  static std::thread second;
+  static int faulting = 0;
+  after_a_fault();
+  install(
+      SIGSEGV,
+      [](int, siginfo_t*, void*) {
+        second = std::thread([] {
+          change_mask(SIG_UNBLOCK, only(SIGSEGV));
+          announce_thread(faulting);
+          REQUIRE(write_is_caught(bad_address));
+        });
+        await_sleep(await_flag(faulting));
+        install(SIGSEGV, escape_from_fault);
+      },
+      SA_RESETHAND);
+  raise(SIGSEGV);
+  second.join();
+}
+
+CASE(handlers, of_other_signals_may_block_sigsegv_in_the_context, .modes = mode::lazy_remap) {
+  after_a_fault();
+  install(SIGUSR1,
+          [](int, siginfo_t*, void* context) { sigaddset(&static_cast<ucontext_t*>(context)->uc_sigmask, SIGSEGV); });
+  REQUIRE(raise(SIGUSR1) == 0 && holds(result, 2) && is_blocked(SIGSEGV));
+}
+
+CASE(handlers, ignoring_is_inherited_by_another_program, .modes = mode::lazy_remap, .says = "ignores SIGSEGV") {
+  after_a_fault();
+  signal(SIGSEGV, SIG_IGN);
+  FILE* child = popen("kill -SEGV $$", "r");
+  REQUIRE(pclose(child) == 0 && holds(result, 2));
+}
+
 CASE(handlers, read_a_result_under_their_own_mask) {
   const Scene scene = after_a_fault();
   for (const int flags : {0, SA_NODEFER}) {

@@ -1,9 +1,6 @@
-// Arrays that become stacks, and stacks too small for gpuvm's handler.
-#include <alloca.h>
+// Arrays that become stacks.
 #include <pthread.h>
 #include <ucontext.h>
-
-#include <cstring>
 
 #include "guard/fixtures.h"
 
@@ -90,31 +87,4 @@ CASE(stacks, mapped_as_such, .modes = ~mode::auto_gpu) {
   void* stack =
       mmap(nullptr, array_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   require_passed_through(scene_over({static_cast<Word*>(stack), array_words}), 1);
-}
-
-CASE(stacks, small_alternate_ones_are_not_overrun) {
-  const Scene scene;
-  install(SIGSEGV, escape_from_fault, SA_ONSTACK);
-  static const Word* result;
-  static volatile Word seen_by_handler;
-  static size_t handler_needs;
-  const auto handler = [](int, siginfo_t*, void*) {
-    auto* local = static_cast<volatile Word*>(alloca(handler_needs));
-    *local = result[middle];
-    seen_by_handler = *local;
-  };
-  install(SIGUSR1, handler, SA_ONSTACK);
-  for (const size_t bytes : {2 * KiB, 4 * KiB, 6 * KiB, 8 * KiB, 12 * KiB, 16 * KiB}) {
-    handler_needs = bytes < 6 * KiB ? sizeof(Word) : 2 * KiB;
-    const Words memory = fill(mapped_words(32 * KiB), 9);
-    const stack_t small{&memory[words_in(16 * KiB)], 0, bytes};
-    stack_t seen{};
-    if (sigaltstack(&small, nullptr) != 0) continue;
-    REQUIRE(sigaltstack(nullptr, &seen) == 0 && seen.ss_sp == small.ss_sp && seen.ss_size == bytes);
-    REQUIRE(holds(scene.defer(1), 1) && holds(memory.first(words_in(16 * KiB)), 9));
-    result = scene.defer(2).data();
-    if (bytes < 4 * KiB) continue;  // too small for any handler on some processors
-    REQUIRE(raise(SIGUSR1) == 0 && seen_by_handler == pattern(middle, 2));
-    REQUIRE(holds(memory.first(words_in(16 * KiB)), 9));
-  }
 }

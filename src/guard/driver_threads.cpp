@@ -1,5 +1,9 @@
 // New threads. A fetch may need a driver's, so nothing on them must wait for one. The program's get a stack for
 // faults.
+#include <pthread.h>
+
+#include <climits>
+
 #include "guard/call.h"
 #include "guard/real_mask.h"
 #include "memory/host_room.h"
@@ -19,13 +23,32 @@ struct Start {
   os::SignalSet kept = 0;
 };
 
+// An ending thread empties its cache of the allocator's, under locks and unseen by the guards. libc blocks all
+// signals a moment later. This does so after the last round of the program's destructors.
+void block_signals_at_end() {
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  static constinit pthread_key_t key = 0;
+  static constinit bool has_key = false;
+  pthread_once(&once, [] {
+    has_key = pthread_key_create(&key, [](void* round) {
+                if (address_of(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
+                  pthread_setspecific(key, as_pointer(address_of(round) + 1));
+                else if (any_arrays() && !os::sandboxed)
+                  os::change_mask(SIG_BLOCK, ~(os::SignalsBlocked::deliverable | os::SignalsBlocked::let_through));
+              }) == 0;
+  });
+  if (has_key) pthread_setspecific(key, as_pointer(1));
+}
+
 Word begin_thread(Start* given) {
   const Start start = *given;
   os::kept_from_driver = start.kept;
-  if (start.by_driver)
+  if (start.by_driver) {
     os::busy.in_driver = on_driver_thread = true;
-  else
+  } else {
     own_stack::provide();
+    block_signals_at_end();
+  }
   os::destroy(given);
   return reinterpret_cast<Word (*)(Word)>(start.function)(start.argument);
 }
@@ -42,7 +65,7 @@ Word create_thread(Call& call) {
   const bool by_driver = DriverScope::active() && !in_forked_child;
   adopt_inherited_mask();
   if (!by_driver && !is_own_call()) early_threads::exist = true;
-  void* block = by_driver || (own_stack::wanted && !is_own_call()) ? os::allocate(sizeof(Start)) : nullptr;
+  void* block = by_driver || (own_stack::wanted && !os::sandboxed && !is_own_call()) ? os::allocate(sizeof(Start)) : nullptr;
   if (!block) return forward_with_room(call);
   auto* start = new (block) Start{call.*function, call.*argument, by_driver};
   call.*function = reinterpret_cast<Word>(begin_thread);

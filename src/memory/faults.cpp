@@ -55,8 +55,6 @@ struct Stream {
   bool reads_ahead = false;
 };
 
-constinit std::atomic<uint64_t> posted_count = 0;
-constinit std::atomic<uint64_t> answered_count = 0;
 
 constinit std::atomic<Address> detector_page = 0;
 constinit std::atomic<bool> detector_touched = false;
@@ -141,7 +139,6 @@ bool request_opening(Range bytes, Access access, Reach reach) {
   if (left_behind && left_behind->is_served) let_go(std::exchange(left_behind, nullptr));
   const bool resumes = left_behind && left_behind->bytes == bytes && left_behind->access == access;
   Request* request = resumes ? std::exchange(left_behind, nullptr) : os::create<Request>();
-  ++posted_count;
   {
     const postpone::Waking waking(request->woken);
     if (!resumes) {
@@ -154,7 +151,6 @@ bool request_opening(Range bytes, Access access, Reach reach) {
     }
     while (!request->is_served && !postpone::Waking::handler_is_due()) request->woken.wait();
   }
-  ++answered_count;
   const bool is_served = request->is_served;
   const bool again = !is_served || request->opened || resumes;
   let_go(is_served ? request : std::exchange(left_behind, request));
@@ -231,8 +227,6 @@ void open_by_worker(Range bytes, Access access, Reach reach) {
   own_stack::run([&] { request_opening(bytes, access, reach); });
 }
 
-uint64_t requests_posted() { return posted_count; }
-uint64_t requests_answered() { return answered_count; }
 
 TouchDetector::TouchDetector(Range page) : page_(page) {
   Address vacant = 0;

@@ -16,10 +16,6 @@ enum class Reach : uint8_t { ahead, exact };
 // or until a handler of the program's is to run. Async-signal-safe.
 void open_by_worker(Range bytes, Access access, Reach reach = Reach::ahead);
 
-// How many of those calls have begun, and how many have ended.
-uint64_t requests_posted();
-uint64_t requests_answered();
-
 // Tells whether anything touches a page while the caller, which holds its array's lock, keeps it inaccessible.
 // A touch makes the page writable.
 class TouchDetector {

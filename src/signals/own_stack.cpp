@@ -1,5 +1,9 @@
 #include "signals/own_stack.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #include <cerrno>
 #include <new>
 
@@ -188,6 +192,9 @@ bool has_frame(const ucontext_t& context) { return is_own(context.uc_stack) && h
   const Address begin = old.begin + shift;
   if ((enters || is_on(programs, interrupted)) && begin <= alternate.begin) die_of_overflow();
 
+#ifdef __SANITIZE_ADDRESS__
+  ASAN_UNPOISON_MEMORY_REGION(context.uc_stack.ss_sp, context.uc_stack.ss_size);  // of the abandoned frames
+#endif
   // Not memcpy, which a sanitizer would check against what was on that stack before.
   Address to = begin, from = old.begin, count = old.size();
   asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(count) : : "memory");

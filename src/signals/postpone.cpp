@@ -113,14 +113,16 @@ void let_in() {
 
 }  // namespace
 
-// A queued signal does not overtake those that are kept, unless its handlers nest anyway.
 bool is_needed(int signal, const ucontext_t& context) {
-  return must_wait(context) || (is_queued(signal) && kept.has(signal));
+  return busy.locks || must_wait(context) || (is_queued(signal) && kept.has(signal));
 }
 
 bool put_off(const siginfo_t& record, const os::Action& action, const ucontext_t& context) {
-  const bool waits = must_wait(context);
-  if ((!waits && (action.flags & SA_NODEFER)) || !kept.add(record)) return false;
+  // A signal for this very thread may be a collector's, which must not stop it with a lock.
+  const bool waits = must_wait(context) || (busy.locks && record.si_code == SI_TKILL);
+  // A queued signal does not overtake those that are kept, unless its handlers nest anyway.
+  const bool follows = is_queued(record.si_signo) && kept.has(record.si_signo) && !(action.flags & SA_NODEFER);
+  if (!(waits || follows) || !kept.add(record)) return false;
   if (!waits) return send_again(), true;
   os::let_signals_in = let_in;
   if (os::Semaphore* semaphore = sleeper) semaphore->post();

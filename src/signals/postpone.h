@@ -54,7 +54,7 @@ class InAllocator {
 
 namespace postpone {
 
-// Whether a signal that arrives here must go through put_off().
+// Whether a signal that arrives here may have to be put off.
 bool is_needed(int signal, const ucontext_t& context);
 
 // Called by a handler, with every signal blocked. False if the signal is not kept.

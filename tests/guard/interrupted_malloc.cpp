@@ -156,3 +156,17 @@ CASE(handlers, of_other_signals_read_back_under_every_name, .modes = ~mode::auto
   REQUIRE(before.sa_handler == read_result && !(before.sa_flags & SA_SIGINFO));
   REQUIRE(install(SIGALRM, escape_from_fault).sa_sigaction == escape_from_fault);
 }
+
+CASE(interrupted_malloc, cannot_happen_as_a_thread_empties_its_cache, .modes = mode::lazy_remap) {
+  static pthread_key_t key;
+  static std::atomic<bool> at_first, at_last;
+  Scene().defer(1);
+  std::thread([] {}).join();  // so that gpuvm's key comes first
+  const auto destroy = [](void* rounds) {
+    (++calls == 1 ? at_first : at_last) = is_blocked(SIGTERM);
+    pthread_setspecific(key, rounds);
+  };
+  REQUIRE(pthread_key_create(&key, destroy) == 0);
+  std::thread([] { pthread_setspecific(key, &key); }).join();
+  REQUIRE(!at_first && at_last);
+}

@@ -30,12 +30,13 @@ void block_signals_at_end() {
   static constinit pthread_key_t key = 0;
   static constinit bool has_key = false;
   pthread_once(&once, [] {
-    has_key = pthread_key_create(&key, [](void* round) {
-                if (address_of(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
-                  pthread_setspecific(key, as_pointer(address_of(round) + 1));
-                else if (any_arrays() && !os::sandboxed)
-                  os::change_mask(SIG_BLOCK, ~(os::SignalsBlocked::deliverable | os::SignalsBlocked::let_through));
-              }) == 0;
+    has_key =
+        pthread_key_create(&key, [](void* round) {
+          if (address_of(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
+            pthread_setspecific(key, as_pointer(address_of(round) + 1));
+          else if (any_arrays() && !os::sandboxed)
+            os::change_mask(SIG_BLOCK, ~(os::SignalsBlocked::deliverable | os::SignalsBlocked::let_through));
+        }) == 0;
   });
   if (has_key) pthread_setspecific(key, as_pointer(1));
 }
@@ -65,7 +66,9 @@ Word create_thread(Call& call) {
   const bool by_driver = DriverScope::active() && !in_forked_child;
   adopt_inherited_mask();
   if (!by_driver && !is_own_call()) early_threads::exist = true;
-  void* block = by_driver || (own_stack::wanted && !os::sandboxed && !is_own_call()) ? os::allocate(sizeof(Start)) : nullptr;
+  void* block = by_driver || (own_stack::wanted && !os::sandboxed && !is_own_call())
+                    ? os::allocate(sizeof(Start))
+                    : nullptr;
   if (!block) return forward_with_room(call);
   auto* start = new (block) Start{call.*function, call.*argument, by_driver};
   call.*function = reinterpret_cast<Word>(begin_thread);

@@ -55,7 +55,6 @@ struct Stream {
   bool reads_ahead = false;
 };
 
-
 constinit std::atomic<Address> detector_page = 0;
 constinit std::atomic<bool> detector_touched = false;
 constinit std::atomic<uint64_t> detector_ends = 0;
@@ -226,7 +225,6 @@ void catch_faults() { program_segv::stand_in_front(on_segv); }
 void open_by_worker(Range bytes, Access access, Reach reach) {
   own_stack::run([&] { request_opening(bytes, access, reach); });
 }
-
 
 TouchDetector::TouchDetector(Range page) : page_(page) {
   Address vacant = 0;

@@ -1,10 +1,9 @@
 #include "signals/postpone.h"
 
 #include <cerrno>
-#include <span>
 
-#include "os/pages.h"
 #include "os/process.h"
+#include "signals/kept.h"
 #include "signals/timer.h"
 
 namespace gpuvm {
@@ -21,47 +20,7 @@ namespace {
 
 using os::busy;
 
-// Others merge while they are pending.
-bool is_queued(int signal) { return os::signal_bit(signal) & os::real_time_signals; }
-
-// In order of arrival. The interrupted code may hold the arena's lock.
-class Kept {
- public:
-  std::span<const siginfo_t> all() const { return {records_, count_}; }
-
-  bool has(int signal) const { return signals_ & os::signal_bit(signal); }
-
-  bool add(const siginfo_t& record) {
-    if (has(record.si_signo) && !is_queued(record.si_signo)) return true;
-    if (count_ == capacity_ && !grow()) return false;
-    records_[count_++] = record;
-    signals_ |= os::signal_bit(record.si_signo);
-    return true;
-  }
-
-  void clear() {
-    if (records_) os::unmap(Range::of(records_, capacity_ * sizeof(siginfo_t)));
-    *this = {};
-  }
-
- private:
-  bool grow() {
-    Kept larger = *this;
-    larger.capacity_ = std::max(2 * capacity_, os::page_size() / sizeof(siginfo_t));
-    larger.records_ = static_cast<siginfo_t*>(os::map(larger.capacity_ * sizeof(siginfo_t)));
-    if (!larger.records_) return false;
-    std::ranges::copy(all(), larger.records_);
-    clear();
-    *this = larger;
-    return true;
-  }
-
-  siginfo_t* records_ = nullptr;
-  size_t count_ = 0, capacity_ = 0;
-  os::SignalSet signals_ = 0;
-};
-
-constinit thread_local Kept kept;
+constinit thread_local KeptSignals kept;
 constinit thread_local std::atomic<os::Semaphore*> sleeper = nullptr;
 
 // The reminder is a SIGSEGV, the signal that is always deliverable. A thread that does not run counts none.
@@ -99,8 +58,7 @@ bool must_wait(const ucontext_t& context) {
 void send_again() {
   os::let_signals_in = nullptr;
   if (reminder != no_timer) os::sys(SYS_timer_delete, std::exchange(reminder, no_timer));
-  for (const siginfo_t& record : kept.all()) os::signal_this_thread(record);
-  kept.clear();
+  kept.send();
 }
 
 void let_in() {
@@ -114,16 +72,17 @@ void let_in() {
 }  // namespace
 
 bool is_needed(int signal, const ucontext_t& context) {
-  return busy.locks || must_wait(context) || (is_queued(signal) && kept.has(signal));
+  return busy.locks || must_wait(context) || kept.has_queue_of(signal);
 }
 
-bool put_off(const siginfo_t& record, const os::Action& action, const ucontext_t& context) {
+bool put_off(siginfo_t& record, const os::Action& action, const ucontext_t& context) {
   // A signal for this very thread may be a collector's, which must not stop it with a lock.
   const bool waits = must_wait(context) || (busy.locks && record.si_code == SI_TKILL);
-  // A queued signal does not overtake those that are kept, unless its handlers nest anyway.
-  const bool follows = is_queued(record.si_signo) && kept.has(record.si_signo) && !(action.flags & SA_NODEFER);
-  if (!(waits || follows) || !kept.add(record)) return false;
-  if (!waits) return send_again(), true;
+  if (!waits) {
+    kept.exchange_for_oldest(record);
+    return false;
+  }
+  if (!kept.add(record, action)) return false;
   os::let_signals_in = let_in;
   if (os::Semaphore* semaphore = sleeper) semaphore->post();
   // With an array comes gpuvm's handler for SIGSEGV.

@@ -57,8 +57,9 @@ namespace postpone {
 // Whether a signal that arrives here may have to be put off.
 bool is_needed(int signal, const ucontext_t& context);
 
-// Called by a handler, with every signal blocked. False if the signal is not kept.
-[[nodiscard]] bool put_off(const siginfo_t& record, const os::Action& action, const ucontext_t& context);
+// Called by a handler, with every signal blocked. False if the program's handler is to run now, with the record
+// as it is left.
+[[nodiscard]] bool put_off(siginfo_t& record, const os::Action& action, const ucontext_t& context);
 
 // The SIGSEGV handler calls this. True if the signal was only a reminder of those that are put off.
 bool take_reminder(const siginfo_t& info, const ucontext_t& context);

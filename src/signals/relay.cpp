@@ -28,7 +28,7 @@ bool is_from_outside(const siginfo_t& record) {
 }
 
 // False if the handler is to run here and now.
-[[gnu::noinline]] bool divert(int signal, const siginfo_t* info, ucontext_t& context, SignalHandler relay,
+[[gnu::noinline]] bool divert(int signal, siginfo_t* info, ucontext_t& context, SignalHandler relay,
                               bool leaves) {
   const os::SignalSet handlers_mask = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
   os::Action action = os::change_action(signal);
@@ -37,6 +37,7 @@ bool is_from_outside(const siginfo_t& record) {
   record.si_signo = signal;
   const bool can_wait = !(crash_signals & signal_bit(signal)) || is_from_outside(record);
   if (!can_wait || (leaves ? record.si_code == SI_TKILL : !postpone::put_off(record, action, context))) {
+    if (action.flags & SA_SIGINFO) *info = record;
     os::change_mask(SIG_SETMASK, handlers_mask);
     return false;
   }

@@ -7,9 +7,9 @@
 #include "cli/report/report.h"
 #include "cli/report/verdict.h"
 #include "cli/shared_memory.h"
+#include "os/range.h"
 #include "os/thread.h"
 #include "stats/call_site.h"
-#include "os/range.h"
 #include "tool.h"
 
 namespace cli_test {

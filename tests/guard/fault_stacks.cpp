@@ -157,7 +157,8 @@ CASE(fault_stacks, spare_an_alternate_stack_that_is_nearly_full, .modes = one_mo
         [](int, siginfo_t*, void*) {
           const auto* frame = static_cast<char*>(__builtin_frame_address(0));
           REQUIRE(fenced.contains(frame));
-          auto* local = static_cast<volatile Word*>(alloca(frame - static_cast<char*>(fenced.stack.ss_sp) - 512));
+          auto* local =
+              static_cast<volatile Word*>(alloca(frame - static_cast<char*>(fenced.stack.ss_sp) - 512));
           *local = result[middle];
           seen = *local;
         },
@@ -173,7 +174,8 @@ CASE(alternate_stacks, behave_as_linuxs, .modes = one_mode) {
   static std::atomic<int> calls;
   REQUIRE(holds(Scene().defer(1), 1));
   std::thread([] {
-    const stack_t tiny{fenced.stack.ss_sp, 0, 100}, odd{fenced.stack.ss_sp, 64, 64 * KiB}, off{nullptr, SS_DISABLE, 0};
+    const stack_t tiny{fenced.stack.ss_sp, 0, 100}, odd{fenced.stack.ss_sp, 64, 64 * KiB},
+        off{nullptr, SS_DISABLE, 0};
     REQUIRE(current_stack().ss_flags == SS_DISABLE && !current_stack().ss_sp);
     REQUIRE(sigaltstack(&tiny, nullptr) == -1 && errno == ENOMEM);
     REQUIRE(sigaltstack(&odd, nullptr) == -1 && errno == EINVAL);

@@ -147,8 +147,9 @@ CASE(handlers, one_shot_may_put_back_another_while_a_second_thread_faults, .mode
 
 CASE(handlers, of_other_signals_may_block_sigsegv_in_the_context, .modes = mode::lazy_remap) {
   after_a_fault();
-  install(SIGUSR1,
-          [](int, siginfo_t*, void* context) { sigaddset(&static_cast<ucontext_t*>(context)->uc_sigmask, SIGSEGV); });
+  install(SIGUSR1, [](int, siginfo_t*, void* context) {
+    sigaddset(&static_cast<ucontext_t*>(context)->uc_sigmask, SIGSEGV);
+  });
   REQUIRE(raise(SIGUSR1) == 0 && holds(result, 2) && is_blocked(SIGSEGV));
 }
 

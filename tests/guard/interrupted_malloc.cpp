@@ -96,6 +96,20 @@ CASE(interrupted_malloc, keeps_queued_values_in_order, .preload_after = locking_
   REQUIRE(calls == 100 && !is_blocked(SIGALRM));
 }
 
+CASE(interrupted_malloc, keeps_queued_values_ahead_of_newer_ones, .preload_after = locking_malloc) {
+  Scene().defer(1);
+  install(SIGRTMIN, [](int, siginfo_t* info, void*) {
+    REQUIRE(info->si_value.sival_int == static_cast<int>(calls++) && info->si_errno == 0);
+  });
+  inside_malloc([] {
+    queue(SIGRTMIN, 0), queue(SIGRTMIN, 1);
+    change_mask(SIG_BLOCK, only(SIGRTMIN));
+    queue(SIGRTMIN, 2), queue(SIGRTMIN, 3);
+  });
+  change_mask(SIG_UNBLOCK, only(SIGRTMIN));
+  REQUIRE_THAT(calls, ==, 4);
+}
+
 CASE(interrupted_malloc, lets_a_one_shot_handler_put_itself_back, .preload_after = locking_malloc) {
   static const sighandler_t again = [](int) { read_result(), sysv_signal(SIGALRM, again); };
   Scene().defer(1);

@@ -76,7 +76,8 @@ ENDLESS_CASE(may_jump_out_of_a_fault) {
 }
 
 ENDLESS_CASE(may_save_during_a_system_call) {
-  save_during([](const Scene& scene) { REQUIRE(write(ScratchFile().descriptor, &scene.words[middle], 4) == 4); });
+  save_during(
+      [](const Scene& scene) { REQUIRE(write(ScratchFile().descriptor, &scene.words[middle], 4) == 4); });
 }
 
 ENDLESS_CASE(may_save_during_clfinish) {

@@ -96,8 +96,11 @@ ENDLESS_CASE(may_save_during_an_upload) {
   save_during([](const Scene& scene) { scene.upload(scene.data, scene.words); });
 }
 
-ENDLESS_CASE(may_save_during_realloc) {
-  save_during([](const Scene& scene) { REQUIRE(realloc(scene.words.data(), 2 * array_bytes)); });
+ENDLESS_CASE(reach_a_watchdog_while_an_array_is_held) {
+  const Scene scene = stuck_scene();
+  signal(SIGALRM, [](int) { _exit(0); });
+  send_when_asleep(SIGALRM);
+  REQUIRE(realloc(scene.words.data(), 2 * array_bytes) && false);
 }
 
 ENDLESS_CASE(may_exit_from_a_fault) {

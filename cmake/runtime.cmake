@@ -27,10 +27,11 @@ gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl)
 
 # A sanitizer calls dlsym, malloc and more of libc as it starts, before code that it has instrumented can run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
-  set(early preload/loader/bindings.cpp preload/loader/caller.cpp preload/loader/lookups.cpp src/os/objects.cpp preload/loader/unguarded_code.cpp src/memory/ranges_in_use.cpp
-            src/os/elf.cpp src/os/pages.cpp src/os/symbols.cpp
-            src/os/thread.cpp src/guard/heap.cpp src/guard/symbols.cpp src/guard/tables/system.cpp
-            src/memory/record_pool.cpp src/guard/sandbox.cpp src/guard/tables/locks.cpp src/guard/jumps.cpp)
+  set(early preload/loader/bindings.cpp preload/loader/caller.cpp preload/loader/lookups.cpp
+            preload/loader/unguarded_code.cpp src/guard/heap.cpp src/guard/jumps.cpp src/guard/sandbox.cpp
+            src/guard/symbols.cpp src/guard/tables/locks.cpp src/guard/tables/system.cpp
+            src/memory/ranges_in_use.cpp src/memory/record_pool.cpp src/os/elf.cpp src/os/objects.cpp
+            src/os/pages.cpp src/os/symbols.cpp src/os/thread.cpp)
   if(CMAKE_MATCH_1 STREQUAL thread)
     file(GLOB_RECURSE guards src/guard/*.cpp)
     list(APPEND early ${guards} src/signals/postpone.cpp src/memory/provenance.cpp src/memory/heap_blocks.cpp
@@ -49,7 +50,8 @@ execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libc.so.6 OUTPUT_VA
 function(gpuvm_library name defaults)
   set(exports ${PROJECT_BINARY_DIR}/${name}_exports)
   set(script ${PROJECT_SOURCE_DIR}/cmake/versions.cmake)
-  add_custom_command(OUTPUT ${exports}.S ${exports}.map DEPENDS ${script} gpuvm_linked $<TARGET_OBJECTS:gpuvm_linked>
+  add_custom_command(OUTPUT ${exports}.S ${exports}.map
+                     DEPENDS ${script} gpuvm_linked $<TARGET_OBJECTS:gpuvm_linked>
                      COMMAND ${CMAKE_COMMAND} -DOUTPUT=${exports} -DLIBC=${GPUVM_LIBC} -DDEFAULTS=${defaults}
                              -DREADELF=${CMAKE_READELF} -DNM=${CMAKE_NM}
                              "-DOBJECTS=$<TARGET_OBJECTS:gpuvm_linked>" -P ${script} VERBATIM)
@@ -74,7 +76,7 @@ add_library(gpuvm::gpuvm ALIAS gpuvm)
 # No library has its own use for these names, and a call that went unseen before OpenCL is opened would matter
 # afterwards. preload/loader/bindings.cpp sees to the others.
 string(JOIN | defaults ^_ ^pthread_ ^sem_ "^sig(action|altstack|procmask)" "^m(map|unmap|remap|protect|advise|lock)"
-       "^(make|set|swap)context" ^vfork ^dlclose)
+       "^(make|set|swap)context" ^vfork ^dlclose ^aio_ ^setv?buf)
 if(early)
   set(defaults ".*")  # instrumented code is linked to the sanitizer's wrappers, which have no versions
 endif()

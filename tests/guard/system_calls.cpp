@@ -197,6 +197,15 @@ TEST(system_calls, are_those_of_a_plain_run) {
     EXPECT_EQ(plain[index], guarded[index]) << steps[index].name;
 }
 
+CASE(system_calls, may_be_filtered_with_no_device, .modes = mode::plain | mode::lazy_remap) {
+  const ScratchFile file;
+  const std::vector<iovec> on_heap{piece};
+  std::thread([] {}).join();
+  filter(allow, {SYS_writev, SYS_write, SYS_exit_group});
+  REQUIRE(writev(file.descriptor, on_heap.data(), 1) == sizeof text);
+  syscall(SYS_exit_group, 0);
+}
+
 CASE(system_calls, may_be_filtered_after_a_download, .modes = mode::plain | mode::lazy_remap | mode::auto_gpu) {
   const Scene scene;
   const ScratchFile file;

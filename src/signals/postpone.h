@@ -9,7 +9,6 @@
 
 #include "os/semaphore.h"
 #include "os/signals.h"
-#include "signals/collector.h"
 #include "signals/own_stack.h"
 
 namespace gpuvm {

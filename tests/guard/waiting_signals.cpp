@@ -100,7 +100,8 @@ ENDLESS_CASE(reach_a_watchdog_while_an_array_is_held) {
   const Scene scene = stuck_scene();
   signal(SIGALRM, [](int) { _exit(0); });
   send_when_asleep(SIGALRM);
-  REQUIRE(realloc(scene.words.data(), 2 * array_bytes) && false);
+  result = {static_cast<Word*>(realloc(scene.words.data(), 2 * array_bytes)), array_words};
+  REQUIRE(false);
 }
 
 ENDLESS_CASE(may_exit_from_a_fault) {

@@ -45,6 +45,7 @@ Arguments python(const std::string& script) {
   return {"/usr/bin/python3", support::build_path("lib/helpers/" + script)};
 }
 
+// At this width ffmpeg pads no rows. Frames with gaps would be passed through.
 Arguments ffmpeg(const std::string& filters) {
   return {"ffmpeg",
           "-nostdin",
@@ -57,7 +58,7 @@ Arguments ffmpeg(const std::string& filters) {
           "-f",
           "lavfi",
           "-i",
-          "mandelbrot=size=1000x600:maxiter=40",
+          "mandelbrot=size=1024x600:maxiter=40",
           "-frames:v",
           "6",
           "-vf",

@@ -66,7 +66,7 @@ struct UnhookedContextMaker {
 
 template <class... Arguments>
 bool watch(cl_context (*&entry)(Arguments...)) {
-  using Stock = typename UnhookedContextMaker<Arguments...>::Stock;
+  using Stock = UnhookedContextMaker<Arguments...>::Stock;
   if (!entry) return true;
   void* const thunk = Stock::wrap(Stock::unwrap(reinterpret_cast<void*>(entry)));
   entry = reinterpret_cast<cl_context (*)(Arguments...)>(thunk);

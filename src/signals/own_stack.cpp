@@ -110,11 +110,12 @@ void start() {
   if (!possible) return;
   process = os::sys(SYS_getpid);
   wanted = true;
-  provide();
+  install();
 }
 
 void install() {
-  if (os::sandboxed) return;
+  if (own_counters().stepped_down) wanted = false;
+  if (!wanted || os::sandboxed) return;
   const os::SignalSet before = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
   stack_t current = no_stack;
   os::sys(SYS_sigaltstack, nullptr, &current);

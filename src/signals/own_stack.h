@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "os/range.h"
+#include "os/signals.h"
 
 namespace gpuvm::own_stack {
 
@@ -21,10 +22,12 @@ void start();
 // This thread's, or empty.
 inline constinit thread_local Range bytes;
 
-// Gives this thread its stack, if it needs one.
+// Gives this thread its stack, if it needs one. Workers and the driver's threads are always busy, and need
+// none.
 [[gnu::cold]] void install();
 inline void provide() {
-  if (bytes.empty() && wanted.load(std::memory_order_relaxed)) install();
+  if (bytes.empty() && wanted.load(std::memory_order_relaxed) && !os::busy.locks && !os::busy.in_driver)
+    install();
 }
 
 // The same from inside a handler, whose return puts back the stack that its context names.

@@ -1,6 +1,7 @@
 #include "signals/postpone.h"
 
 #include <cerrno>
+#include <utility>
 
 #include "os/process.h"
 #include "signals/kept.h"

@@ -17,7 +17,6 @@ using os::collector_signals;
 
 // The handlers that only blocking keeps out of the driver.
 os::SignalSet unrelayed_signals();
-inline os::SignalSet handled_routine_signals() { return unrelayed_signals(); }
 
 // Keeps the signals pending while it lives. Costs nothing if there are none.
 class SignalsPostponed {

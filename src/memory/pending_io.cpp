@@ -4,7 +4,6 @@
 #include "os/pages.h"
 #include "os/process.h"
 #include "os/range_tree.h"
-#include "signals/postpone.h"
 
 namespace gpuvm::pending_io {
 namespace {
@@ -32,22 +31,14 @@ constinit size_t prune_at = few;
 
 bool is_empty() { return !any || in_forked_child; }
 
-// No fault and no guard takes this lock, and keeping signals away would double a small command's cost. But a
-// linked array's holder does, and a collector may be waiting for it.
 class ListLocked {
  public:
-  ListLocked() {
-    if (linked_array_count || collector_signals) blocked_.emplace();
-    mutex.lock();
-  }
+  ListLocked() = default;
   ListLocked(const ListLocked&) = delete;
-  ~ListLocked() {
-    any = size > 0;
-    mutex.unlock();
-  }
+  ~ListLocked() { any = size > 0; }
 
  private:
-  std::optional<os::SignalsBlocked> blocked_;
+  os::Locked locked_{mutex};
 };
 
 RangeTree& tree_of(Kind kind, Access access) {

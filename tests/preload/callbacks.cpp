@@ -154,18 +154,19 @@ CASE(callbacks, wait_for_the_thread_that_set_them, .modes = two_modes, .environm
   REQUIRE(holds(scene.words, 1) && scene.holds(other, 2));
 }
 
-CASE(callbacks, wait_for_one_another, .modes = two_modes) {
+CASE(callbacks, wait_for_one_another, .modes = two_modes, .environment = "POCL_MAX_PTHREAD_COUNT=2") {
+  if (!platform_is_pocl() || !runs_callbacks_in_line()) skip("this driver may have one thread for callbacks");
   const Scene scene;
+  const Scene other(scene.with_new_queue());
   scene.defer(1);
   int first_began = 0, second_ended = 0;
   cl_event first = create(clCreateUserEvent, scene.context), second = create(clCreateUserEvent, scene.context);
-  if (!runs_callbacks_in_line()) skip("this driver may have one thread for callbacks");
-  cl_event kernel = scene.start_stir(scene.data, {first});
-  call_after(kernel, [&] { raise_flag(first_began), await_flag(second_ended); });
-  call_after(second, [&] { raise_flag(second_ended); });
+  call_after(scene.start_stir(scene.data, {first}), [&] { raise_flag(first_began), await_flag(second_ended); });
+  call_after(other.start_stir(other.data, {second}), [&] { raise_flag(second_ended); });
   REQUIRE_CL(clSetUserEventStatus(first, CL_COMPLETE));
   await_flag(first_began);
-  std::thread([&] { REQUIRE_CL(clSetUserEventStatus(second, CL_COMPLETE)); }).join();
+  REQUIRE_CL(clSetUserEventStatus(second, CL_COMPLETE));
+  await_flag(second_ended);
   scene.finish();
 }
 

@@ -70,6 +70,12 @@ class ClStream final : public engine::CommandStream {
                          transfer_.queue ? info<cl_device_id>(transfer_.queue, CL_QUEUE_DEVICE) : nullptr);
   }
 
+  bool await_turn() override {
+    const auto is_over = [](cl_event event) { return opencl::share_event(event).wait(); };
+    if (!std::ranges::all_of(std::span(transfer_.waits, transfer_.wait_count), is_over)) return false;
+    return !opencl::is_in_order(transfer_.queue) || opencl::enqueue_marker(transfer_.queue).wait();
+  }
+
   void open(CopyQueue* own_queue) override {
     queue = own_queue ? opencl::queue_of(*own_queue) : transfer_.queue;
     in_order = opencl::is_in_order(native());

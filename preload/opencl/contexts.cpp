@@ -65,7 +65,7 @@ Fences unfinished_io(cl_context context) {
   pending_io::forget_finished();
   Fences its = pending_io::fences_of({.has_fence = true});
   its.erase_if([&](const FenceRef& fence) {
-    return engine::any_user_event_unset() ||
+    return engine::work_may_wait_for_program() ||
            info<cl_context>(opencl::event_of(fence), CL_EVENT_CONTEXT) != context;
   });
   return its;

@@ -185,6 +185,9 @@ class Device {
     return fence_at(position, fence) && fence.wait();
   }
 
+  // Whether shadows can be filled, fetched and freed while the driver is inside a callback of the program's.
+  virtual bool works_beside_callbacks() { return false; }
+
   // The memory that the program has not taken for itself, as far as gpuvm can tell.
   virtual size_t room() { return memory_bytes; }
 

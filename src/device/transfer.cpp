@@ -15,7 +15,6 @@ constexpr size_t piece_bytes = 1 * MiB;
 constexpr unsigned max_copying_threads = 4;
 constexpr unsigned max_staging_queues = 16;
 
-constinit std::atomic<unsigned> device_waits = 0;
 constinit thread_local uint64_t copying_ns = 0;
 
 bool has_staging(Device& device, CopyQueue& queue) {
@@ -85,19 +84,11 @@ void destroy_copy_queues(Device& device) {
 
 uint64_t copying_ns_of_this_thread() { return copying_ns; }
 
-unsigned threads_waiting_for_devices() { return device_waits; }
-DeviceWait::DeviceWait() { ++device_waits; }
-DeviceWait::~DeviceWait() { --device_waits; }
-
-bool wait_for_all(const Fences& fences) {
-  const DeviceWait waiting;
-  return std::ranges::all_of(fences, &FenceRef::wait);
-}
+bool wait_for_all(const Fences& fences) { return std::ranges::all_of(fences, &FenceRef::wait); }
 
 bool transfer(Buffer& buffer, Direction direction, size_t offset, Range host, bool pinned) {
   host = host.clip(Range::of(host.data(), Range{offset, buffer.size}.size()));
   if (host.empty()) return true;
-  const DeviceWait waiting;
   const uint64_t start = timing_enabled ? os::now_ns() : 0;
   const bool staged = !pinned && !buffer.device.shares_host_memory && host.size() >= 2 * piece_bytes;
   // A copy that failed may have been short of something that a plain one does not need.

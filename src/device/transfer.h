@@ -28,16 +28,6 @@ class BorrowedQueue {
 // None of them is borrowed.
 void destroy_copy_queues(Device& device);
 
-// How many threads are waiting for a device inside gpuvm.
-unsigned threads_waiting_for_devices();
-
-// Counts the thread among those, while it lives.
-struct DeviceWait {
-  DeviceWait();
-  DeviceWait(const DeviceWait&) = delete;
-  ~DeviceWait();
-};
-
 // False if some of the work failed.
 [[nodiscard]] bool wait_for_all(const Fences& fences);
 

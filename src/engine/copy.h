@@ -50,6 +50,9 @@ class CommandStream {
   // Where the shadow goes, or null. No device ends until the engine is done with it.
   virtual Device* device() = 0;
 
+  // Waits for all that the program's call would come after. False if some of that failed.
+  virtual bool await_turn() = 0;
+
   // Before any command: with null the program's queue, else one of gpuvm's. Sets `queue` and `in_order`.
   virtual void open(CopyQueue* own_queue) = 0;
   // After the last. If `done`, the program is told that they were its one call.

@@ -8,10 +8,10 @@ namespace {
 
 constinit os::Futex users = 0;
 constinit os::Futex lockers = 0;
-constinit std::atomic<unsigned> unset_user_events = 0;
+constinit std::atomic<unsigned> unset_user_events = 0, callbacks_due = 0;
 
 void leave() {
-  if (--users == 0 && (lockers || unset_user_events)) os::wake(users);
+  if (--users == 0 && (lockers || work_may_wait_for_program())) os::wake(users);
 }
 
 void wait_for_zero(os::Futex& word) {
@@ -50,6 +50,15 @@ void before_user_event() {
 
 void after_user_event() { --unset_user_events; }
 
-bool any_user_event_unset() { return unset_user_events; }
+void announce_callback() {
+  ++callbacks_due;
+  wait_for_zero(users);
+}
+
+void retire_callback() { --callbacks_due; }
+
+bool any_callback_due() { return callbacks_due; }
+
+bool work_may_wait_for_program() { return unset_user_events || callbacks_due; }
 
 }  // namespace gpuvm::engine

@@ -1,6 +1,9 @@
 // A reader-writer lock over gpuvm's own objects on the devices, so that no context ends while they are used.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
+
 #include "os/cancellation.h"
 
 namespace gpuvm::engine {
@@ -30,6 +33,16 @@ struct DevicesLocked {
 // The first also waits for the deferrals under way.
 void before_user_event();
 void after_user_event();
-bool any_user_event_unset();
+
+// The same for a callback of the program's, from when it could be called until it has returned.
+void announce_callback();
+void retire_callback();
+bool any_callback_due();
+
+// Either can make the device's work wait for the program.
+bool work_may_wait_for_program();
+
+// Grows with each copy that may have given an array a shadow, a pin or unfinished work.
+inline constinit std::atomic<uint64_t> shadowed_copies = 0;
 
 }  // namespace gpuvm::engine

@@ -23,6 +23,12 @@ struct Shadow final : Replica {
   static Replica* make(Buffer& storage) { return os::create<Shadow>(storage); }
 };
 
+// While a callback is due, a copy may be left neither in flight nor on a device that needs the callback's
+// thread.
+bool suits_callbacks(const Copy& copy, Device& device) {
+  return !any_callback_due() || (copy.blocking && device.works_beside_callbacks());
+}
+
 // One copy whose memory is tracked, and whose stream is open.
 class Substitution {
  public:
@@ -34,7 +40,7 @@ class Substitution {
     if (const Fences earlier = earlier_commands(); !earlier.empty()) {
       devices.reset();  // or another thread's user event, or the end of any context, would wait too
       pending_io::wait_for(earlier);
-      if (!devices.emplace(true)) return {false, Bypass::user_event};
+      if (!devices.emplace(true) || !suits_callbacks(copy_, device_)) return {false, Bypass::user_event};
     }
 
     const Enqueuing enqueuing(stream_.queue);
@@ -42,6 +48,7 @@ class Substitution {
     split_ = copy_.linear && (copy_.creates_buffer ? !copy_.closed_to_host : queue_lock || !stream_.in_order);
     if (!split_ || !stream_.in_order) queue_lock.end();
     const bool started = start();
+    ++shadowed_copies;
     if (!copy_.creates_buffer) devices.reset();
     // A small read that does not block can take a GPU's driver several times as long as one that does. But one
     // that blocks keeps the queue's lock until the kernels before it are over.
@@ -217,17 +224,20 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   Device* device = stream.device();
   if (!device) return bypass(Bypass::irregular_call);
   if (const std::optional<Bypass> reason = bypass_by_device(copy, *device)) return bypass(*reason);
+  // A callback of an earlier command may yet read or fill the array, and a blocking call would wait for that
+  // too.
+  if (any_callback_due() && copy.blocking && !copy.creates_buffer) {
+    devices.reset();
+    if (!stream.await_turn() || !devices.emplace(true)) return bypass(Bypass::user_event);
+  }
+  if (!suits_callbacks(copy, *device)) return bypass(Bypass::user_event);
   // A process that is short of memory is spared the runtime's threads.
   if (!any_arrays() && cache_budget(*device) < copy.host.span().size()) return bypass(Bypass::no_device_memory);
   if (!start_runtime()) return bypass(Bypass::stepped_down);
   if (!track(copy.host.span())) return bypass(Bypass::untracked_memory);
 
   std::optional<BorrowedQueue> own_queue;
-  std::optional<DeviceWait> waiting;
-  if (copy.creates_buffer) {
-    if (!own_queue.emplace(*device)) return bypass(Bypass::no_device_memory);
-    waiting.emplace();
-  }
+  if (copy.creates_buffer && !own_queue.emplace(*device)) return bypass(Bypass::no_device_memory);
   stream.open(own_queue ? &**own_queue : nullptr);
   const Outcome outcome = Substitution(copy, stream, *device).run(devices);
   stream.close(outcome.done);

@@ -1,6 +1,5 @@
 #include "engine/queue_lock.h"
 
-#include "device/transfer.h"
 #include "os/process.h"
 
 namespace gpuvm::engine {
@@ -25,7 +24,6 @@ constinit thread_local bool holds_lock = false;
 Enqueuing::Enqueuing(const void* queue) : traffic_(traffic[address_of(queue) * 0x9e37'79b9'7f4a'7c15 >> 54]) {
   ++traffic_.enqueuing;
   for (uint32_t seen = 0; (seen = traffic_.locks) && !holds_lock && !in_forked_child;) {
-    const DeviceWait waiting;  // this may be a callback, which the holder's commands are behind
     traffic_.refusals_left = refusals_after_meeting;
     os::sleep_while(traffic_.locks, seen);
   }

@@ -8,32 +8,50 @@
 namespace gpuvm::hooks {
 namespace {
 
+constinit std::atomic<uint64_t> copies_made_safe = 0;
+
+bool needs_callback_thread(const Array& array) {
+  return (array.pin.device && !array.pin.device->works_beside_callbacks()) ||
+         array.replicas.find_if(
+             [](const Replica* shadow) { return !shadow->device().works_beside_callbacks(); });
+}
+
 bool is_idle(const Array& array) {
   const auto is_on_device = [](Run run) { return !(run.copies & host_copy); };
   return !array.pin.device && array.runs.hull_where(array.pages(), is_on_device).empty();
 }
 
-void untrack_shadowed(bool only_idle) {
-  if (!any_shadowed_arrays()) return;
+// Whether it could do so for every array.
+bool make_safe(bool may_wait) {
+  const uint64_t copies = engine::shadowed_copies;
+  if (copies == copies_made_safe) return true;
   const DriverScope in_driver;
   bool (*const at_once)(const Array&) = [](const Array&) { return true; };
-  Range rest = Range::everything();
-  while (const std::optional<ArrayEntry> entry = find_array(rest)) {
-    rest.begin = entry->bytes.end;
-    if (entry->linked) continue;
-    LockedArray array(entry->bytes, only_idle ? at_once : nullptr);
-    if (array && !array->linked && (!only_idle || is_idle(*array))) untrack(array);
-  }
+  bool all = true;
+  Fences writers;
+  for_each_entry(Range::everything(), [&](const ArrayEntry& entry) {
+    if (entry.linked) return;
+    LockedArray array(entry.bytes, may_wait ? nullptr : at_once);
+    if (!array || array->linked)
+      all &= may_wait;
+    else if (!needs_callback_thread(*array))
+      for (FenceRef& writer : array->unfinished_writers(array->pages())) writers.push_back(std::move(writer));
+    else if (may_wait || is_idle(*array))
+      untrack(array);
+    else
+      all = false;
+  });
+  if (!may_wait && !(all && writers.empty())) return false;
+  for (const FenceRef& writer : writers) std::ignore = writer.wait();
+  raise_to(copies_made_safe, copies);
+  return true;
 }
 
 }  // namespace
 
-// Like a user event, a callback can make the device's work wait for the program.
-void announce_callback() { engine::before_user_event(); }
-void retire_callback() { engine::after_user_event(); }
-
-void untrack_idle_arrays() { untrack_shadowed(true); }
-void untrack_arrays() { untrack_shadowed(false); }
+bool arrays_are_safe() { return engine::shadowed_copies == copies_made_safe; }
+bool make_arrays_safe_at_once() { return make_safe(false); }
+void make_arrays_safe() { make_safe(true); }
 
 void run_on_new_thread(void* (*body)(void*), void* argument) {
   if (pthread_t thread = 0; pthread_create(&thread, nullptr, body, argument) == 0)

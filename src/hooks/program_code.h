@@ -1,10 +1,12 @@
-// The program's callbacks and native kernels run where and when the driver calls them. A fetch may need that
-// very thread, or lie behind that very command. So while one is due no array is tracked, and every transfer
-// passes through. Linked arrays are the program's to settle.
+// The program's callbacks and native kernels run where and when the driver calls them, and may touch any array.
+// A fetch must then not lie behind that very command, nor need that very thread. So while one is due, no
+// download is left unfinished, and there is no array on a device that cannot work beside callbacks. Linked
+// arrays are the program's to settle.
 #pragma once
 
 #include <utility>
 
+#include "engine/device_lock.h"
 #include "os/process.h"
 
 namespace gpuvm::hooks {
@@ -12,20 +14,21 @@ namespace gpuvm::hooks {
 // Set while the thread is in the driver on the program's behalf, holding nothing of gpuvm's.
 inline constinit thread_local bool in_program_call = false;
 
-// No new array is tracked between these two. The caller of the first sees to the present ones.
-void announce_callback();
-void retire_callback();
+// The engine keeps that rule for new copies between these two. The caller of the first sees to the present
+// ones.
+using engine::announce_callback;
+using engine::retire_callback;
 
-inline bool any_shadowed_arrays() { return array_count != linked_array_count; }
-
-// The first leaves those for which it would have to wait.
-void untrack_idle_arrays();
-void untrack_arrays();
+bool arrays_are_safe();
+bool make_arrays_safe_at_once();  // false if it would have to wait
+void make_arrays_safe();
 
 inline void prepare_for_callback() {
   announce_callback();
-  untrack_arrays();
+  make_arrays_safe();
 }
+
+inline bool any_shadowed_arrays() { return array_count != linked_array_count; }
 
 // While one lives, what the thread allocates, starts or raises is the program's, even on a driver's thread.
 class ProgramScope {

@@ -2,7 +2,6 @@
 
 #include <tuple>
 
-#include "device/transfer.h"
 #include "linked/edges.h"
 #include "linked/parts.h"
 #include "memory/pending_io.h"
@@ -25,7 +24,6 @@ bool await_aliases(LinkedArray& array, const LinkedReplica& replica, Use use) {
 
 // Uploads go in another queue. Commands that failed are over too, and were no use of this array's.
 void await_commands_before_link(LinkedArray& array, const LinkedReplica& replica) {
-  const DeviceWait waiting;
   for (LinkedReplica* sharer : array.links())
     if (const QueuePosition earlier = sharer->shares_buffer(replica) ? std::exchange(sharer->linked_at, 0) : 0)
       std::ignore = sharer->device().wait_for(earlier);

@@ -78,7 +78,6 @@ bool copy_from_other_device(Array& array, Replica& replica, Run run) {
     return false;
   if (array.copy_later(source, replica, offsets)) return true;
   const BorrowedQueue queue(replica.device());
-  const DeviceWait waiting;
   if (!queue || !replica.await(offsets, Access::write) || !source.await(offsets, Access::read) ||
       !replica.buffer.copy_from(*queue, source.buffer, offsets.begin, offsets.size()))
     return false;

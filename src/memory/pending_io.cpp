@@ -1,6 +1,5 @@
 #include "memory/pending_io.h"
 
-#include "device/transfer.h"
 #include "os/pages.h"
 #include "os/process.h"
 #include "os/range_tree.h"
@@ -177,7 +176,6 @@ Fences fences_of(const Filter& filter) {
 
 void wait_for(const Fences& fences) {
   for (const FenceRef& fence : fences) {
-    const DeviceWait waiting;
     std::ignore = fence.wait();
   }
 }

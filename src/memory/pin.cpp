@@ -55,7 +55,6 @@ void pin(Array& array, Device& device) {
   array.unpin();
   ever_pinned = true;
   array.pin.device = &device;
-  const DeviceWait waiting;
   if (const BorrowedQueue queue(device); queue) array.pin.whole = device.pin(*queue, array.bytes);
   if (!array.pin.whole) return give_up(array);
   if ((Pin::total_bytes += array.bytes.size()) > settings.pin_budget)
@@ -89,7 +88,6 @@ void pin_edges_if_hot(Array& array, Device& device) {
       ++array.edge_downloads < often)
     return;
   const BorrowedQueue queue(device);
-  const DeviceWait waiting;
   ever_pinned = true;
   array.pin.device = &device;
   for (const Range edge : array.bytes.around(array.pages()))

@@ -2,8 +2,6 @@
 
 #include <tuple>
 
-#include "device/transfer.h"
-
 namespace gpuvm {
 
 // Work that failed is over too.
@@ -37,7 +35,6 @@ void Replica::forget_failed(Range offsets) {
 }
 
 bool Replica::await(Range offsets, Access access) {
-  const DeviceWait waiting;
   const QueuePosition position = access == Access::write ? last_use : last_write;
   if (position && !device().wait_for(position)) return false;
   last_write = 0;

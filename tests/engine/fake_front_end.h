@@ -115,6 +115,7 @@ class Stream final : public engine::CommandStream {
  private:
   bool is_regular() override { return regular; }
   Device* device() override { return &gpu_; }
+  bool await_turn() override { return true; }
   void open(CopyQueue* own_queue) override {
     used_own_queue = own_queue;
     queue = commands = commands ? commands : &gpu_.queue;

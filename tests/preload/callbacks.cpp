@@ -208,6 +208,31 @@ CASE(callbacks, that_are_over_or_not_yet_due_let_results_be_deferred, .modes = m
   REQUIRE(holds(scene.words, 1));
 }
 
+// As OpenCV has them, on every kernel.
+CASE(callbacks, at_each_step_leave_arrays_deferred, .modes = mode::lazy, .environment = one_thread) {
+  const Scene scene;
+  if (!platform_is_pocl()) skip("this device may need the callback's thread");
+  REQUIRE(holds(scene.defer(1), 1));
+  constexpr unsigned steps = 8;
+  std::array<int, steps> called{};
+  const Counters before = Counters::now();
+  for (unsigned step = 0; step < steps; ++step) {
+    cl_mem input = scene.buffer(array_bytes, CL_MEM_COPY_HOST_PTR, scene.words.data());
+    REQUIRE_CL(clSetMemObjectDestructorCallback(
+        input, [](cl_mem, void*) {}, nullptr));
+    call_after(scene.start_stir(input), [&, step] {
+      if (runs_callbacks_in_line()) REQUIRE_THAT(scene.words[middle], ==, stirred(pattern(middle, 1), step));
+      raise_flag(called[step]);
+    });
+    scene.download(scene.words, input);
+    REQUIRE_CL(clReleaseMemObject(input));
+  }
+  for (const int& flag : called) await_flag(flag);
+  REQUIRE_THAT(before.since().deferred, ==, 2 * steps);
+  REQUIRE_THAT(before.since().moved(), <, 2 * array_bytes);
+  REQUIRE(holds(scene.words, 1, steps));
+}
+
 CASE(callbacks, of_a_buffers_end_come_although_a_transfer_named_it, .modes = two_modes) {
   const Scene scene;
   int destroyed = 0;

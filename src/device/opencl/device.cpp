@@ -52,8 +52,7 @@ class ClBuffer final : public Buffer {
       : Buffer(owner, memory, bytes), flags_(flags), own_pages_(own_pages) {}
 
   char* host_address() const override {
-    const std::atomic<char>* proof = static_cast<ClDevice&>(device).works_in_place;
-    return proof && *proof ? own_pages_ : nullptr;
+    return static_cast<ClDevice&>(device).works_in_place() ? own_pages_ : nullptr;
   }
 
   bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) override {
@@ -128,7 +127,7 @@ bool complete(cl_int error, cl_event event) {
 cl_command_queue queue_of(CopyQueue& queue) { return static_cast<ClCopyQueue&>(queue).queue; }
 
 ClDevice::ClDevice(cl_context its_context, cl_device_id its_id, cl_command_queue program_queue)
-    : context(its_context), id(its_id), timeline(program_queue) {
+    : context(its_context), id(its_id), timeline(program_queue), is_processor_(is_processor(id)) {
   retain_permanently_on_pocl(id);
   shares_host_memory = opencl::shares_host_memory(id);
   memory_bytes = info<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE);
@@ -140,21 +139,23 @@ CopyQueue* ClDevice::create_copy_queue() {
   return queue ? os::create<ClCopyQueue>(context, queue) : nullptr;
 }
 
+// Not for linked buffers: other devices may keep copies of one, which would miss what the host writes.
+bool ClDevice::works_in_place() {
+  if (!in_place_ && is_processor_ && !serves_links)
+    if (const BorrowedQueue queue(*this); queue) in_place_ = probe_in_place(queue_of(*queue));
+  return in_place_ && *in_place_.load();
+}
+
 Buffer* ClDevice::allocate(size_t bytes) {
-  const bool on_own_pages = is_processor(id) && (!serves_links || bytes >= os::huge_page_size);
+  const bool on_own_pages = is_processor_ && (!serves_links || bytes >= os::huge_page_size);
   const auto [memory, own_pages] =
       on_own_pages ? create_on_own_pages(context, bytes)
                    : OwnPages{api(context).clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr)};
   if (!memory) return nullptr;
   Buffer* buffer = os::create<ClBuffer>(*this, memory, bytes, CL_MEM_READ_WRITE, own_pages);
-  const BorrowedQueue queue(*this);
-  // Other devices may keep copies of a linked buffer, which would miss what the host writes in place.
-  if (queue && own_pages && !serves_links) {
-    if (!works_in_place) works_in_place = probe_in_place(queue_of(*queue));
-    return buffer;
-  }
+  if (own_pages && !serves_links) return works_in_place(), buffer;  // the answer comes before it is needed
   // A driver may find out only at first use that it has no room.
-  const DeviceWait waiting;
+  const BorrowedQueue queue(*this);
   const char zero = 0;
   cl_event event = nullptr;
   if (queue) {
@@ -179,7 +180,6 @@ void* ClDevice::pin(CopyQueue& queue, Range bytes) {
 
 void ClDevice::unpin(void* pin) {
   auto* const memory = static_cast<cl_mem>(pin);
-  const DeviceWait waiting;
   if (const BorrowedQueue queue(*this); queue) {
     cl_event event = nullptr;
     const cl_int error = api(memory).clEnqueueUnmapMemObject(

@@ -16,13 +16,20 @@ class ClDevice : public Device {
   Buffer* allocate(size_t bytes) override;
   void* pin(CopyQueue& queue, Range bytes) override;
   void unpin(void* pin) override;
+  bool works_beside_callbacks() override { return works_in_place(); }
   QueuePosition position() override { return timeline.position(); }
   bool fence_at(QueuePosition position, FenceRef& fence) override { return timeline.fence_at(position, fence); }
+
+  // Whether the device is known by now to use gpuvm's own pages with no copy of them.
+  bool works_in_place();
 
   cl_context const context;
   cl_device_id const id;
   Timeline timeline;
-  std::atomic<const std::atomic<char>*> works_in_place = nullptr;  // see probe_in_place
+
+ private:
+  const bool is_processor_;
+  std::atomic<const std::atomic<char>*> in_place_ = nullptr;
 };
 
 inline cl_mem memory_of(const Buffer& buffer) { return static_cast<cl_mem>(buffer.handle); }

@@ -177,7 +177,7 @@ cl_int enqueue_using(cl_command_queue queue, std::initializer_list<HostUse> uses
   }
   if (duration == Duration::blocking || !(front_end || linked)) return enqueue(event);
   // A marker that came later could be behind work that waits for the program.
-  const bool needs_fence = duration == Duration::lengthy || linked || engine::any_user_event_unset();
+  const bool needs_fence = duration == Duration::lengthy || linked || engine::work_may_wait_for_program();
   cl_event own = nullptr;
   const cl_int error = enqueue(needs_fence && !event ? &own : event);
   if (error != CL_SUCCESS) return error;

@@ -33,7 +33,7 @@ constinit os::NeverDestroyed<os::Vector<Callback*>> put_off;  // until they retu
 constinit std::atomic<uint64_t> put_off_count = 0;
 constinit std::atomic<unsigned> overdue = 0;  // put off and yet to start; later ones must not overtake them
 
-bool is_too_early() { return any_shadowed_arrays() || overdue; }
+bool is_too_early() { return !arrays_are_safe() || overdue; }
 
 void let_go(Callback& callback) {
   if (--callback.owners != 0) return;
@@ -80,13 +80,13 @@ void open_gate(cl_event gate) {
 }
 
 void fetch_and_open_gates() {
-  untrack_arrays();
+  make_arrays_safe();
   os::Vector<cl_event> gates;
   {
     const os::Locked locked(mutex);
     gates = std::exchange(*closed_gates, {});
   }
-  untrack_arrays();  // those of a callback that was set meanwhile
+  make_arrays_safe();  // those of a callback that was set meanwhile
   for (cl_event gate : gates) open_gate(gate);
 }
 
@@ -151,9 +151,8 @@ cl_int set_event_callback(cl_event event, cl_int moment, Function function, void
   announce_callback();
   if (is_too_early()) {
     const SignalsPostponed postponed(signals_to_postpone());
-    untrack_idle_arrays();
-    if (is_too_early()) gate = add_marker(callback, moment);
-    if (!gate) untrack_arrays();
+    if (!make_arrays_safe_at_once() || overdue) gate = add_marker(callback, moment);
+    if (!gate) make_arrays_safe();
   }
   const cl_int error = call_collectable(set, event, moment, on_event, &callback);
   if (gate) open_after_fetching(gate);

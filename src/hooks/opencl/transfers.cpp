@@ -14,7 +14,7 @@ using Shape = Transfer::Shape;
 template <class Enqueue>
 cl_int pass_through(const Transfer& transfer, const void* base, bool large, Enqueue enqueue) {
   const Range bytes = transfer.host.span();
-  if (transfer.is_upload() && !transfer.blocking && !engine::any_user_event_unset())
+  if (transfer.is_upload() && !transfer.blocking && !engine::work_may_wait_for_program())
     engine::wait_for_downloaded_edges(bytes);
   const Duration duration = transfer.blocking ? Duration::blocking
                             : large           ? Duration::lengthy

@@ -211,7 +211,6 @@ CASE(callbacks, that_are_over_or_not_yet_due_let_results_be_deferred, .modes = m
 // As OpenCV has them, on every kernel.
 CASE(callbacks, at_each_step_leave_arrays_deferred, .modes = mode::lazy, .environment = one_thread) {
   const Scene scene;
-  if (!platform_is_pocl()) skip("this device may need the callback's thread");
   REQUIRE(holds(scene.defer(1), 1));
   constexpr unsigned steps = 8;
   std::array<int, steps> called{};

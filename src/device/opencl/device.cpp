@@ -100,6 +100,12 @@ class ClBuffer final : public Buffer {
 
 bool is_processor(cl_device_id id) { return info<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU; }
 
+bool is_of_platform(cl_device_id id, std::string_view wanted) {
+  const auto name = info<std::array<char, 32>, &Api::clGetPlatformInfo>(
+      info<cl_platform_id>(id, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
+  return name.data() == wanted;
+}
+
 }  // namespace
 
 bool shares_host_memory(cl_device_id id) {
@@ -107,10 +113,8 @@ bool shares_host_memory(cl_device_id id) {
 }
 
 void retain_permanently_on_pocl(cl_device_id id) {
-  if (!info<cl_device_id>(id, CL_DEVICE_PARENT_DEVICE)) return;
-  const auto name = info<std::array<char, 32>, &Api::clGetPlatformInfo>(
-      info<cl_platform_id>(id, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
-  if (std::string_view(name.data()) == "Portable Computing Language") api(id).clRetainDevice(id);
+  if (info<cl_device_id>(id, CL_DEVICE_PARENT_DEVICE) && is_of_platform(id, "Portable Computing Language"))
+    api(id).clRetainDevice(id);
 }
 
 bool complete(cl_int error, cl_event event) {
@@ -145,6 +149,9 @@ bool ClDevice::works_in_place() {
     if (const BorrowedQueue queue(*this); queue) in_place_ = probe_in_place(queue_of(*queue));
   return in_place_ && *in_place_.load();
 }
+
+// NVIDIA's driver has a thread that does nothing but call back.
+bool ClDevice::works_beside_callbacks() { return works_in_place() || is_of_platform(id, "NVIDIA CUDA"); }
 
 Buffer* ClDevice::allocate(size_t bytes) {
   const bool on_own_pages = is_processor_ && (!serves_links || bytes >= os::huge_page_size);

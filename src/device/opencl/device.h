@@ -16,7 +16,7 @@ class ClDevice : public Device {
   Buffer* allocate(size_t bytes) override;
   void* pin(CopyQueue& queue, Range bytes) override;
   void unpin(void* pin) override;
-  bool works_beside_callbacks() override { return works_in_place(); }
+  bool works_beside_callbacks() override;
   QueuePosition position() override { return timeline.position(); }
   bool fence_at(QueuePosition position, FenceRef& fence) override { return timeline.fence_at(position, fence); }
 

@@ -3,10 +3,7 @@
 // once, under the caller's locks. So another thread fetches, and a marker in the event's queue waits for it.
 // A callback that comes too early is put off until the marker: still the driver calls it, ahead of the commands
 // that were enqueued after it was set.
-#include <cstring>
-
 #include "hooks/opencl/call.h"
-#include "os/objects.h"
 
 namespace gpuvm::hooks {
 namespace {
@@ -132,19 +129,10 @@ cl_event add_marker(Callback& callback, cl_int moment) {
   return nullptr;
 }
 
-// OpenCV sets its one callback on nearly every kernel. It drops references, and leaves what has none left for
-// the program's thread to free, so it neither meets an array nor waits.
-bool is_harmless(Function function) {
-  const char* path = os::object_at(reinterpret_cast<Address>(function)).name;
-  const char* slash = strrchr(path, '/');
-  const std::string_view name = slash ? slash + 1 : path;
-  return name.starts_with("libopencv_core") || name.starts_with("libopencv_world") || name.starts_with("cv2.");
-}
-
 // The reference keeps what gpuvm knows of the event, for the callback to ask.
 cl_int set_event_callback(cl_event event, cl_int moment, Function function, void* data) {
   const auto set = api(event).clSetEventCallback;
-  if (!function || !front_end || in_forked_child || is_harmless(function) || retain_event(event) != CL_SUCCESS)
+  if (!function || !front_end || in_forked_child || retain_event(event) != CL_SUCCESS)
     return call_collectable(set, event, moment, function, data);
   auto& callback = *os::create<Callback>(function, data, event);
   cl_event gate = nullptr;

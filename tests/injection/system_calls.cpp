@@ -15,6 +15,7 @@
 
 #include "injection/trials.h"
 #include "support/harness/case.h"
+#include "support/status.h"
 
 using namespace injection;
 
@@ -61,7 +62,8 @@ void install_filter() {
                          BPF_STMT(BPF_RET, SECCOMP_RET_USER_NOTIF)};
   const sock_fprog program{std::size(steps), steps};
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  const long made = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
+  const long made =
+      support::unguarded_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
   if (made < 0) support::skip("seccomp cannot pass system calls to a listener here");
   listener = static_cast<int>(made);
   listener.notify_one();

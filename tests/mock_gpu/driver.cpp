@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -16,7 +17,6 @@
 #include <map>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include "mock_gpu/platforms.h"
 #include "support/require.h"
@@ -132,13 +132,19 @@ cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size
                    void* host, cl_uint wait_count, const cl_event* waits, cl_event* event) {
   if (fails(transfer)) return CL_OUT_OF_RESOURCES;
   { const std::lock_guard no_error_is_being_reported(error_mutex); }
-  std::vector<char> between(blocking && controls().fills_pinned_pages && is_pinned(host) ? bytes : 0);
-  const cl_int error =
-      real.clEnqueueReadBuffer(queue, buffer, blocking, offset, bytes, between.empty() ? host : between.data(),
-                               wait_count, waits, event);
-  if (error == CL_SUCCESS && !between.empty() && !write_through_kernel(host, between.data(), bytes))
-    memcpy(host, between.data(), bytes);
-  return error;
+  if (!blocking || !controls().fills_pinned_pages || !is_pinned(host) || bytes == 0)
+    return real.clEnqueueReadBuffer(queue, buffer, blocking, offset, bytes, host, wait_count, waits, event);
+  std::array<char, 128 * 1024> between;  // a device needs none of the host's memory, which may have run out
+  for (size_t done = 0; done < bytes; done += between.size()) {
+    const size_t size = std::min(bytes - done, between.size());
+    if (const cl_int error =
+            real.clEnqueueReadBuffer(queue, buffer, blocking, offset + done, size, between.data(), wait_count,
+                                     waits, done + size == bytes ? event : nullptr))
+      return error;
+    char* const into = static_cast<char*>(host) + done;
+    if (!write_through_kernel(into, between.data(), size)) memcpy(into, between.data(), size);
+  }
+  return CL_SUCCESS;
 }
 
 template <auto entry, class Host>

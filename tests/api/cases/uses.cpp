@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "api/scene.h"
+#include "support/status.h"
 
 using namespace api_test;
 
@@ -199,11 +200,12 @@ static void forbid_system_calls() {
                          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
                          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
   const sock_fprog program{std::size(rules), rules};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      unguarded_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) != 0)
     skip("the kernel refuses seccomp filters");
 }
 
-// Every lock blocks signals, which is a system call. Under CUDA each end records an event.
+// Under CUDA each end records an event.
 CASE(uses, of_a_resident_array_need_no_lock_or_system_call, .modes = mode::opencl) {
   start();
   const Words input = linked(aligned_words(block + 100), 1);

@@ -94,7 +94,8 @@ void linked::block_collector(bool blocked) {
 int gpuvm_ctl(int parameter, ptrdiff_t* old_value, const ptrdiff_t* new_value) {
   if (!old_value && !new_value) return fail(GPUVM_ENULL, "both the old and the new value are null");
   // The two values are the program's memory, which is not to be touched under a lock.
-  Exchange exchange{0, new_value ? std::optional(*new_value) : std::nullopt};
+  Exchange exchange{};
+  if (new_value) exchange.new_value = *new_value;
   if (const int error = exchange_parameter(parameter, exchange)) return error;
   if (exchange.apply) exchange.apply();
   if (old_value) *old_value = exchange.old_value;

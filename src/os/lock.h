@@ -31,22 +31,22 @@ class Mutex {
   constexpr explicit Mutex(Rank rank) : rank_(rank) {}
 
   void lock() {
-    check(held_ranks_ < rank_bit(), "locks taken out of order");
+    check(busy.ranks < rank_bit(), "locks taken out of order");
     uint32_t expected = open;
     if (!state_.compare_exchange_strong(expected, locked))
       while (state_.exchange(contended) != open) sleep_while(state_, contended);
-    if (checks_enabled) held_ranks_ |= rank_bit();
+    if (checks_enabled) busy.ranks |= rank_bit();
   }
 
   bool try_lock() {
     uint32_t expected = open;
     if (!state_.compare_exchange_strong(expected, locked)) return false;
-    if (checks_enabled) held_ranks_ |= rank_bit();
+    if (checks_enabled) busy.ranks |= rank_bit();
     return true;
   }
 
   void unlock() {
-    if (checks_enabled) held_ranks_ &= ~rank_bit();
+    if (checks_enabled) busy.ranks &= ~rank_bit();
     if (state_.exchange(open) == contended) wake(state_, 1);
   }
 
@@ -57,7 +57,6 @@ class Mutex {
   enum : uint32_t { open, locked, contended };
   uint32_t rank_bit() const { return 1U << static_cast<unsigned>(rank_); }
 
-  static inline constinit thread_local uint32_t held_ranks_ = 0;
   Futex state_ = open;
   Rank rank_;
 };

@@ -62,6 +62,7 @@ inline void signal_this_process(const siginfo_t& record) {
 // signals/postpone.h.
 struct Busy {
   unsigned locks = 0;  // gpuvm's own
+  uint32_t ranks = 0;  // of those, if checks are enabled
   bool in_driver = false;
   bool in_allocator = false;
   bool waiting = false;  // see LongWait

@@ -98,7 +98,7 @@ ENDLESS_CASE(may_save_during_an_upload) {
 
 ENDLESS_CASE(reach_a_watchdog_while_an_array_is_held) {
   const Scene scene = stuck_scene();
-  signal(SIGALRM, [](int) { _exit(0); });
+  signal(SIGALRM, [](int) { save_result(), _exit(0); });
   send_when_asleep(SIGALRM);
   result = {static_cast<Word*>(realloc(scene.words.data(), 2 * array_bytes)), array_words};
   REQUIRE(false);

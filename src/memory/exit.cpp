@@ -8,6 +8,7 @@
 #include "memory/idle.h"
 #include "memory/release.h"
 #include "os/mappings.h"
+#include "os/sandbox.h"
 #include "os/workers.h"
 
 namespace gpuvm {
@@ -46,7 +47,7 @@ void sync_arrays() {
 }  // namespace
 
 void sync_for_exit() {
-  if (in_forked_child) return;
+  if (in_forked_child || os::sandboxed) return;  // nothing is left, and a filter may forbid waking a worker
   end_sweeps();
   // A shared mapping outlasts the process, so somebody will read it.
   SiteScope::fetch_for(Need::exit);

@@ -217,6 +217,14 @@ CASE(system_calls, may_be_filtered_after_a_download, .modes = mode::plain | mode
   syscall(SYS_exit_group, 0);
 }
 
+CASE(system_calls, may_be_filtered_until_the_exit, .modes = mode::lazy_remap) {
+  const Scene scene;
+  REQUIRE(atexit([] { syscall(SYS_exit_group, 0); }) == 0);  // runs after gpuvm's, and before the driver's
+  scene.defer(1);
+  filter(allow, {SYS_write, SYS_exit_group});
+  exit(1);
+}
+
 CASE(system_calls, may_be_filtered_in_all_threads, .modes = mode::plain | mode::lazy_remap) {
   const Scene scene;
   scene.defer(1);

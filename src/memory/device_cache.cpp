@@ -41,6 +41,14 @@ bool free_a_spare(Device& device, bool await_work = false) {
 // A new shadow must not make its transfer wait for another array's kernel.
 bool is_ready(Replica& replica) { return replica.device().serves_links || replica.is_idle(); }
 
+bool fetch_only_copies(Array& array, const Replica& replica) {
+  for (const Run run : array.runs.in(array.pages()))
+    if ((run.copies & ~clean_copy) == replica.bit &&
+        !try_to_host(array, run.pages, Access::write, Demand::wanted))
+      return false;
+  return true;
+}
+
 // Tries the arrays from the least recently used on.
 bool evict_one(Device& device, bool await_work) {
   os::Vector<std::pair<uint64_t, Array*>> candidates;
@@ -54,6 +62,7 @@ bool evict_one(Device& device, bool await_work) {
     candidates.erase(oldest);
     Replica* replica = array->replica_on(device);
     if (!replica || !replica->owned || replica->in_use() || !(await_work || is_ready(*replica))) continue;
+    if (!array->linked && !fetch_only_copies(*array, *replica)) continue;  // lost, but nobody has asked for it
     give_up_replica(*array, *replica, OnlyCopy::fetch);
     count(Counter::evictions);
     return true;
@@ -93,14 +102,6 @@ void unlist(Device& device) {
     with_shadows->erase_if([&](const Device* other) { return other == &device; });
   }
   while (device.visitors) os::pause_after(0);
-}
-
-bool fetch_only_copies(Array& array, const Replica& replica) {
-  for (const Run run : array.runs.in(array.pages()))
-    if ((run.copies & ~clean_copy) == replica.bit &&
-        !try_to_host(array, run.pages, Access::write, Demand::wanted))
-      return false;
-  return true;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // A device that fails while it has the only copy of a result.
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -23,6 +24,11 @@ CASE(lost_result, that_nobody_reads_lets_the_program_fork_release_and_exit, .mod
   require_success(child);
   scene.release();
   REQUIRE_THAT(Counters::now().downloaded, <=, edge_bytes);
+}
+
+CASE(lost_result, that_nobody_reads_lets_an_allocation_fail, .modes = mode::lazy_remap) {
+  with_lost_result();
+  REQUIRE(mmap(nullptr, size_t{1} << 60, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
 }
 
 CASE(lost_result, is_not_handed_out_after_its_context, .modes = mode::lazy_remap,

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <linux/magic.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -40,6 +41,9 @@ std::string_view take_name(std::string_view& path) {
 
 // Linux names it /proc/ID/NAME or /proc/ID/task/ID/NAME, however it was reached.
 bool is_view(int descriptor) {
+  // Asking about a network file system takes a round trip, and files in /proc have no size.
+  struct stat file {};
+  if (os::sys(SYS_fstat, descriptor, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size != 0) return false;
   struct statfs system {};
   if (os::sys(SYS_fstatfs, descriptor, &system) != 0 || system.f_type != PROC_SUPER_MAGIC) return false;
   Path target;

@@ -13,7 +13,7 @@ constexpr size_t kept_address_space = 128 * MiB;
 constexpr uint64_t fresh_for_ns = 100'000'000;
 
 constinit std::atomic<size_t> in_host_memory = 0;  // of the shadows' bytes
-constinit std::atomic<size_t> memory_share = 0;
+constinit std::atomic<size_t> memory_share = 0, touched_then = 0;
 constinit std::atomic<uint64_t> stale_at = 0;
 constinit std::atomic<ptrdiff_t> unchecked_bytes = 0;  // that the program may allocate before the next look
 
@@ -23,6 +23,7 @@ size_t half_of(size_t left, size_t held, size_t kept) {
 
 size_t share_of_memory() {
   if (os::now_ns() >= stale_at || unchecked_bytes < 0) {
+    touched_then = os::memory_touched();
     memory_share = half_of(os::memory_left(), in_host_memory, 0);
     unchecked_bytes = static_cast<ptrdiff_t>(memory_share / 4);
     stale_at = os::now_ns() + fresh_for_ns;
@@ -31,8 +32,9 @@ size_t share_of_memory() {
 }
 
 // By a worker, as the caller may be a signal handler, or a driver that holds the lock which a fetch needs.
+// An allocator that maps memory may hold such a lock too, and the guard around it has its own turn.
 bool shrink(Shrink goal) {
-  if (in_forked_child || os::SignalsBlocked::active()) return false;
+  if (in_forked_child || os::SignalsBlocked::active() || os::busy.in_allocator) return false;
   const size_t before = shadow_bytes;
   run_on_worker(DriverScope::active() ? Patience::while_it_progresses : Patience::endless,
                 [goal] { shrink_caches.load()(goal); });
@@ -55,6 +57,8 @@ void note_cached(const Device& device, ptrdiff_t bytes) {
   shadow_bytes += bytes;
   if (device.shares_host_memory) in_host_memory += bytes;
 }
+
+bool has_grown() { return in_host_memory && os::memory_touched() > touched_then + memory_share / 4; }
 
 // A cgroup gives no error: its limit kills when the pages are touched.
 void note_allocated(size_t bytes) {

@@ -12,6 +12,10 @@ namespace gpuvm {
 // The most that this device's shadows may take.
 size_t host_budget(Device& device);
 
+// Whether the process has grown enough for another look at the budgets. Unlike that look, it opens no file,
+// which at a random moment could take the descriptor that the program expects next.
+bool has_grown();
+
 // Counts what the caches of shadows gain and lose.
 void note_cached(const Device& device, ptrdiff_t bytes);
 

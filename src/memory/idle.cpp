@@ -69,12 +69,13 @@ void sweep(Job&) {
   const bool bus_is_idle = own_counters().bytes_moved() - moved_then < now - last_ns;  // under 1 GB/s
   const bool spares_expire = now - spares_expired_ns >= period_ns;
   if (spares_expire) spares_expired_ns = now;
+  const bool budgets_are_due = has_grown();
   SiteScope::fetch_for(Need::other);
   {
     const ShadowCaches caches;
     for (Device* device : caches) {
       if (spares_expire) expire_spares(*device);
-      shrink_cache(*device, cache_budget(*device));
+      if (budgets_are_due) shrink_cache(*device, cache_budget(*device));
     }
     const bool writes_back = settings.policy == Policy::automatic && bus_is_idle;
     for_each_entry(Range::everything(), [&](const ArrayEntry& entry) {

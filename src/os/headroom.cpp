@@ -6,6 +6,7 @@
 
 #include "os/file.h"
 #include "os/message.h"
+#include "os/pages.h"
 
 namespace gpuvm::os {
 namespace {
@@ -75,6 +76,13 @@ size_t left_under(int resource, const char* label) {
 
 size_t address_space_left() {
   return std::min(left_under(RLIMIT_AS, "\nVmSize:"), left_under(RLIMIT_DATA, "\nVmData:"));
+}
+
+// The faults miss most of a huge page, and the peak misses growth below an earlier one.
+size_t memory_touched() {
+  rusage usage{};
+  sys(SYS_getrusage, RUSAGE_SELF, &usage);
+  return usage.ru_minflt * page_size() + usage.ru_maxrss * KiB;
 }
 
 size_t memory_left(const char* root) {

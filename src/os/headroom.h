@@ -12,4 +12,7 @@ size_t address_space_left();
 // under `root`.
 size_t memory_left(const char* root = "");
 
+// A rough measure of the pages that the process has touched so far, which never falls. Opens no file.
+size_t memory_touched();
+
 }  // namespace gpuvm::os

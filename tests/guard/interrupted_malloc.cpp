@@ -1,6 +1,7 @@
 // Handlers that read a deferred result after interrupting the allocator, whose lock the fetch needs.
 #include <dlfcn.h>
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <atomic>
 #include <cerrno>
@@ -62,6 +63,18 @@ CASE(interrupted_malloc, by_any_signal_from_outside, .preload_after = locking_ma
   }
 }
 
+// A worker would need the lock to free a shadow. The guard around the allocator sees the failure later.
+CASE(interrupted_malloc, makes_no_room_under_its_lock, .modes = mode::lazy_remap,
+     .preload_after = locking_malloc) {
+  result = Scene().defer(1);
+  const Counters before = Counters::now();
+  inside_malloc([] {
+    REQUIRE(mmap(nullptr, size_t{1} << 60, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+  });
+  REQUIRE_THAT(before.since().evictions, ==, 0);
+  read_result();
+}
+
 CASE(interrupted_malloc, with_a_handler_from_before_opencl, .preload_after = locking_malloc) {
   signal(SIGALRM, read_result);
   interrupt_malloc([] { raise(SIGALRM); });
@@ -110,7 +123,8 @@ CASE(interrupted_malloc, keeps_queued_values_ahead_of_newer_ones, .preload_after
   REQUIRE_THAT(calls, ==, 4);
 }
 
-CASE(interrupted_malloc, lets_a_one_shot_handler_put_itself_back, .preload_after = locking_malloc) {
+CASE(interrupted_malloc, lets_a_one_shot_handler_put_itself_back, .modes = mode::lazy_remap,
+     .preload_after = locking_malloc) {
   static const sighandler_t again = [](int) { read_result(), sysv_signal(SIGALRM, again); };
   Scene().defer(1);
   sysv_signal(SIGALRM, again);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -68,6 +69,15 @@ CASE(idle, shadows_of_freed_arrays_go_back_to_the_system, .modes = mode::lazy_re
   const size_t with_shadow = status_bytes("RssAnon:");
   free(words.data());
   await([&] { return status_bytes("RssAnon:") <= with_shadow - bytes + 8 * MiB; });
+}
+
+CASE(idle, sweeps_take_no_descriptor, .modes = mode::lazy_remap, .environment = impatient) {
+  const Scene scene;
+  scene.defer(1);
+  scene.finish();
+  const int next = dup(STDERR_FILENO);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(450);  // two sweeps
+  while (std::chrono::steady_clock::now() < end) REQUIRE(close(next) == 0 && dup(STDERR_FILENO) == next);
 }
 
 CASE(idle, workers_end, .modes = mode::lazy_stop) {

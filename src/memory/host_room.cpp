@@ -44,6 +44,8 @@ bool shrink(Shrink goal) {
 }  // namespace
 
 size_t host_budget(Device& device) {
+  // Such a shadow could not yield: its array's pages would count again before it was freed.
+  if (device.shares_host_memory && os::data_is_limited()) return 0;
   const auto less_others = [own = device.cached_bytes.load()](size_t share, size_t all) {
     return share - std::min(share, all - std::min(all, own));
   };

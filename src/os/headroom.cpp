@@ -66,17 +66,20 @@ size_t left_in_cgroups(const char* root, const CgroupVersion& version, std::stri
   }
 }
 
-size_t left_under(int resource, const char* label) {
+rlim_t limit_on(int resource) {
   rlimit limit{};
-  if (sys(SYS_prlimit64, 0, resource, nullptr, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
-  return excess(limit.rlim_cur, SmallFile("/proc/thread-self/status").number(label).value_or(SIZE_MAX));
+  return sys(SYS_prlimit64, 0, resource, nullptr, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
 }  // namespace
 
 size_t address_space_left() {
-  return std::min(left_under(RLIMIT_AS, "\nVmSize:"), left_under(RLIMIT_DATA, "\nVmData:"));
+  const rlim_t limit = limit_on(RLIMIT_AS);
+  if (limit == RLIM_INFINITY) return SIZE_MAX;
+  return excess(limit, SmallFile("/proc/thread-self/status").number("\nVmSize:").value_or(SIZE_MAX));
 }
+
+bool data_is_limited() { return limit_on(RLIMIT_DATA) != RLIM_INFINITY; }
 
 // The faults miss most of a huge page, and the peak misses growth below an earlier one.
 size_t memory_touched() {

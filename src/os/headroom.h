@@ -5,8 +5,11 @@
 
 namespace gpuvm::os {
 
-// Under RLIMIT_AS and RLIMIT_DATA. SIZE_MAX without either.
+// Under RLIMIT_AS. SIZE_MAX without it.
 size_t address_space_left();
+
+// By RLIMIT_DATA, which counts only writable pages.
+bool data_is_limited();
 
 // On the machine and in the process's cgroups, once it has touched what it has allocated. Reads several files
 // under `root`.

@@ -28,12 +28,12 @@ bool starts_thread_with_stack(size_t bytes) {
 }
 
 // Under a limit that leaves room for the allocation only in the shadow's place.
-void require_yield(int resource, const char* label, bool (*allocate)(size_t)) {
+void require_yield(bool (*allocate)(size_t)) {
   Subject subject(shadow_bytes);
   subject.stir();
   const Counters before = Counters::now();
   REQUIRE_THAT(before.deferred, >, 0);
-  const Cap cap(resource, status_bytes(label) + 48 * MiB);
+  const Cap cap(RLIMIT_AS, status_bytes("VmSize:") + 48 * MiB);
   REQUIRE(allocate(64 * MiB));
   REQUIRE_THAT(before.since().evictions, ==, 1);
   subject.check();
@@ -44,29 +44,39 @@ void* volatile kept;
 }  // namespace
 
 CASE(shadows, yield_to_malloc, .modes = mode::lazy_remap) {
-  require_yield(RLIMIT_AS, "VmSize:", [](size_t bytes) { return (kept = malloc(bytes), kept != nullptr); });
+  require_yield([](size_t bytes) { return (kept = malloc(bytes), kept != nullptr); });
 }
 
 CASE(shadows, yield_to_realloc, .modes = mode::lazy_stop) {
   kept = malloc(1);
-  require_yield(RLIMIT_DATA,
-                "VmData:", [](size_t bytes) { return (kept = realloc(kept, bytes), kept != nullptr); });
+  require_yield([](size_t bytes) { return (kept = realloc(kept, bytes), kept != nullptr); });
 }
 
 CASE(shadows, yield_to_mmap, .modes = mode::lazy_remap) {
-  require_yield(RLIMIT_AS, "VmSize:", [](size_t bytes) { return map_anonymous(bytes) != nullptr; });
+  require_yield([](size_t bytes) { return map_anonymous(bytes) != nullptr; });
 }
 
-CASE(shadows, yield_to_a_new_thread, .modes = mode::lazy_remap) {
-  require_yield(RLIMIT_AS, "VmSize:", starts_thread_with_stack);
-}
+CASE(shadows, yield_to_a_new_thread, .modes = mode::lazy_remap) { require_yield(starts_thread_with_stack); }
 
 CASE(shadows, yield_to_the_driver, .modes = mode::lazy_remap) {
-  require_yield(RLIMIT_AS, "VmSize:", [](size_t bytes) {
+  require_yield([](size_t bytes) {
     cl_mem buffer = device().buffer(bytes);
     device().fill(buffer, 3);
     return device().holds(buffer, 3);
   });
+}
+
+CASE(shadows, in_host_memory_end_with_a_limit_on_data, .modes = mode::lazy_remap) {
+  if (!platform_is_pocl()) skip("the device may have memory of its own");
+  Subject subject(shadow_bytes);
+  subject.stir();
+  const Counters before = Counters::now();
+  REQUIRE_THAT(before.deferred, >, 0);
+  const Cap cap(RLIMIT_DATA, status_bytes("VmData:") + 1024 * MiB);
+  REQUIRE_THAT(before.since().evictions, ==, 1);
+  subject.stir();
+  REQUIRE_THAT(before.since().deferred, ==, 0);
+  subject.check();
 }
 
 CASE(shadows, are_not_made_near_a_limit, .modes = mode::lazy_remap) {

@@ -13,6 +13,7 @@
 #include <sys/utsname.h>
 
 #include "guard/buffers.h"
+#include "memory/host_room.h"
 #include "memory/lifecycle.h"
 #include "memory/page_set.h"
 
@@ -53,6 +54,14 @@ Word read_clock(Call& call) {
   Buffers held(call);
   held.out<timespec>(call.b);
   return held.forward();
+}
+
+// Under a limit on data it would be too late for shadows to yield; see host_budget.
+void set_limit(Buffers& call, Word resource, Word limit) {
+  call.in<rlimit>(limit);
+  if (as_int(resource) != RLIMIT_DATA || shadow_bytes == 0) return;
+  if (const auto* wanted = call.peek<const rlimit>(limit); wanted && wanted->rlim_cur != RLIM_INFINITY)
+    yield_host_memory();
 }
 
 }  // namespace
@@ -112,9 +121,9 @@ BOTH(setdomainname, in(a, b));
 BOTH(getrusage, out<rusage>(b));
 BOTH(getrlimit, out<rlimit>(b));
 LIKE(getrlimit64, getrlimit);
-BOTH(setrlimit, in<rlimit>(b));
+BOTH(setrlimit, set_limit(*this, a, b));
 LIKE(setrlimit64, setrlimit);
-BOTH(prlimit64, in<rlimit>(c), out<rlimit>(d));
+BOTH(prlimit64, set_limit(*this, b, c), out<rlimit>(d));
 LIKE(prlimit, prlimit64);
 BOTH(getgroups, out<gid_t>(b, as_count(a)));
 LIKE(__getgroups_chk, getgroups);

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "os/file.h"
@@ -24,7 +25,7 @@ class SmallFile {
     if (place == std::string_view::npos) return {};
     std::string_view rest = text;
     rest.remove_prefix(place + label.size());
-    return std::string_view(rest.data(), std::min(rest.find('\n'), rest.size()));
+    return std::string_view(rest.begin(), std::ranges::find(rest, '\n'));
   }
 
   // Nothing for "max" too.

@@ -39,7 +39,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
                       src/signals/own_stack.cpp)
     set_source_files_properties(src/os/pages.cpp PROPERTIES COMPILE_DEFINITIONS GPUVM_THREAD_SANITIZER)
   endif()
-  set_source_files_properties(${early} PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread
+  # -O1 calls even a small template, and the linker may keep the instrumented copy of another file.
+  set_source_files_properties(${early} PROPERTIES COMPILE_OPTIONS "-fno-sanitize=address,thread;-O2"
                                                   SKIP_PRECOMPILE_HEADERS ON)
 endif()
 

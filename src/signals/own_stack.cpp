@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <new>
+#include <tuple>
 
 #include "os/pages.h"
 #include "os/sandbox.h"
@@ -51,12 +52,14 @@ Record* take_over(pid_t self) {
 // Not in the child of a vfork, which shares the thread's variables.
 Range obtain() {
   if (process != os::sys(SYS_getpid)) return {};
-  const size_t size = mapping_bytes - sizeof(Record);
+  const size_t size = mapping_bytes - os::page_size() - sizeof(Record);
   Record* found = take_over(os::thread_id());
   if (!found) {
     void* fresh = os::map(mapping_bytes);
     if (!fresh) return {};
-    found = new (static_cast<char*>(fresh) + size) Record{os::thread_id(), newest};
+    const Range guard_page = os::page_at(address_of(fresh));
+    std::ignore = os::protect(guard_page, os::Protection::none);
+    found = new (guard_page.data() + guard_page.size() + size) Record{os::thread_id(), newest};
     while (!newest.compare_exchange_weak(found->next, found)) {
     }
   }

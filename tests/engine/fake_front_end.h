@@ -74,7 +74,7 @@ struct Storage final : Buffer {
   void destroy() override { os::destroy(this); }
 
   std::vector<char> data;
-  static inline bool is_lost = false;  // with the whole device
+  static inline std::atomic<bool> is_lost = false;  // with the whole device
 };
 
 struct Gpu final : Device {

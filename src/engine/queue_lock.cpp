@@ -1,5 +1,8 @@
 #include "engine/queue_lock.h"
 
+#include <array>
+#include <utility>
+
 #include "os/process.h"
 
 namespace gpuvm::engine {

@@ -134,7 +134,7 @@ cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size
   { const std::lock_guard no_error_is_being_reported(error_mutex); }
   if (!blocking || !controls().fills_pinned_pages || !is_pinned(host) || bytes == 0)
     return real.clEnqueueReadBuffer(queue, buffer, blocking, offset, bytes, host, wait_count, waits, event);
-  std::array<char, 128 * 1024> between;  // a device needs none of the host's memory, which may have run out
+  std::array<char, 131072> between;  // a device needs none of the host's memory, which may have run out
   for (size_t done = 0; done < bytes; done += between.size()) {
     const size_t size = std::min(bytes - done, between.size());
     if (const cl_int error =

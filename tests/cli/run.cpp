@@ -25,9 +25,10 @@ TEST(run, keeps_ignored_and_blocked_signals) {
       "env --ignore-signal=CHLD,INT,PIPE --block-signal=USR1,TERM $1 grep -E 'Sig(Blk|Ign)' /proc/self/status");
 }
 
+// CTest leaves a descriptor open, which would take the last one that the limit allows.
 TEST(run, works_under_limits_and_keeps_them) {
   for (const std::string limit : {"-f 0", "-Sf 0", "-n 4", "-n 5", "-n 6", "-v 20000", "-u 200"})
-    expect_same_as_plain("(ulimit " + limit +
+    expect_same_as_plain("(exec 3>&- 4>&- 5>&-; ulimit " + limit +
                          "; $1 grep -hE '^(Max|Sig(Blk|Ign))' /proc/self/{limits,status}) | cat");
   expect_same_as_plain("trap '' XFSZ; $1 grep SigIgn /proc/self/status");
 }

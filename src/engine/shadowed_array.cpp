@@ -14,14 +14,6 @@ bool await_end(Replica& shadow, Range offsets, Access access) {
   return over;
 }
 
-bool is_undefined(const Replica& shadow, Range offsets) {
-  while (const Replica::Pending* failed = shadow.pending.find_if([&](const Replica::Pending& work) {
-    return work.access == Access::write && work.offsets.contains(offsets.begin) && work.fence.has_failed();
-  }))
-    offsets.begin = failed->offsets.end;
-  return offsets.empty();
-}
-
 }  // namespace
 
 bool ShadowedArray::upload(Replica& shadow, size_t offset, Range host, bool pinned) {
@@ -31,16 +23,13 @@ bool ShadowedArray::upload(Replica& shadow, size_t offset, Range host, bool pinn
   return transfer(shadow.buffer, Direction::upload, offset, host, pinned);
 }
 
-// The program's event has told it of a download that failed. Those bytes are undefined, so any will do.
+// The program's event has told it of a download that failed. Those bytes are undefined, so the shadow's will
+// do. But with the device gone, a driver may report a finished download as failed, and the host's bytes are
+// stale.
 bool ShadowedArray::download(Replica& shadow, size_t offset, Range into, bool pinned) {
   const Range part{offset, offset + into.size()};
-  if (!await_end(shadow, part, Access::read)) return false;
-  if (transfer(shadow.buffer, Direction::download, offset, into, pinned)) return true;
-  if (!is_undefined(shadow, part)) return false;
-  static constinit std::atomic<bool> said = false;
-  if (!said.exchange(true))
-    os::say("a download into the array at ", bytes, " failed, and its bytes are undefined");
-  return true;
+  return await_end(shadow, part, Access::read) &&
+         transfer(shadow.buffer, Direction::download, offset, into, pinned);
 }
 
 // They may be behind a long kernel, which a fault on the pages beside them must not wait for.

@@ -110,14 +110,6 @@ TEST_F(Engine, fetches_the_neighbours_of_a_download_that_failed) {
   EXPECT_TRUE(found == buffer.data);
 }
 
-TEST_F(Engine, needs_no_device_for_the_bytes_of_a_download_that_failed) {
-  ASSERT_TRUE(start(Direction::download).done);
-  gpu.queue.fail();
-  Storage::is_lost = true;
-  release(mapping);
-  EXPECT_FALSE(is_tracked(mapping));
-}
-
 TEST_F(Engine, repeats_an_upload_that_failed) {
   ASSERT_TRUE(start(Direction::upload).done);
   gpu.queue.fail();

@@ -63,7 +63,6 @@ struct Storage final : Buffer {
   Storage(Device& owner, size_t bytes) : Buffer(owner, this, bytes), data(bytes) {}
 
   bool transfer(CopyQueue&, Direction direction, size_t offset, Range host) override {
-    if (is_lost) return false;
     if (direction == Direction::upload)
       memcpy(&data[offset], host.data(), host.size());
     else
@@ -74,7 +73,6 @@ struct Storage final : Buffer {
   void destroy() override { os::destroy(this); }
 
   std::vector<char> data;
-  static inline std::atomic<bool> is_lost = false;  // with the whole device
 };
 
 struct Gpu final : Device {

@@ -42,7 +42,6 @@ class Engine : public testing::Test {
   }
 
   ~Engine() override {
-    Storage::is_lost = false;
     gpu.queue.finish();
     other_queue.finish();
     pending_io::forget_finished();

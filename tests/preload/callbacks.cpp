@@ -159,14 +159,15 @@ CASE(callbacks, wait_for_one_another, .modes = two_modes, .environment = "POCL_M
   const Scene scene;
   const Scene other(scene.with_new_queue());
   scene.defer(1);
-  int first_began = 0, second_ended = 0;
+  int first_began = 0, second_ended = 0, first_ended = 0;
   cl_event first = create(clCreateUserEvent, scene.context), second = create(clCreateUserEvent, scene.context);
-  call_after(scene.start_stir(scene.data, {first}), [&] { raise_flag(first_began), await_flag(second_ended); });
+  call_after(scene.start_stir(scene.data, {first}),
+             [&] { raise_flag(first_began), await_flag(second_ended), raise_flag(first_ended); });
   call_after(other.start_stir(other.data, {second}), [&] { raise_flag(second_ended); });
   REQUIRE_CL(clSetUserEventStatus(first, CL_COMPLETE));
   await_flag(first_began);
   REQUIRE_CL(clSetUserEventStatus(second, CL_COMPLETE));
-  await_flag(second_ended);
+  await_flag(first_ended);
   scene.finish();
 }
 

@@ -86,8 +86,6 @@ void shrink_all(Shrink goal) {
   SiteScope::fetch_for(Need::other);
   for (const ShadowCaches caches; Device * device : caches)
     shrink_cache(*device, goal == Shrink::to_budget ? cache_budget(*device) : 0);
-  constexpr unsigned about_a_second = 14;
-  for (unsigned attempt = 0; dying_buffers && attempt < about_a_second; ++attempt) os::pause_after(attempt);
 }
 
 void list(Device& device) {
@@ -189,9 +187,15 @@ void give_up_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
 }
 
 bool shrink_cache(Device& device, size_t bytes) {
+  const size_t before = cached_bytes(device);
   while (!cache_holds_at_most(device, bytes))
-    if (!free_a_spare(device, true) && !evict_one(device, true)) return false;
-  return true;
+    if (!free_a_spare(device, true) && !evict_one(device, true)) break;
+  // A driver may let go of the pages on a thread of its own, and the caller is about to need them.
+  constexpr unsigned about_a_second = 14;
+  for (unsigned attempt = 0; cached_bytes(device) < before && dying_buffers && attempt < about_a_second;
+       ++attempt)
+    os::pause_after(attempt);
+  return cache_holds_at_most(device, bytes);
 }
 
 Fences unfinished_work(Device& device) {

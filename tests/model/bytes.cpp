@@ -72,10 +72,12 @@ Device open_on_last_device() {
   return Device::open(create(clCreateContext, nullptr, 1, &last, nullptr, nullptr), last);
 }
 
+bool is_oclgrind(const Device& device) {
+  return strstr(info<std::array<char, 256>>(clGetDeviceInfo, device.id, CL_DEVICE_NAME).data(), "Oclgrind");
+}
+
 Staller::Staller(const Device& device) : kernel_(create(clCreateKernel, device.build(spin_source), "spin")) {
-  const auto name = info<std::array<char, 256>>(clGetDeviceInfo, device.id, CL_DEVICE_NAME);
-  const bool interprets = strstr(name.data(), "Oclgrind");
-  set_arguments(kernel_, device.buffer(sizeof(Word)), Word{interprets ? 100U : 300'000U});
+  set_arguments(kernel_, device.buffer(sizeof(Word)), Word{is_oclgrind(device) ? 100U : 300'000U});
 }
 
 cl_event Staller::stall(cl_command_queue queue) const {

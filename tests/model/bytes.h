@@ -55,4 +55,6 @@ struct HostBytes {
   Bytes plain;
 };
 
+bool is_oclgrind(const support::Device& device);
+
 }  // namespace model

@@ -69,6 +69,7 @@ class Preloaded final : public Machine {
     if (kind < 39) return replace_buffer(buffer, host);
     if (kind < 41) return relay(device, host, buffer, dice);
     if (kind < 42) return visit_new_context(host, arrays_[dice.below(3)]);
+    if (is_oclgrind(device)) return;  // its clFlush spins until the event is set
     tell("  user event"), schedule_.close_gate(device.queue);
   }
 

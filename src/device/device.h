@@ -54,6 +54,7 @@ class FenceRef {
   explicit operator bool() const { return fence_; }
   bool is_done() const { return !fence_ || fence_->is_done(); }
   bool has_failed() const { return fence_ && fence_->has_failed(); }
+  bool is_over() const { return is_done() || has_failed(); }
   void* native() const { return fence_->native(); }
 
   [[nodiscard]] bool wait() const {

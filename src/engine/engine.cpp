@@ -220,7 +220,7 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   std::optional<DevicesInUse> devices(std::in_place, true);
   if (!*devices) return bypass(Bypass::user_event);
   // The caller postpones them only once there are arrays, and this copy may make the first.
-  const SignalsPostponed postponed(unrelayed_signals() | collector_signals);
+  const SignalsBlocked blocked(unrelayed_signals() | collector_signals);
   Device* device = stream.device();
   if (!device) return bypass(Bypass::irregular_call);
   if (const std::optional<Bypass> reason = bypass_by_device(copy, *device)) return bypass(*reason);

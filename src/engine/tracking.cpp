@@ -5,6 +5,7 @@
 #include "memory/provenance.h"
 #include "memory/release.h"
 #include "os/range_tree.h"
+#include "signals/segv_mask.h"
 
 namespace gpuvm::engine {
 namespace {
@@ -34,6 +35,7 @@ bool track(Range bytes) {
   const std::optional<ArrayEntry> entry = find_array(bytes);
   if (entry && entry->bytes.contains(bytes)) return !entry->linked;
   if (any_linked_array(bytes) || !may_track(bytes)) return false;
+  segv_mask::repair();  // a longjmp out of an early handler leaves SIGSEGV really blocked
   bytes = merged_with_overlaps(bytes);
   // One that awaits a download stays in the way: the driver's own copy need not wait for that.
   for_each_array(bytes, [](LockedArray& array) {

@@ -32,7 +32,7 @@ inline Range bytes_at(Word address, size_t size) { return Range::of(as_pointer(a
 
 // A call made under a lock of gpuvm's comes from a driver that works for it, perhaps on the very pages of an
 // array that it is pinning. Releasing them would wait for that lock.
-inline bool is_own_call() { return os::SignalsBlocked::active(); }
+inline bool is_own_call() { return os::HandlersPostponed::active(); }
 
 // One call by the program. A guard may change the arguments before it forwards them.
 struct Call {

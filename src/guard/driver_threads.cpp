@@ -30,13 +30,13 @@ void block_signals_at_end() {
   static constinit pthread_key_t key = 0;
   static constinit bool has_key = false;
   pthread_once(&once, [] {
-    has_key =
-        pthread_key_create(&key, [](void* round) {
-          if (address_of(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
-            pthread_setspecific(key, as_pointer(address_of(round) + 1));
-          else if (any_arrays() && !os::sandboxed)
-            os::change_mask(SIG_BLOCK, ~(os::SignalsBlocked::deliverable | os::SignalsBlocked::let_through));
-        }) == 0;
+    has_key = pthread_key_create(&key, [](void* round) {
+                if (address_of(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
+                  pthread_setspecific(key, as_pointer(address_of(round) + 1));
+                else if (any_arrays() && !os::sandboxed)
+                  os::change_mask(SIG_BLOCK,
+                                  ~(os::HandlersPostponed::deliverable | os::HandlersPostponed::let_through));
+              }) == 0;
   });
   if (has_key) pthread_setspecific(key, as_pointer(1));
 }

@@ -43,13 +43,13 @@ Word call_for_block(Symbol& symbol, Word a, Word b, Word c, size_t bytes) {
       bytes, [&] { return call(symbol, a, b, c); }, [](Word block) { return !block; });
 }
 
-[[gnu::noinline]] Word allocate(Word a, Word b, Word c, Symbol& symbol, size_t bytes) {
+[[gnu::noinline, gnu::flatten]] Word allocate(Word a, Word b, Word c, Symbol& symbol, size_t bytes) {
   const Word block = call_for_block(symbol, a, b, c, bytes);
   if (block && is_large(bytes)) record_heap_block(bytes_at(block, bytes));
   return block;
 }
 
-[[gnu::noinline]] Word allocate_into(Word a, Word b, Word c, Symbol& symbol, size_t bytes) {
+[[gnu::noinline, gnu::flatten]] Word allocate_into(Word a, Word b, Word c, Symbol& symbol, size_t bytes) {
   const Word error = with_host_room(
       bytes, [&] { return call(symbol, a, b, c); }, [](Word result) { return as_int(result) == ENOMEM; });
   if (as_int(error) == 0 && is_large(bytes)) record_heap_block(bytes_at(*as_pointer<Word>(a), bytes));
@@ -66,7 +66,7 @@ Word call_for_block(Symbol& symbol, Word a, Word b, Word c, size_t bytes) {
 
 [[gnu::noinline]] Word inspect(Word a, Word b, Word c, Symbol& symbol, size_t) { return call(symbol, a, b, c); }
 
-[[gnu::noinline]] Word resize(Word block, Word b, Word c, Symbol& symbol, size_t bytes) {
+[[gnu::noinline, gnu::flatten]] Word resize(Word block, Word b, Word c, Symbol& symbol, size_t bytes) {
   if (bytes == 0) return deallocate(block, b, c, symbol, bytes);
   const Range before = heap_blocks.erase(block);
   if (const Range moving = extent(block, before); !moving.empty()) release(moving);

@@ -31,7 +31,7 @@ os::SignalSet signals_of_mono() {
 }
 
 void apply_collector() {
-  os::SignalsBlocked::let_through = collector_blocked ? 0 : os::signal_bit(collector_signal);
+  os::HandlersPostponed::let_through = collector_blocked ? 0 : os::signal_bit(collector_signal);
   os::collector_signals = collector_blocked ? os::signal_bit(collector_signal) | signals_of_mono() : 0;
   if (!guard::is_live()) keep_collector_out_of_libc();
 }

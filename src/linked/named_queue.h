@@ -31,7 +31,7 @@ class NamedQueue {
   int error;
 
  private:
-  os::SignalsBlocked blocked_;  // once, for all the locks that the call takes
+  os::HandlersPostponed postponed_;  // once, for all the locks that the call takes
   Queue* queue_ = nullptr;
 };
 

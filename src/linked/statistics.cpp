@@ -11,7 +11,7 @@ namespace {
 
 uint64_t all_cached_bytes() {
   uint64_t bytes = 0;
-  for (Device* device : linked::usable_devices()) bytes += cached_bytes(*device);
+  for (Device* device : linked::usable_devices()) bytes += device->cached_bytes;
   return bytes;
 }
 

@@ -187,12 +187,12 @@ void give_up_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
 }
 
 bool shrink_cache(Device& device, size_t bytes) {
-  const size_t before = cached_bytes(device);
+  const size_t before = device.cached_bytes;
   while (!cache_holds_at_most(device, bytes))
     if (!free_a_spare(device, true) && !evict_one(device, true)) break;
   // A driver may let go of the pages on a thread of its own, and the caller is about to need them.
   constexpr unsigned about_a_second = 14;
-  for (unsigned attempt = 0; cached_bytes(device) < before && dying_buffers && attempt < about_a_second;
+  for (unsigned attempt = 0; device.cached_bytes < before && dying_buffers && attempt < about_a_second;
        ++attempt)
     os::pause_after(attempt);
   return cache_holds_at_most(device, bytes);

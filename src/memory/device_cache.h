@@ -39,8 +39,7 @@ inline void mark_used(Array& array) { array.last_used.store(++use_clock, std::me
 // Frees and evicts until the cache holds at most this much, or only arrays in an open use. Whether it does.
 bool shrink_cache(Device& device, size_t bytes);
 
-inline size_t cached_bytes(Device& device) { return device.cached_bytes; }
-inline bool cache_holds_at_most(Device& device, size_t bytes) { return cached_bytes(device) <= bytes; }
+inline bool cache_holds_at_most(Device& device, size_t bytes) { return device.cached_bytes <= bytes; }
 size_t cache_budget(Device& device);
 
 // The devices that have had shadows. None of them is left while this lives.

@@ -132,7 +132,7 @@ void serve(Job& job) {
   if (stops) answer(request);
 }
 
-// The caller holds one SignalsBlocked.
+// The caller holds one HandlersPostponed.
 bool request_opening(Range bytes, Access access, Reach reach) {
   if (LockedArray::forbidden_because) os::die(LockedArray::forbidden_because);
   if (left_behind && left_behind->is_served) let_go(std::exchange(left_behind, nullptr));
@@ -171,16 +171,16 @@ bool open_for_detector(Range page) {
 // A collector's handler with no relay runs here, since the worker may need a lock whose holder it has stopped.
 // But a collector that finds a thread on its alternate stack scans from there.
 os::SignalSet signals_while_waiting(const ucontext_t& context) {
-  using Blocked = os::SignalsBlocked;
+  using Postponed = os::HandlersPostponed;
   constexpr os::SignalSet programs = os::real_time_signals | UINT32_MAX >> 1;
   const bool on_alternate =
       Range::of(context.uc_stack.ss_sp, context.uc_stack.ss_size).contains(address_of(&context));
-  const os::SignalSet relayed = programs & ~(Blocked::unrelayed | Blocked::deliverable | collector_signals);
-  return (relayed | (on_alternate ? 0 : Blocked::let_through.load())) & ~context.uc_sigmask.__val[0];
+  const os::SignalSet relayed = programs & ~(Postponed::unrelayed | Postponed::deliverable | collector_signals);
+  return (relayed | (on_alternate ? 0 : Postponed::let_through.load())) & ~context.uc_sigmask.__val[0];
 }
 
 bool wait_in_fault(Address address, Access access, const ucontext_t& context) {
-  const os::SignalsBlocked handlers_wait;
+  const os::HandlersPostponed handlers_wait;
   const os::SignalSet open = signals_while_waiting(context);
   if (open) os::change_mask(SIG_UNBLOCK, open);
   const bool again = request_opening({address, address + 1}, access, Reach::ahead);
@@ -210,7 +210,7 @@ bool handle_fault(Address address, const ucontext_t& context) {
 // Leaves errno alone, as nothing here goes through libc's system calls.
 void on_segv(int, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
-  if (!on_driver_thread && !os::SignalsBlocked::active()) own_stack::provide(interrupted);
+  if (!on_driver_thread && !os::HandlersPostponed::active()) own_stack::provide(interrupted);
   if (os::stop_if_asked(*info) || early_threads::answer(*info, interrupted) ||
       postpone::take_reminder(*info, interrupted))
     return;

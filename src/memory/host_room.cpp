@@ -34,7 +34,7 @@ size_t share_of_memory() {
 // By a worker, as the caller may be a signal handler, or a driver that holds the lock which a fetch needs.
 // An allocator that maps memory may hold such a lock too, and the guard around it has its own turn.
 bool shrink(Shrink goal) {
-  if (in_forked_child || os::SignalsBlocked::active() || os::busy.in_allocator) return false;
+  if (in_forked_child || os::HandlersPostponed::active() || os::busy.in_allocator) return false;
   const size_t before = shadow_bytes;
   run_on_worker(DriverScope::active() ? Patience::while_it_progresses : Patience::endless,
                 [goal] { shrink_caches.load()(goal); });

@@ -16,13 +16,11 @@ struct ByBytes : RangeTree::Node {};
 struct ByQueue : RangeTree::Node {};
 struct Entry : ByBytes, ByQueue, Command {
   uint64_t number;
-  Entry* next_spare;
 };
 
 constinit os::Mutex mutex(os::Rank::pending);
 constinit std::array<std::array<RangeTree, 2>, kinds.size()> by_bytes;  // for each kind and access
 constinit RangeTree fenced, unfenced;                                   // by queue
-constinit Entry* spares = nullptr;  // the arena's lock would cost two system calls
 constinit size_t size = 0;
 constinit std::atomic<uint64_t> last_number = 0;
 constinit std::atomic<bool> any = false;
@@ -52,7 +50,7 @@ Entry* entry_of(RangeTree::Node* node) {
 }
 
 void insert(Command command) {
-  Entry& entry = spares ? *std::exchange(spares, spares->next_spare) : *os::create<Entry>();
+  Entry& entry = *os::create<Entry>();
   static_cast<Command&>(entry) = std::move(command);
   entry.number = ++last_number;
   entry.ByBytes::range = entry.bytes;
@@ -65,12 +63,11 @@ void insert(Command command) {
 void erase(Entry& entry) {
   tree_of(entry.kind, entry.access).erase(static_cast<ByBytes&>(entry));
   (entry.fence ? fenced : unfenced).erase(static_cast<ByQueue&>(entry));
-  entry.fence = {};
-  entry.next_spare = std::exchange(spares, &entry);
+  os::destroy(&entry);
   --size;
 }
 
-bool is_over(const Entry& entry) { return entry.fence && (entry.fence.is_done() || entry.fence.has_failed()); }
+bool is_over(const Entry& entry) { return entry.fence && entry.fence.is_over(); }
 
 bool matches(const Filter& filter, const Entry& entry) {
   return (!filter.queue || entry.queue == filter.queue) && (entry.fence || !filter.has_fence);

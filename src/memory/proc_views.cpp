@@ -1,6 +1,5 @@
 #include "memory/proc_views.h"
 
-#include <dirent.h>
 #include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -71,16 +70,9 @@ bool find_view() {
   if (rlimit limit{}; folder.descriptor() == -EMFILE && os::sys(SYS_getrlimit, RLIMIT_NOFILE, &limit) == 0)
     for (rlim_t descriptor = 0; descriptor < limit.rlim_cur; ++descriptor)
       if (remember_if_view(static_cast<int>(descriptor))) return true;
-  alignas(dirent64) std::array<char, 1024> entries;
-  for (long size; (size = os::sys(SYS_getdents64, folder.descriptor(), entries.data(), entries.size())) > 0;) {
-    for (long offset = 0; offset < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(&entries[offset]);
-      std::string_view name(entry->d_name);
-      if (name[0] != '.' && remember_if_view(static_cast<int>(os::take_number(name, 10)))) return true;
-      offset += entry->d_reclen;
-    }
-  }
-  return false;
+  bool found = false;
+  folder.for_each_number([&](int descriptor) { found = found || remember_if_view(descriptor); });
+  return found;
 }
 
 }  // namespace
@@ -91,11 +83,9 @@ void note_opened(int descriptor) {
       !remember_if_view(descriptor))
     return;
   ++opened;
-  Range left = Range::everything();
-  while (const std::optional<ArrayEntry> entry = find_array(left)) {
-    if (!entry->linked) release(entry->bytes);
-    left.begin = entry->bytes.end;
-  }
+  for_each_entry(Range::everything(), [](const ArrayEntry& entry) {
+    if (!entry.linked) release(entry.bytes);
+  });
 }
 
 bool is_view_open() {

@@ -5,7 +5,6 @@
 #include "memory/proc_views.h"
 #include "memory/release.h"
 #include "memory/static_data.h"
-#include "signals/segv_mask.h"
 
 namespace gpuvm {
 namespace {
@@ -72,7 +71,6 @@ bool is_ordinary(Range pages) {
 }
 
 bool is_trackable(Range bytes) {
-  segv_mask::repair();  // a longjmp out of an early handler leaves SIGSEGV really blocked
   if (bytes.empty() || is_barred(bytes.inner(page_bytes)) || is_view_open()) return false;
   if (is_anonymous(bytes.outer(page_bytes))) return !is_on_this_stack(bytes, {});
   const Range block = heap_blocks.around(bytes.begin);

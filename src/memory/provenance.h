@@ -6,7 +6,7 @@
 namespace gpuvm {
 
 // Whether the bytes lie in private, writable memory that the guards saw made (a heap block or anonymous
-// mappings), or in a loaded object's writable data, and are not excluded. May take the loader's lock.
+// mappings), or in a loaded object's writable data, and are not excluded.
 bool is_trackable(Range bytes);
 
 // Releases the bytes, and keeps their pages untrackable until they are freed or unmapped. Async-signal-safe.

@@ -56,7 +56,7 @@ class LockedArray {
   void unlock();
 
   os::CancellationDeferred uncancelled_;
-  os::SignalsBlocked blocked_;
+  os::HandlersPostponed postponed_;
   Array* array_ = nullptr;
 };
 

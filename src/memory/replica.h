@@ -19,7 +19,7 @@ struct Replica {
     bool conflicts_with(Range other, Access other_access) const {
       return offsets.overlaps(other) && (access == Access::write || other_access == Access::write);
     }
-    bool is_over() const { return fence.is_done() || fence.has_failed(); }
+    bool is_over() const { return fence.is_over(); }
   };
 
   Replica(Buffer& storage, bool owned_by_gpuvm) : buffer(storage), owned(owned_by_gpuvm) {}

@@ -69,7 +69,7 @@ class Locked {
   ~Locked() { mutex_.unlock(); }
 
  private:
-  SignalsBlocked blocked_;
+  HandlersPostponed postponed_;
   Mutex& mutex_;
 };
 

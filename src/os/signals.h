@@ -91,15 +91,15 @@ inline constinit std::atomic<SignalSet> collector_signals = 0;
 
 // Keeps the program's handlers off this thread. Linux's mask changes only for a handler with no relay, as a
 // blocked signal would go to another thread, or fail to kill the process. Nests.
-class SignalsBlocked {
+class HandlersPostponed {
  public:
-  SignalsBlocked() {
+  HandlersPostponed() {
     const SignalSet wanted = busy.locks ? 0 : (unrelayed | collector_signals) & ~(deliverable | let_through);
     if (wanted) blocked_ = wanted & ~change_mask(SIG_BLOCK, wanted);
     set_busy(busy.locks, busy.locks + 1);
   }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() {
+  HandlersPostponed(const HandlersPostponed&) = delete;
+  ~HandlersPostponed() {
     set_busy(busy.locks, busy.locks - 1);
     if (blocked_) change_mask(SIG_UNBLOCK, blocked_);
     catch_up_on_signals();

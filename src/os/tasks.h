@@ -1,10 +1,7 @@
 // What /proc says of this process's threads. Nothing here allocates or locks.
 #pragma once
 
-#include <dirent.h>
 #include <sys/types.h>
-
-#include <cstddef>
 
 #include "os/file.h"
 
@@ -13,18 +10,7 @@ namespace gpuvm::os {
 // False if the threads cannot be listed.
 template <class Visit>
 bool for_each_thread(Visit visit) {
-  const File tasks("/proc/self/task", O_RDONLY | O_DIRECTORY);
-  alignas(dirent64) std::array<char, 4096> buffer{};
-  for (;;) {
-    const long size = sys(SYS_getdents64, tasks.descriptor(), buffer.data(), buffer.size());
-    if (size <= 0) return size == 0;
-    for (long offset = 0; offset < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(&buffer[offset]);
-      std::string_view name = &buffer[offset + offsetof(dirent64, d_name)];
-      if (const auto thread = static_cast<pid_t>(take_number(name, 10))) visit(thread);
-      offset += entry->d_reclen;
-    }
-  }
+  return File("/proc/self/task", O_RDONLY | O_DIRECTORY).for_each_number(visit);
 }
 
 struct TaskState {

@@ -40,7 +40,7 @@ extern "C" [[gnu::no_sanitize("address", "thread", "undefined")]] auto gpuvm_not
 void* begin_thread(void* opaque) {
   auto& thread = *static_cast<Thread*>(opaque);
   // Its creator may be in a signal handler. Blocking the stand-in leaves a sent SIGSEGV to the program.
-  change_mask(SIG_SETMASK, ~SignalsBlocked::deliverable | stand_in_bit);
+  change_mask(SIG_SETMASK, ~HandlersPostponed::deliverable | stand_in_bit);
   sys(SYS_prctl, PR_SET_NAME, thread.name);
   own_threads += one_change + 1;
   thread.body(thread);
@@ -116,8 +116,8 @@ bool only_own_threads_live() {
 
 bool start(Thread& thread) {
   // The thread inherits this mask, and could take a pending signal before its first instruction.
-  const SignalsBlocked blocked;
-  const SignalSet before = change_mask(SIG_BLOCK, ~SignalsBlocked::deliverable | stand_in_bit);
+  const HandlersPostponed postponed;
+  const SignalSet before = change_mask(SIG_BLOCK, ~HandlersPostponed::deliverable | stand_in_bit);
   pthread_t handle;
   const bool started = thread_creator()(&handle, nullptr, begin_thread, &thread) == 0;
   change_mask(SIG_SETMASK, before);

@@ -56,7 +56,7 @@ Worker* take_idle_worker() {
 
 void work(os::Thread& thread) {
   auto& self = static_cast<Worker&>(thread);
-  const os::SignalsBlocked permanently;
+  const os::HandlersPostponed permanently;
   os::never_stop_me();
   self.id = os::thread_id();
   allowed.confine();  // whoever started it may be bound to one

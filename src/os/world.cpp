@@ -95,7 +95,7 @@ bool stop_all() {
 
 StoppedWorld::StoppedWorld()
     : locked_(mutex),
-      mask_before_(change_mask(SIG_BLOCK, SignalsBlocked::let_through)),
+      mask_before_(change_mask(SIG_BLOCK, HandlersPostponed::let_through)),
       holds_(outwait_bars() && stop_all()) {}
 
 StoppedWorld::~StoppedWorld() {

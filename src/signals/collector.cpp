@@ -101,7 +101,7 @@ void Relay<slot>::call(int signal, siginfo_t* info, void* context) {
 
 void keep_collector_out_of_libc() {
   dl_iterate_phdr(find_libc, nullptr);
-  for (os::SignalSet signals = collector_signals & ~os::SignalsBlocked::deliverable; signals;
+  for (os::SignalSet signals = collector_signals & ~os::HandlersPostponed::deliverable; signals;
        signals &= signals - 1) {
     const int signal = std::countr_zero(signals) + 1;
     os::Action action = os::change_action(signal);

@@ -147,7 +147,7 @@ void after_fork_in_child() {
 extern "C" void gpuvm_call_on_stack(void* argument, void (*work)(void*), Address top);
 
 void run(void (*work)(void*), void* argument) {
-  const os::SignalsBlocked handlers_wait;
+  const os::HandlersPostponed handlers_wait;
   if (bytes.empty() || bytes.contains(here())) return work(argument);
   gpuvm_call_on_stack(argument, work, bytes.end);
 }
@@ -170,7 +170,7 @@ int exchange(const stack_t* given, stack_t* before) {
     if (mode != 0 && mode != SS_ONSTACK && mode != SS_DISABLE) return EINVAL;
     if (mode != SS_DISABLE && given->ss_size < least_bytes) return ENOMEM;
     const stack_t copy = *given;
-    const os::SignalsBlocked blocked;
+    const os::HandlersPostponed postponed;
     remember(copy);
   }
   if (before) *before = shown;

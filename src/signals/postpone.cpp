@@ -10,10 +10,10 @@
 namespace gpuvm {
 
 os::SignalSet unrelayed_signals() {
-  using Blocked = os::SignalsBlocked;
+  using Postponed = os::HandlersPostponed;
   constexpr os::SignalSet crashes =
       os::signal_bit(SIGBUS) | os::signal_bit(SIGFPE) | os::signal_bit(SIGILL) | os::signal_bit(SIGSYS);
-  return Blocked::unrelayed & ~(Blocked::deliverable | Blocked::let_through | crashes);
+  return Postponed::unrelayed & ~(Postponed::deliverable | Postponed::let_through | crashes);
 }
 
 namespace postpone {

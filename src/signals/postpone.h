@@ -19,14 +19,14 @@ using os::collector_signals;
 os::SignalSet unrelayed_signals();
 
 // Keeps the signals pending while it lives. Costs nothing if there are none.
-class SignalsPostponed {
+class SignalsBlocked {
  public:
-  explicit SignalsPostponed(os::SignalSet signals)
+  explicit SignalsBlocked(os::SignalSet signals)
       : blocked_(signals ? signals & ~os::change_mask(SIG_BLOCK, signals) : 0) {
     own_stack::provide();
   }
-  SignalsPostponed(const SignalsPostponed&) = delete;
-  ~SignalsPostponed() {
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() {
     if (blocked_) os::change_mask(SIG_UNBLOCK, blocked_);
   }
 
@@ -66,14 +66,14 @@ bool take_reminder(const siginfo_t& info, const ucontext_t& context);
 os::Busy before_handler();
 void after_handler(os::Busy interrupted);
 
-// While one lives, a signal that is put off posts the semaphore. The waiter holds one SignalsBlocked.
+// While one lives, a signal that is put off posts the semaphore. The waiter holds one HandlersPostponed.
 class Waking {
  public:
   explicit Waking(os::Semaphore& semaphore);
   Waking(const Waking&) = delete;
   ~Waking();
 
-  // Whether a handler waits for nothing but the end of that SignalsBlocked.
+  // Whether a handler waits for nothing but the end of that HandlersPostponed.
   static bool handler_is_due();
 };
 

@@ -57,7 +57,7 @@ bool is_from_outside(const siginfo_t& record) {
 [[gnu::noinline]] void receive(int signal, siginfo_t* info, ucontext_t* context, SignalHandler handler,
                                SignalHandler relay) {
   // The thread stays busy, so that only such signals come in.
-  if (os::busy.locks && (os::SignalsBlocked::let_through & signal_bit(signal)) &&
+  if (os::busy.locks && (os::HandlersPostponed::let_through & signal_bit(signal)) &&
       !own_stack::is_in_use(*context))
     return handler(signal, info, context);
   const bool leaves = leaves_this_thread();
@@ -83,7 +83,7 @@ void Relay<slot>::call(int signal, siginfo_t* info, void* context) {
   if (context == __builtin_dwarf_cfa())
     return receive(signal, info, static_cast<ucontext_t*>(context), handler, call);
   // Another library stands in front, and may pass the number alone.
-  if (signal >= 1 && signal < NSIG) os::SignalsBlocked::unrelayed |= signal_bit(signal);
+  if (signal >= 1 && signal < NSIG) os::HandlersPostponed::unrelayed |= signal_bit(signal);
   handler(signal, info, context);
 }
 
@@ -94,7 +94,7 @@ void* relay_for(int signal, void* handler) {
   rely_on_relays();
   void* relay = Relays::wrap(handler_behind(handler));
   // ThreadSanitizer runs handlers when it sees fit.
-  if (!relay || __tsan_init) os::SignalsBlocked::unrelayed |= signal_bit(signal);
+  if (!relay || __tsan_init) os::HandlersPostponed::unrelayed |= signal_bit(signal);
   return relay ? relay : handler;
 }
 
@@ -102,7 +102,7 @@ void* handler_behind(void* relay) { return Relays::unwrap(relay); }
 
 void rely_on_relays() {
   os::SignalSet all = ~os::SignalSet{0};
-  os::SignalsBlocked::unrelayed.compare_exchange_strong(all, 0);
+  os::HandlersPostponed::unrelayed.compare_exchange_strong(all, 0);
   own_stack::possible = !__tsan_init;
 }
 

@@ -315,5 +315,6 @@ CASE(callbacks, read_results_while_more_are_made, .environment = one_thread) {
   }
   scene.finish();
   for (const Job& job : jobs) await_flag(job.checked);
+  // Only the first is sure to be: a later download passes through if a callback is due just then.
   REQUIRE_IF_LAZY(Counters::now().deferred, >=, 1);
 }

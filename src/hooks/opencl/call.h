@@ -83,7 +83,7 @@ auto call_postponing(os::SignalSet signals, Function function, Arguments... argu
       if (errors_of_call) report_errors_of_call();
     }
   } const scope;
-  const SignalsPostponed postponed(signals);
+  const SignalsBlocked blocked(signals);
   const DriverScope in_driver(front_end != nullptr);
   return function(arguments...);
 }
@@ -167,7 +167,7 @@ enum class Duration : uint8_t { blocking, brief, lengthy };
 template <class Enqueue>
 cl_int enqueue_using(cl_command_queue queue, std::initializer_list<HostUse> uses, Duration duration,
                      cl_event* event, Enqueue enqueue) {
-  const SignalsPostponed postponed(collector_signals);
+  const SignalsBlocked blocked(collector_signals);
   HostAccess access;
   bool linked = false;
   for (const HostUse& use : uses) {

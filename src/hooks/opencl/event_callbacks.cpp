@@ -138,7 +138,7 @@ cl_int set_event_callback(cl_event event, cl_int moment, Function function, void
   cl_event gate = nullptr;
   announce_callback();
   if (is_too_early()) {
-    const SignalsPostponed postponed(signals_to_postpone());
+    const SignalsBlocked blocked(signals_to_postpone());
     if (!make_arrays_safe_at_once() || overdue) gate = add_marker(callback, moment);
     if (!gate) make_arrays_safe();
   }

@@ -120,7 +120,7 @@ cl_mem create_by_upload(const Creation& creation, engine::Outcome& outcome, Crea
 // `create` makes the real call with the flags, host pointer and error pointer that it is given.
 template <class Create>
 cl_mem create_object(const Creation& creation, Create create) {
-  const SignalsPostponed postponed(signals_to_postpone());
+  const SignalsBlocked blocked(signals_to_postpone());
   const Range bytes = creation.layout.span();
   const bool copies = (creation.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR)) == CL_MEM_COPY_HOST_PTR;
   std::optional<CallScope> scope;

@@ -53,7 +53,7 @@ cl_int retain(Object object) {
 
 template <auto entry, class Object>
 cl_int release(Object object) {
-  const SignalsPostponed postponed(collector_signals);
+  const SignalsBlocked blocked(collector_signals);
   // No marker can be enqueued afterwards.
   if constexpr (std::is_same_v<Object, cl_command_queue>) pending_io::give_fences(object);
   if (front_end) front_end->on_release(context_of(object));

@@ -55,7 +55,7 @@ struct Common {
 // `place` are the real call's arguments between `blocking` and the wait list.
 template <auto entry, class... Place>
 cl_int run(Transfer& transfer, const Common& common, Place... place) {
-  const SignalsPostponed postponed(signals_to_postpone());
+  const SignalsBlocked blocked(signals_to_postpone());
   const CommandName& name = command_names[static_cast<size_t>(transfer.shape)][!transfer.is_upload()];
   const CallScope scope(name.call);
   transfer.type = name.type;

@@ -31,6 +31,7 @@ bool make_safe(bool may_wait) {
   Fences writers;
   for_each_entry(Range::everything(), [&](const ArrayEntry& entry) {
     if (entry.linked) return;
+    if (may_wait) await_downloads(entry.array);
     LockedArray array(entry.bytes, may_wait ? nullptr : at_once);
     if (!array || array->linked)
       all &= may_wait;

@@ -58,6 +58,7 @@ bool evict_one(Device& device, bool await_work) {
   }
   while (!candidates.empty()) {
     auto* oldest = std::min_element(candidates.begin(), candidates.end());
+    if (await_work) await_downloads(oldest->second);
     const LockedArray array(oldest->second);
     candidates.erase(oldest);
     Replica* replica = array->replica_on(device);
@@ -227,6 +228,17 @@ bool leave_device(Device& device) {
   }
   destroy_copy_queues(device);
   return true;
+}
+
+void await_downloads(Array* array, Range dying_pages) {
+  if (array->linked) return;
+  Fences writers;
+  {
+    const LockedArray locked(array);
+    for (const Range kept : array->pages().around(dying_pages.clip(array->pages())))
+      for (FenceRef& writer : array->unfinished_writers(kept)) writers.push_back(std::move(writer));
+  }
+  std::ignore = wait_for_all(writers);  // the fetch reports a failure
 }
 
 void untrack(LockedArray& array) {

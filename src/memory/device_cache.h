@@ -63,6 +63,11 @@ Fences unfinished_work(Device& device);
 // if a result is lost: the device has to stay then, for whoever touches that to be told.
 [[nodiscard]] bool leave_device(Device& device);
 
+// Waits for the downloads into an array that is about to be given back, but for those into dying pages. It
+// holds no lock meanwhile: other threads, and a handler that interrupts the wait, may need the array's finished
+// part.
+void await_downloads(Array* array, Range dying_pages = {});
+
 // Ends the tracking of an array that is not linked. Needs its lock, and gives that up.
 void untrack(LockedArray& array);
 

@@ -20,7 +20,10 @@ void stop_protecting(Range bytes, Range dying_pages) {
     array->unpin();
     array->on_release();
   };
-  own_stack::run([&] { for_each_array(bytes, give_back); });  // the caller may be a small fibre
+  own_stack::run([&] {  // the caller may be a small fibre
+    for_each_entry(bytes, [&](const ArrayEntry& entry) { await_downloads(entry.array, dying_pages); });
+    for_each_array(bytes, give_back);
+  });
   errno = saved_errno;
 }
 

@@ -104,6 +104,22 @@ ENDLESS_CASE(reach_a_watchdog_while_an_array_is_held) {
   REQUIRE(false);
 }
 
+ENDLESS_CASE(may_use_the_finished_part_of_an_array_that_is_being_given_back) {
+  constexpr size_t last_quarter = middle + middle / 2;
+  const Scene scene = stuck_scene();
+  scene.download(result.first(middle), scene.data, CL_FALSE);
+  REQUIRE_CL(clFlush(scene.queue));
+  signal(SIGALRM, [](int) {
+    REQUIRE(result[last_quarter] == pattern(last_quarter, 1));
+    siglongjmp(escape, 1);
+  });
+  const uint64_t faults = Counters::now().faults;
+  if (!sigsetjmp(escape, 1)) send_when_asleep(SIGALRM), mlock(result.data(), page_bytes), REQUIRE(false);
+  REQUIRE_IF_LAZY(Counters::now().faults, >, faults);
+  result[last_quarter] = 0;
+  _exit(0);
+}
+
 ENDLESS_CASE(may_exit_from_a_fault) {
   const Scene scene = stuck_scene();
   signal(SIGINT, [](int) { exit(0); });

@@ -1,6 +1,9 @@
 #include "memory/publish.h"
 
+#include <optional>
+
 #include "memory/reserve.h"
+#include "os/headroom.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/world.h"
@@ -13,6 +16,25 @@ constexpr size_t max_stop_batch = 16 * MiB;
 constexpr unsigned most_attempts = 8;
 
 Range first_pages(Range pages, size_t bytes) { return pages.clip(Range::of(pages.data(), bytes)); }
+Range first_half(Range pages) { return first_pages(pages, align_up(pages.size() / 2, os::page_size())); }
+
+// These two return room for as many of the first pages as fit under a cap on the address space, or nothing.
+Range map_staging(Range pages) {
+  const RoomForDriver room;
+  for (;; pages = first_half(pages)) {
+    if (void* memory = os::map(pages.size())) return Range::of(memory, pages.size());
+    if (pages.size() == os::page_size()) return {};
+  }
+}
+
+Range move_aside(Range pages) {
+  std::optional<RoomForDriver> room;
+  if (os::address_space_is_limited()) room.emplace();  // it would slow every fault
+  for (;; pages = first_half(pages)) {
+    const os::Moved moved = os::move_aside(pages);
+    if (moved.error != os::MoveError::try_fewer || pages.size() == os::page_size()) return moved.pages;
+  }
+}
 
 // Makes the pages writable, which is safe only because nobody runs.
 bool install_stopped(const Buffer& source, size_t offset, Range filled, Range pages,
@@ -30,15 +52,10 @@ bool install_stopped(const Buffer& source, size_t offset, Range filled, Range pa
 Range publish_by_stopping(Array& array, Replica& source, Range pages, os::Protection protection,
                           Demand demand) {
   if (demand == Demand::idle) return {};
-  pages = first_pages(pages, max_stop_batch);
-  void* memory = nullptr;
-  // Under a cap on the address space, smaller steps may still fit.
-  while (!(memory = os::map(pages.size())) && pages.size() > os::page_size())
-    pages = first_pages(pages, align_up(pages.size() / 2, os::page_size()));
-  if (!memory) return {};
-  const Range staging = Range::of(memory, pages.size());
+  const Range staging = map_staging(first_pages(pages, max_stop_batch));
+  if (staging.empty()) return {};
+  pages = first_pages(pages, staging.size());
   os::prefer_huge_pages(staging);
-  leave_room_for_driver();
   const bool installed = fetch(array, source, pages, staging, demand) &&
                          install_stopped(source.buffer, array.offsets(pages).begin, staging, pages, protection);
   os::unmap(staging);
@@ -51,13 +68,9 @@ bool has_gaps(const Buffer& buffer, Range offsets) {
 }
 
 Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protection protection, Demand demand) {
-  os::Moved moved = os::move_aside(pages);
-  while (moved.error == os::MoveError::try_fewer && pages.size() > os::page_size()) {
-    pages = first_pages(pages, align_up(pages.size() / 2, os::page_size()));
-    moved = os::move_aside(pages);
-  }
-  if (moved.error != os::MoveError::none) return {};
-  const Range aside = moved.pages;
+  const Range aside = move_aside(pages);
+  if (aside.empty()) return {};
+  pages = first_pages(pages, aside.size());
   for (unsigned attempt = 0;; os::pause_after(attempt++)) {
     if (os::protect(aside, os::Protection::read_write)) {
       const os::Protection earned =

@@ -10,6 +10,7 @@ namespace {
 // Never touched. Staging takes a power of two of it, and the rest is for the driver's own allocations.
 constexpr size_t reserved_bytes = 7 * MiB;
 constexpr size_t reserved_mappings = 64;
+constexpr size_t driver_bytes = 512 * KiB, driver_mappings = 6;
 
 constinit std::atomic<void*> reserve = nullptr;
 
@@ -35,12 +36,14 @@ bool keep_reserve() {
   return memory;
 }
 
-void leave_room_for_driver() {
-  constexpr size_t bytes = 512 * KiB;
-  if (void* memory = take(bytes, 6))
-    os::unmap(Range::of(memory, bytes));
-  else
-    spend_reserve();
+RoomForDriver::RoomForDriver() : memory_(take(driver_bytes, driver_mappings)) {
+  if (memory_) return;
+  spend_reserve();
+  memory_ = take(driver_bytes, driver_mappings);
+}
+
+RoomForDriver::~RoomForDriver() {
+  if (memory_) os::unmap(Range::of(memory_, driver_bytes));
 }
 
 bool has_reserve() { return reserve; }

@@ -12,8 +12,17 @@ bool keep_reserve();
 bool has_reserve();
 void spend_reserve();
 
-// Spends the reserve if hardly anything else is left: a driver may abort when its own malloc fails.
-void leave_room_for_driver();
+// Holds a little back, from the reserve if need be, while a fetch takes what it can get of the rest: a driver
+// may crash when its own malloc fails.
+class RoomForDriver {
+ public:
+  RoomForDriver();
+  RoomForDriver(const RoomForDriver&) = delete;
+  ~RoomForDriver();
+
+ private:
+  void* memory_;
+};
 
 // Undoes a change of protection. Aborts if Linux refuses even with the reserve spent.
 void restore_protection(Range pages, os::Protection protection);

@@ -80,6 +80,7 @@ size_t address_space_left() {
   return excess(limit, SmallFile("/proc/thread-self/status").number("\nVmSize:").value_or(SIZE_MAX));
 }
 
+bool address_space_is_limited() { return limit_on(RLIMIT_AS) != RLIM_INFINITY; }
 bool data_is_limited() { return limit_on(RLIMIT_DATA) != RLIM_INFINITY; }
 
 // The faults miss most of a huge page, and the peak misses growth below an earlier one.

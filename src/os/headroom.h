@@ -7,6 +7,7 @@ namespace gpuvm::os {
 
 // Under RLIMIT_AS. SIZE_MAX without it.
 size_t address_space_left();
+bool address_space_is_limited();  // opens no file
 
 // By RLIMIT_DATA, which counts only writable pages.
 bool data_is_limited();

@@ -86,6 +86,17 @@ CASE(address_space, is_capped, .environment = "GPUVM_AUDIT=1") {
   REQUIRE_FAULTS();
 }
 
+// Whatever fits, a fetch must not take the last of it from the driver.
+CASE(address_space, is_capped_just_above_what_a_fetch_takes) {
+  for (size_t spare = 64 * KiB; spare < 64 * KiB + 8 * page_bytes; spare += page_bytes) {
+    Subject subject(1 * MiB);
+    subject.stir(), subject.stir();
+    const Cap cap(RLIMIT_AS, status_bytes("VmSize:") + spare);
+    subject.check();
+  }
+  REQUIRE_FAULTS();
+}
+
 CASE(descriptors, are_used_up) {
   Subject subject(8 * MiB);
   subject.stir();

@@ -13,6 +13,7 @@
 #include "os/slots.h"
 #include "preload/opencl/command_stream.h"
 #include "preload/opencl/contexts.h"
+#include "stats/counters.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -23,7 +24,7 @@ constexpr size_t max_libraries = 2 * Driver::max_count;
 
 void open_runtime() {
   static constinit std::atomic<bool> opened = false;  // gpuvm_init may have put the runtime to use already
-  runtime_in_use = true;
+  note_first_use();
   if (opened.exchange(true) || settings.policy == Policy::off) return;
   if (const char* problem = guard::allocator_problem()) step_down(problem);
 }

@@ -7,6 +7,7 @@
 #include "os/tasks.h"
 #include "os/world.h"
 #include "stats/call_site.h"
+#include "stats/counters.h"
 
 namespace gpuvm::linked {
 namespace {
@@ -24,7 +25,7 @@ int open_runtime(const BackEnd& back_end, unsigned count, void** handles, int fl
   if (!list) return fail(GPUVM_ESALLOC, "there is no memory for the list of devices");
   guards_are_live = guard::is_live();
   prepare_call_sites();
-  runtime_in_use = true;
+  note_first_use();
   const int error = start_runtime() ? back_end.open(handles, {list, count})
                                     : fail(GPUVM_ESALLOC, "a worker thread cannot be started");
   if (error) {

@@ -4,6 +4,7 @@
 
 #include "os/message.h"
 #include "os/pages.h"
+#include "os/process.h"
 #include "os/shared_memory.h"
 #include "stats/site_scope.h"
 
@@ -17,6 +18,11 @@ template <class Change>
 void record(Change change) {
   change(own);
   if (Counters* counters = shared.load(std::memory_order_acquire)) change(*counters);
+}
+
+void keep_first_reason(Counters& counters, const char* reason) {
+  auto& text = counters.step_down_reason;
+  if (!counters.stepped_down.exchange(true)) memcpy(text.data(), reason, strnlen(reason, text.size() - 1));
 }
 
 }  // namespace
@@ -64,10 +70,13 @@ void count(Bypass reason, uint64_t bytes) {
 }
 
 void record_step_down(const char* reason) {
-  record([&](Counters& counters) {
-    auto& text = counters.step_down_reason;
-    if (!counters.stepped_down.exchange(true)) memcpy(text.data(), reason, strnlen(reason, text.size() - 1));
-  });
+  keep_first_reason(own, reason);
+  if (Counters* counters = shared; counters && runtime_in_use) keep_first_reason(*counters, reason);
+}
+
+void note_first_use() {
+  runtime_in_use = true;
+  if (own.stepped_down) record_step_down(own.step_down_reason.data());
 }
 
 void print_summary(const Counters& counters) {

@@ -7,6 +7,7 @@ function(cli_program name source)
 endfunction()
 
 cli_program(signal_log signal_log.cpp)
+cli_program(steps_down steps_down.c)
 cli_program(static hello.c -static)
 cli_program(asan hello.c -fsanitize=address)
 cli_program(own_asan_options own_asan_options.c -fsanitize=address)

@@ -110,6 +110,12 @@ TEST(run, prints_one_summary_for_all_processes_unless_quiet) {
   EXPECT_EQ(shell("GPUVM_QUIET=1 " + twice).errors, "");
 }
 
+TEST(run, reports_stepping_down_only_of_a_process_that_uses_a_device) {
+  const auto stepped_down = HasSubstr("stopped protecting memory: the program lets another process");
+  EXPECT_THAT(shell("gpuvm run cli_steps_down opencl").errors, stepped_down);
+  EXPECT_THAT(shell("gpuvm run sh -c 'cli_steps_down; solver 256 2'").errors, Not(stepped_down));
+}
+
 TEST(run, survives_a_program_that_ruins_the_counters) {
   const Outcome outcome = gpuvm({"run", "bash", "-c", R"sh(exec 2>&-; unset LD_PRELOAD; file=$GPUVM_COUNTERS
       head -c "$(stat -Lc %s "$file")" /dev/zero | tr '\0' '\377' 1<>"$file"; true >"$file"; exit 5)sh"});

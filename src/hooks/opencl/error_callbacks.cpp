@@ -39,7 +39,7 @@ void deliver_on_new_thread(ErrorReport& report) {
 }
 
 void on_error(const char* text, const void* details, size_t size, void* opaque) {
-  // gpuvm's own calls are made with signals blocked, or in the place of a transfer.
+  // gpuvm's own calls are made under one of its locks, or in the place of a transfer.
   if (in_substitution || os::HandlersPostponed::active()) return;
   const Listener& listener = *static_cast<Listener*>(opaque);
   if (!any_shadowed_arrays()) {

@@ -8,6 +8,7 @@ namespace gpuvm {
 namespace {
 
 constexpr size_t max_gap = 4 * block_bytes;  // a scan may skip this much and still have all of it fetched
+constexpr size_t max_scans = 16;
 constexpr size_t max_window = 128 * MiB;
 constexpr size_t max_piece = 16 * MiB;   // bounds how long another thread waits for the array
 constexpr size_t fault_price = 1 * MiB;  // a fault takes about as long as moving this much in bulk
@@ -73,16 +74,18 @@ Range ReadAhead::next() {
 bool Scans::add(ReadAhead plan, Access access) {
   if (plan.is_over()) return false;
   // A scan that has caught up with its old plan has no more use for that.
-  auto* place = std::ranges::find_if(scans_, [&](const Scan& scan) {
+  Scan* place = scans_.find_if([&](const Scan& scan) {
     return !scan.plan.is_over() && scan.access == access && scan.plan.rest().overlaps(plan.rest());
   });
-  if (place == scans_.end())
+  if (!place && scans_.size() < max_scans) place = &scans_.push_back({});
+  if (!place)
     place = std::ranges::min_element(scans_, {}, [](const Scan& scan) { return scan.plan.rest().size(); });
   *place = {plan, access};
   return !std::exchange(has_reader_, true);
 }
 
 Scans::Piece Scans::next() {
+  scans_.erase_if([](const Scan& scan) { return scan.plan.is_over(); });
   for (size_t tried = 0; tried < scans_.size(); ++tried) {
     Scan& scan = scans_[turn_++ % scans_.size()];
     if (const Range pages = scan.plan.next(); !pages.empty()) return {pages, scan.access};

@@ -1,9 +1,8 @@
 // Deciding how much to open at a fault: one block for a stray touch, ever more ahead of a scan.
 #pragma once
 
-#include <array>
-
 #include "memory/runs.h"
+#include "os/vector.h"
 
 namespace gpuvm {
 
@@ -47,7 +46,7 @@ class Scans {
     ReadAhead plan;
     Access access = Access::read;
   };
-  std::array<Scan, 16> scans_{};
+  os::Vector<Scan> scans_;
   unsigned turn_ = 0;
   bool has_reader_ = false;
 };

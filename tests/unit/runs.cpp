@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "memory/array.h"
 #include "memory/read_ahead.h"
 
 namespace gpuvm {
@@ -104,6 +105,23 @@ TEST(read_ahead, touches_everywhere_cost_far_fewer_faults_than_there_are_blocks)
   for (unsigned touch = 0; touch < 100'000; ++touch) array.touch(random() % Planned::bytes);
   EXPECT_LE(array.faults, Planned::bytes / block_bytes / 4);
 }
+
+TEST(read_ahead, one_reader_takes_turns_among_scans) {
+  constexpr Address low = 64 * GiB, high = 65 * GiB;
+  Scans scans;
+  for (unsigned round = 0; round < 3; ++round) {
+    EXPECT_TRUE(scans.add({{low, low + 3 * block_bytes}, false, block_bytes}, Access::read));
+    EXPECT_FALSE(scans.add({{high, high + 3 * block_bytes}, false, block_bytes}, Access::write));
+    const Scans::Piece first = scans.next(), second = scans.next();
+    EXPECT_NE(first.access, second.access);
+    size_t bytes = first.pages.size() + second.pages.size();
+    while (const size_t piece = scans.next().pages.size()) bytes += piece;
+    EXPECT_EQ(bytes, 6 * block_bytes);
+  }
+}
+
+// Programs link arrays by the hundred thousand, and scan few of them.
+TEST(read_ahead, takes_little_room_in_an_array_that_is_not_scanned) { EXPECT_LE(sizeof(Array), 320U); }
 
 }  // namespace
 }  // namespace gpuvm

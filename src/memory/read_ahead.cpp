@@ -74,9 +74,8 @@ Range ReadAhead::next() {
 bool Scans::add(ReadAhead plan, Access access) {
   if (plan.is_over()) return false;
   // A scan that has caught up with its old plan has no more use for that.
-  Scan* place = scans_.find_if([&](const Scan& scan) {
-    return !scan.plan.is_over() && scan.access == access && scan.plan.rest().overlaps(plan.rest());
-  });
+  Scan* place = scans_.find_if(
+      [&](const Scan& scan) { return scan.access == access && scan.plan.rest().overlaps(plan.rest()); });
   if (!place && scans_.size() < max_scans) place = &scans_.push_back({});
   if (!place)
     place = std::ranges::min_element(scans_, {}, [](const Scan& scan) { return scan.plan.rest().size(); });
@@ -85,13 +84,14 @@ bool Scans::add(ReadAhead plan, Access access) {
 }
 
 Scans::Piece Scans::next() {
-  scans_.erase_if([](const Scan& scan) { return scan.plan.is_over(); });
-  for (size_t tried = 0; tried < scans_.size(); ++tried) {
-    Scan& scan = scans_[turn_++ % scans_.size()];
-    if (const Range pages = scan.plan.next(); !pages.empty()) return {pages, scan.access};
+  if (scans_.empty()) {
+    has_reader_ = false;
+    return {};
   }
-  has_reader_ = false;
-  return {};
+  Scan& scan = scans_[turn_++ % scans_.size()];
+  const Piece piece{scan.plan.next(), scan.access};
+  if (scan.plan.is_over()) scans_.erase(&scan);
+  return piece;
 }
 
 FaultPlan plan_fault(const Runs& runs, FaultHistory& history, Range needed, Access access) {

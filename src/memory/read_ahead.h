@@ -46,7 +46,7 @@ class Scans {
     ReadAhead plan;
     Access access = Access::read;
   };
-  os::Vector<Scan> scans_;
+  os::Vector<Scan> scans_;  // none is over
   unsigned turn_ = 0;
   bool has_reader_ = false;
 };

@@ -10,7 +10,7 @@ class Ending final : public Fence {
  public:
   explicit Ending(FenceRef work) : work_(std::move(work)) {}
 
-  bool is_done() override { return work_.is_done() || work_.has_failed(); }
+  bool is_done() override { return work_.is_over(); }
   void* native() override { return work_.native(); }
 
   bool wait() override {

@@ -43,14 +43,13 @@ void open_bytes(Range bytes, Access access, Reach reach) {
   // Between the caller's RangesInUse and the look at the hints.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (!any_arrays()) return;
-  while (const std::optional<ArrayEntry> entry = find_array(bytes)) {
-    const Range pages = entry->bytes.inner(os::page_size());
+  for_each_entry(bytes, [&](const ArrayEntry& entry) {
+    const Range pages = entry.bytes.inner(os::page_size());
     const Range needed = bytes.clip(pages);
-    const uint64_t hint = entry->array->open_pages[static_cast<size_t>(access)];
+    const uint64_t hint = entry.array->open_pages[static_cast<size_t>(access)];
     if (!needed.empty() && !unpack(hint, pages.begin).contains(needed))
       while (!is_open(needed, access)) open_by_worker(needed, access, reach);
-    bytes.begin = entry->bytes.end;
-  }
+  });
 }
 
 }  // namespace

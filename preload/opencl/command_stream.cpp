@@ -48,6 +48,20 @@ struct Place {
   size_t row_pitch = 0, slice_pitch = 0;
 };
 
+class UserEvent final : public engine::Gate {
+ public:
+  explicit UserEvent(cl_event event) : event_(event) {}
+
+ private:
+  void open(bool succeeded) override {
+    api(event_).clSetUserEventStatus(event_, succeeded ? CL_COMPLETE : CL_OUT_OF_RESOURCES);
+    api(event_).clReleaseEvent(event_);
+    os::destroy(this);
+  }
+
+  cl_event event_;
+};
+
 class ClStream final : public engine::CommandStream {
  public:
   explicit ClStream(const Transfer& transfer) : transfer_(transfer) {}
@@ -119,6 +133,19 @@ class ClStream final : public engine::CommandStream {
     return transfer_.is_upload()
                ? add<&Api::clEnqueueWriteBuffer>(memory, blocking, offset, host.size(), host.data())
                : add<&Api::clEnqueueReadBuffer>(memory, blocking, offset, host.size(), host.data());
+  }
+
+  // A marker would wait for all of an out-of-order queue.
+  bool mark(Buffer& shadow) override {
+    constexpr char zero = 0;
+    return add<&Api::clEnqueueFillBuffer>(memory_of(shadow), &zero, 1, 0, 1);
+  }
+
+  engine::Gate* add_gate() override {
+    cl_event event = api(context_).clCreateUserEvent(context_, nullptr);
+    if (!event) return nullptr;
+    wait_for(opencl::share_event(event));
+    return os::create<UserEvent>(event);
   }
 
   void submit() override { api(native()).clFlush(native()); }

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "guard/heap.h"
 #include "guard/probes.h"
 #include "hooks/opencl/callbacks.h"
 #include "hooks/opencl/reach.h"
@@ -26,7 +27,8 @@ void open_runtime() {
   static constinit std::atomic<bool> opened = false;  // gpuvm_init may have put the runtime to use already
   note_first_use();
   if (opened.exchange(true) || settings.policy == Policy::off) return;
-  if (const char* problem = guard::allocator_problem()) step_down(problem);
+  if (const char* problem = guard::allocator_problem()) return step_down(problem);
+  guard::open_pool_to_heap();
 }
 
 void* hook_extension(const char* name, void* function);

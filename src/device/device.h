@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "os/access.h"
+#include "os/atomics.h"
 #include "os/lock.h"
 #include "os/range.h"
 #include "os/vector.h"
@@ -149,6 +150,7 @@ class Buffer {
   const size_t size;  // no copy may go beyond it, although an array's padding does
   Footprint footprint;
   bool is_image = false;
+  bool may_be_on_host = false;
 
  protected:
   ~Buffer() = default;
@@ -156,11 +158,6 @@ class Buffer {
 
 // A position in the program's own queue, from Device::position. Later ones are larger; 0 is none.
 using QueuePosition = uint64_t;
-
-inline void raise_to(std::atomic<QueuePosition>& latest, QueuePosition position) {
-  for (QueuePosition seen = latest; seen < position && !latest.compare_exchange_weak(seen, position);) {
-  }
-}
 
 // Buffers in gpuvm's own pages that are destroyed, and that the driver is yet to let go of.
 inline constinit std::atomic<unsigned> dying_buffers = 0;
@@ -194,6 +191,7 @@ class Device {
 
   bool shares_host_memory = false;
   bool frees_at_once = false;  // rather than when the work that uses a buffer is done
+  bool can_be_reset = false;   // by the program, at any time after it has unlinked its arrays
   size_t memory_bytes = 0;
   bool serves_links = false;  // so the program expects the cache to use most of the memory
 
@@ -206,12 +204,32 @@ class Device {
   os::Vector<Array*> cached_arrays;     // those with a replica that gpuvm allocated here
   std::atomic<size_t> cached_bytes = 0;
   size_t unused_spares = 0;                     // the fewest that there were since the last expiry
-  std::atomic<unsigned> visitors = 0;           // see ShadowCaches
+  std::atomic<unsigned> visitors = 0;           // see ShadowCaches and DeviceVisit
   std::atomic<unsigned> unplaced_replicas = 0;  // obtained for links, and neither adopted nor recycled yet
+  std::atomic<unsigned> lent_replicas = 0;      // to direct copies, which give them back by themselves
   std::atomic<int> pin_credit = 2;              // failed pins use it up
+  std::atomic<Buffer*> pin_trial = nullptr;     // once the device has passed the probe
 
  protected:
   ~Device() = default;
+};
+
+// For work that outlasts the call that started it. The end of the device's context, and the exit, wait for it.
+class DeviceVisit {
+ public:
+  explicit DeviceVisit(Device& device) : device_(&device) { ++device.visitors, ++all; }
+  DeviceVisit(DeviceVisit&& other) noexcept : device_(std::exchange(other.device_, nullptr)) {}
+  ~DeviceVisit() {
+    if (device_) --device_->visitors, --all;
+  }
+
+  Device& operator*() const { return *device_; }
+  Device* operator->() const { return device_; }
+
+  static inline constinit std::atomic<unsigned> all = 0;
+
+ private:
+  Device* device_;
 };
 
 }  // namespace gpuvm

@@ -35,6 +35,12 @@ Range HostLayout::span() const {
   return {first, first + (slices - 1) * slice_pitch + (rows - 1) * row_pitch + row_bytes};
 }
 
+Range HostLayout::row_from(size_t offset) const {
+  const size_t row = offset / row_bytes;
+  const Address begin = first + row / rows * slice_pitch + row % rows * row_pitch;
+  return {begin + offset % row_bytes, begin + row_bytes};
+}
+
 Range HostLayout::first_stretch(Range part) const {
   part = part.clip(span());
   if (part.empty() || is_dense()) return part;

@@ -22,6 +22,9 @@ struct HostLayout {
 
   // The first stretch of payload in `part`, or an empty range. The rows are apart.
   Range first_stretch(Range part) const;
+
+  // From this byte of the payload to the end of its row.
+  Range row_from(size_t offset) const;
 };
 
 }  // namespace gpuvm

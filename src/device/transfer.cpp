@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "os/scratch.h"
 #include "os/thread.h"
 #include "os/workers.h"
 #include "stats/counters.h"
@@ -34,20 +35,47 @@ bool transfer_piece(Buffer& buffer, CopyQueue& queue, Direction direction, size_
   return true;
 }
 
-bool transfer_staged(Buffer& buffer, Direction direction, size_t offset, Range host) {
-  const size_t pieces = (host.size() + piece_bytes - 1) / piece_bytes;
-  std::atomic<size_t> next = 0;
+// Calls `move` with a queue and some offsets, on several threads, until all are done. A thread takes the pieces
+// of a whole huge page, or two would each clear it at the first touch.
+template <class Move>
+bool for_each_piece(Device& device, Range offsets, Address first_on_host, Move move) {
+  const size_t share = offsets.size() >= 8 * os::huge_page_size ? os::huge_page_size : piece_bytes;
+  const Range host{first_on_host, first_on_host + offsets.size()};
+  std::atomic<Address> next = share == piece_bytes ? host.begin : align_down(host.begin, share);
   std::atomic<size_t> landed = 0;
-  const auto threads = std::min<size_t>({pieces, max_copying_threads, worker_processors()});
-  share_work(threads, [&] {
-    const BorrowedQueue queue(buffer.device);
-    for (size_t index = 0; queue && (index = next++) < pieces;) {
-      const size_t done = index * piece_bytes;
-      const Range piece = Range::of(host.data() + done, piece_bytes).clip(host);
-      if (transfer_piece(buffer, *queue, direction, offset + done, piece)) ++landed;
+  share_work(std::min<size_t>({offsets.size() / share, max_copying_threads, worker_processors()}), [&] {
+    const BorrowedQueue queue(device);
+    for (Address begin = 0; queue && (begin = next.fetch_add(share)) < host.end;) {
+      for (Range rest = Range{begin, begin + share}.clip(host); !rest.empty(); rest.begin += piece_bytes) {
+        const size_t offset = offsets.begin + (rest.begin - host.begin),
+                     bytes = std::min(rest.size(), piece_bytes);
+        if (move(*queue, Range{offset, offset + bytes})) landed += bytes;
+      }
     }
   });
-  return landed == pieces;
+  return landed == offsets.size();
+}
+
+bool transfer_staged(Buffer& buffer, Direction direction, size_t offset, Range host) {
+  return for_each_piece(buffer.device, {offset, offset + host.size()}, host.begin,
+                        [&](CopyQueue& queue, Range piece) {
+                          return transfer_piece(buffer, queue, direction, piece.begin,
+                                                Range::of(host.data() + (piece.begin - offset), piece.size()));
+                        });
+}
+
+bool transfer_rows(Buffer& buffer, CopyQueue& queue, Direction direction, Range piece, const HostLayout& host) {
+  const os::Scratch unpinned = has_staging(buffer.device, queue) ? os::Scratch() : os::Scratch(piece.size());
+  const Range packed = Range::of(queue.staging ? queue.staging : unpinned.bytes().data(), piece.size());
+  const bool up = direction == Direction::upload;
+  if (!packed.begin || (!up && !buffer.transfer(queue, direction, piece.begin, packed))) return false;
+  for (size_t done = 0; done < piece.size();) {
+    const Range row = host.row_from(piece.begin + done);
+    const size_t bytes = std::min(row.size(), piece.size() - done);
+    up ? memcpy(packed.data() + done, row.data(), bytes) : memcpy(row.data(), packed.data() + done, bytes);
+    done += bytes;
+  }
+  return !up || buffer.transfer(queue, direction, piece.begin, packed);
 }
 
 bool transfer_in_host_memory(const Buffer& buffer, Direction direction, size_t offset, Range host) {
@@ -60,6 +88,22 @@ bool transfer_in_host_memory(const Buffer& buffer, Direction direction, size_t o
 bool transfer_whole(Buffer& buffer, Direction direction, size_t offset, Range host) {
   const BorrowedQueue queue(buffer.device);
   return queue && buffer.transfer(*queue, direction, offset, host);
+}
+
+bool transfer_unpinned(Buffer& buffer, Direction direction, size_t offset, Range host) {
+  const bool staged = !buffer.device.shares_host_memory && host.size() >= 2 * piece_bytes;
+  // A copy that failed may have been short of something that a plain one does not need.
+  return host.empty() || transfer_in_host_memory(buffer, direction, offset, host) ||
+         (staged && transfer_staged(buffer, direction, offset, host)) ||
+         transfer_whole(buffer, direction, offset, host);
+}
+
+bool transfer_uncounted(Buffer& buffer, Direction direction, size_t offset, Range host, Pinned pinned) {
+  const Range inside = pinned.part_of(host, direction);
+  const auto offset_of = [&](Range part) { return offset + (part.begin - host.begin); };
+  for (const Range rest : host.around(inside))
+    if (!transfer_unpinned(buffer, direction, offset_of(rest), rest)) return false;
+  return inside.empty() || transfer_whole(buffer, direction, offset_of(inside), pinned.alias_of(inside));
 }
 
 }  // namespace
@@ -86,25 +130,27 @@ uint64_t copying_ns_of_this_thread() { return copying_ns; }
 
 bool wait_for_all(const Fences& fences) { return std::ranges::all_of(fences, &FenceRef::wait); }
 
-bool transfer(Buffer& buffer, Direction direction, size_t offset, Range host, bool pinned) {
+bool transfer(Buffer& buffer, Direction direction, size_t offset, Range host, Pinned pinned) {
   host = host.clip(Range::of(host.data(), Range{offset, buffer.size}.size()));
   if (host.empty()) return true;
   const uint64_t start = timing_enabled ? os::now_ns() : 0;
-  const bool staged = !pinned && !buffer.device.shares_host_memory && host.size() >= 2 * piece_bytes;
-  // A copy that failed may have been short of something that a plain one does not need.
-  if (!transfer_in_host_memory(buffer, direction, offset, host) &&
-      !(staged && transfer_staged(buffer, direction, offset, host)) &&
-      !transfer_whole(buffer, direction, offset, host))
-    return false;
+  if (!transfer_uncounted(buffer, direction, offset, host, pinned)) return false;
   count(direction == Direction::upload ? Counter::uploaded : Counter::downloaded,
         buffer.bytes_in({offset, offset + host.size()}));
-  if (pinned) count(Counter::pinned_moved, host.size());
+  count(Counter::pinned_moved, pinned.part_of(host, direction).size());
   if (start) {
     const uint64_t elapsed = os::now_ns() - start;
     count(Counter::host_copy_ns, elapsed);
     copying_ns += elapsed;
   }
   return true;
+}
+
+bool transfer_packed(Buffer& buffer, Direction direction, const HostLayout& host, Pinned pinned) {
+  if (host.is_dense()) return transfer_uncounted(buffer, direction, 0, host.span(), pinned);
+  return for_each_piece(buffer.device, {0, host.payload()}, 0, [&](CopyQueue& queue, Range piece) {
+    return transfer_rows(buffer, queue, direction, piece, host);
+  });
 }
 
 }  // namespace gpuvm

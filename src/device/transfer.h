@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/device.h"
+#include "device/host_layout.h"
 
 namespace gpuvm {
 
@@ -31,8 +32,29 @@ void destroy_copy_queues(Device& device);
 // False if some of the work failed.
 [[nodiscard]] bool wait_for_all(const Fences& fences);
 
-// Returns when the bytes have landed, and counts them. The host memory is accessible, or `pinned` by this
-// device.
-[[nodiscard]] bool transfer(Buffer& buffer, Direction direction, size_t offset, Range host, bool pinned);
+// Pages that a device reaches at PCIe's full rate, if a command names them by another address.
+struct Pinned {
+  // A driver makes smaller copies with the processor, to which that address is closed.
+  static constexpr size_t least_upload = 64 * KiB, least_download = 64;
+
+  Range pages;
+  Address alias = 0;
+
+  // The part of a copy that may use it.
+  Range part_of(Range host, Direction direction) const {
+    const Range part = host.clip(pages);
+    return part.size() >= (direction == Direction::upload ? least_upload : least_download) ? part : Range{};
+  }
+  Range alias_of(Range part) const {
+    return {alias + (part.begin - pages.begin), alias + (part.end - pages.begin)};
+  }
+};
+
+// Returns when the bytes have landed, and counts them. The host memory is accessible, but for the part that
+// uses the pin.
+[[nodiscard]] bool transfer(Buffer& buffer, Direction direction, size_t offset, Range host, Pinned pinned);
+
+// The same for rows that lie end to end at the start of a plain buffer. It counts nothing.
+[[nodiscard]] bool transfer_packed(Buffer& buffer, Direction direction, const HostLayout& host, Pinned pinned);
 
 }  // namespace gpuvm

@@ -27,11 +27,20 @@ struct Copy {
   Access lost_access() const { return is_upload() ? Access::write : Access::read; }
 };
 
-// Either the engine made the copy, or the driver has to, for this reason.
 struct Outcome {
-  bool done = false;
-  Bypass why_not = Bypass::irregular_call;
-  bool pinned = false;
+  bool done = false;                        // else the driver has to make the copy
+  Bypass why_not = Bypass::irregular_call;  // why it was not deferred, unless it is done and not direct
+  bool is_direct = false;
+  size_t pinned = 0;  // of a direct copy's bytes
+};
+
+// Holds a command back.
+class Gate {
+ public:
+  virtual void open(bool succeeded) = 0;  // once, on any thread. If not `succeeded`, the command fails.
+
+ protected:
+  ~Gate() = default;
 };
 
 // Differs after any command that could have changed a buffer.
@@ -66,6 +75,10 @@ class CommandStream {
   virtual bool copy_shape(Buffer& shadow, size_t shadow_offset) = 0;
   // Between the host and the shadow, or with null the program's buffer.
   virtual bool copy_host(Buffer* shadow, size_t offset, Range host, bool blocking) = 0;
+  // A command that does nothing but spoil the shadow's first byte.
+  virtual bool mark(Buffer& shadow) = 0;
+  // For the next command. Null if the driver refuses.
+  virtual Gate* add_gate() = 0;
   virtual void submit() = 0;
 
   // Nothing for a buffer whose bytes can change with no command. note_write adds one to `writes`.

@@ -4,24 +4,21 @@
 
 #include "device/transfer.h"
 #include "engine/device_lock.h"
+#include "engine/direct_copy.h"
 #include "engine/queue_lock.h"
 #include "engine/shadow_copy.h"
 #include "engine/tracking.h"
+#include "memory/array_pins.h"
 #include "memory/device_cache.h"
+#include "memory/edge_pins.h"
 #include "memory/lifecycle.h"
 #include "memory/pending_io.h"
-#include "memory/pin.h"
+#include "memory/provenance.h"
 #include "memory/ranges_in_use.h"
 #include "signals/postpone.h"
 
 namespace gpuvm::engine {
 namespace {
-
-struct Shadow final : Replica {
-  explicit Shadow(Buffer& storage) : Replica(storage, true) {}
-  void destroy() override { os::destroy(this); }
-  static Replica* make(Buffer& storage) { return os::create<Shadow>(storage); }
-};
 
 // While a callback is due, a copy may be left neither in flight nor on a device that needs the callback's
 // thread.
@@ -29,11 +26,35 @@ bool suits_callbacks(const Copy& copy, Device& device) {
   return !any_callback_due() || (copy.blocking && device.works_beside_callbacks());
 }
 
+// A block is the program's only up to the size that it asked for, so the rest of that page needs no edge.
+Range whole_pages_of(Range bytes) {
+  const Block block = block_around(bytes);
+  if (bytes.end == block.pages.begin + block.asked_for) bytes.end = align_up(bytes.end, os::page_size());
+  return bytes.inner(os::page_size());
+}
+
+void prepare_pages(Array& array, const Copy& copy, Device& device, Treatment treatment) {
+  if (device.shares_host_memory) return;
+  const Range bytes = copy.host.span();
+  if (!copy.is_upload() && !array.populated && !lies_in_block(bytes) && make_huge_if_fresh(bytes))
+    array.has_huge_pages = true;
+  const Move move = copy.is_upload()               ? Move::upload
+                    : treatment == Treatment::lazy ? Move::deferred_download
+                                                   : Move::download;
+  pin_if_worthwhile(array, device, bytes.inner(os::page_size()), move, copy.blocking);
+  if (!copy.is_upload() && !copy.blocking) pin_edges_if_hot(array, device);
+  if (treatment == Treatment::direct) array.moved_unpinned += bytes.size();
+}
+
 // One copy whose memory is tracked, and whose stream is open.
 class Substitution {
  public:
   Substitution(const Copy& copy, CommandStream& stream, Device& device)
-      : copy_(copy), stream_(stream), device_(device), bytes_(copy.host.span()) {}
+      : copy_(copy),
+        stream_(stream),
+        device_(device),
+        bytes_(copy.host.span()),
+        whole_pages_(whole_pages_of(bytes_)) {}
 
   // `devices` ends as soon as the commands that gpuvm's objects depend on are enqueued.
   Outcome run(std::optional<DevicesInUse>& devices) {
@@ -69,7 +90,7 @@ class Substitution {
     Fences fences;
     // A blocking call would wait for these anyway.
     if (copy_.blocking && stream_.in_order)
-      fences = pending_io::fences_of({whole_pages(), copy_.lost_access(), {}, stream_.queue});
+      fences = pending_io::fences_of({whole_pages_, copy_.lost_access(), {}, stream_.queue});
     if (!copy_.is_upload() || !is_being_written(pending_io::Kind::edge)) return fences;
     if (const LockedArray array(bytes_);
         array && !array->linked && has_edges_in_shadow(static_cast<ShadowedArray&>(*array)))
@@ -88,7 +109,7 @@ class Substitution {
     const auto is_on_host = [](Run run) { return run.copies & host_copy; };
     return !copy_.blocking && array.last_download.bytes == bytes_ &&
            array.last_download.shadow == array.replica_on(device_) &&
-           array.runs.hull_where(whole_pages(), is_on_host).empty();
+           array.runs.hull_where(whole_pages_, is_on_host).empty();
   }
 
   // Enqueues all that needs the array's lock. False, with the reason in the outcome, if the driver has to do
@@ -111,7 +132,7 @@ class Substitution {
         size = array.bytes.size();
       }
       // Making room locks other arrays.
-      fresh = obtain_replica(device_, {size, size + size / 4, treatment_ != Treatment::direct, Shadow::make});
+      fresh = obtain_replica(device_, {size, size + size / 4, true, Shadow::make});
       if (!fresh) return refuse(Bypass::no_device_memory);
     }
   }
@@ -121,22 +142,16 @@ class Substitution {
     return false;
   }
 
-  Range whole_pages() const { return bytes_.inner(os::page_size()); }
-
   bool decide(ShadowedArray& array) {
     if (!may_protect()) return refuse(Bypass::stepped_down);
     treatment_ = array.policy.choose(copy_, device_, array.costs);
-    if (!device_.shares_host_memory && pending_io::busy_part(array.pages()).empty())
-      pin_if_hot(array, device_, copy_.is_upload() ? Range{} : whole_pages());
-    outcome_.pinned = array.pin.whole && !copy_.creates_buffer;
-    if (treatment_ != Treatment::direct || is_worth_staging(copy_, device_, array.pin.whole)) return true;
-    array.note_moved(bytes_.size());
-    return refuse(Bypass::does_not_pay);
+    prepare_pages(array, copy_, device_, treatment_);
+    return treatment_ != Treatment::direct || refuse(Bypass::does_not_pay);
   }
 
   // The pages that nobody else needs for now; the rest of the copy becomes its edges.
   Protectable choose_pages(Array& array) const {
-    const Range wanted = pages_to_shadow(treatment_, whole_pages());
+    const Range wanted = pages_to_defer(treatment_, whole_pages_);
     Protectable chosen = protectable(array, wanted, copy_.lost_access());
     // After the ranges in use: a command is pending before its caller's range ends.
     if (const Range busy = pending_io::busy_part(chosen.pages, copy_.lost_access()); !busy.empty())
@@ -152,12 +167,13 @@ class Substitution {
     const Protectable chosen = choose_pages(array);
     if (chosen.pages.empty()) return refuse(chosen.why_none);
     pages_ = chosen.pages;
-    const bool defers = treatment_ != Treatment::direct;
-    const bool may_keep_edges = !copy_.blocking && pages_ == whole_pages();
+    const bool may_keep_edges = !copy_.blocking && pages_ == whole_pages_;
     edges_in_shadow_ = copy_.is_upload() ? is_being_written(pending_io::Kind::edge) : may_keep_edges;
     if (copy_.is_upload() && edges_in_shadow_ && !(may_keep_edges && has_edges_in_shadow(array)))
       return refuse(Bypass::memory_in_use);
-    const ShadowCopy step{copy_, stream_, array, shadow, pages_, defers ? pages_ : Range{}, edges_in_shadow_};
+    // The edges of a sample are most of the copy, and only a shadow is sure to take them by a pin.
+    if (treatment_ == Treatment::sample && (pin_ = array.pin_of(device_, bytes_))) split_ = false;
+    const ShadowCopy step{copy_, stream_, array, shadow, pages_, pin_.get(), edges_in_shadow_};
     if (step.would_wait(split_)) return refuse(Bypass::memory_in_use);
     mark_used(array);
     array.last_download = {};
@@ -166,13 +182,11 @@ class Substitution {
       edges_in_use_.add(edge, copy_.host_access());
       to_host(array, edge.outer(os::page_size()), copy_.host_access());
     }
-    array.sites.note(copy_.direction, step.to_protect.size());
+    array.sites.note(copy_.direction, pages_.size());
     if (!(copy_.is_upload() ? (split_ ? step.upload_split() : step.upload_whole())
                             : (split_ ? step.download_split() : step.download_whole())))
       return refuse(Bypass::irregular_call);
     if (edges_in_shadow_) array.last_download = {bytes_, &shadow};
-    if (!copy_.is_upload() && !copy_.blocking) pin_edges_if_hot(array, device_);
-    if (!defers) return true;
     array.policy.note_deferred(copy_.direction, pages_.size(), array.costs);
     count(Counter::deferred);
     return true;
@@ -196,7 +210,8 @@ class Substitution {
   const Copy& copy_;
   CommandStream& stream_;
   Device& device_;
-  const Range bytes_;
+  const Range bytes_, whole_pages_;
+  PinInUse pin_;
   RangesInUse edges_in_use_;
   Range pages_;         // that go through the shadow
   bool split_ = false;  // the edges do not
@@ -213,9 +228,7 @@ Outcome bypass(Bypass reason) { return {false, reason}; }
 Outcome substitute(const Copy& copy, CommandStream& stream) {
   if (own_counters().stepped_down || in_forked_child) return bypass(Bypass::stepped_down);
   const DriverScope in_driver;
-  // The gaps between rows hold other people's data.
-  if (!copy.host.rows_are_apart() || !copy.host.is_dense() || !stream.is_regular())
-    return bypass(Bypass::irregular_call);
+  if (!copy.host.rows_are_apart() || !stream.is_regular()) return bypass(Bypass::irregular_call);
   const os::CancellationDeferred uncancelled;
   std::optional<DevicesInUse> devices(std::in_place, true);
   if (!*devices) return bypass(Bypass::user_event);
@@ -230,16 +243,28 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
     devices.reset();
     if (!stream.await_turn() || !devices.emplace(true)) return bypass(Bypass::user_event);
   }
-  if (!suits_callbacks(copy, *device)) return bypass(Bypass::user_event);
+  const Range bytes = copy.host.span();
+  // The gaps between rows hold other people's data.
+  const bool may_defer = copy.host.is_dense() && suits_callbacks(copy, *device);
+  const Bypass objection = copy.host.is_dense() ? Bypass::user_event : Bypass::irregular_call;
+  if (!may_defer && device->shares_host_memory) return bypass(objection);
   // A process that is short of memory is spared the runtime's threads.
-  if (!any_arrays() && cache_budget(*device) < copy.host.span().size()) return bypass(Bypass::no_device_memory);
+  if (!any_arrays() && cache_budget(*device) < copy.host.payload()) return bypass(Bypass::no_device_memory);
   if (!start_runtime()) return bypass(Bypass::stepped_down);
-  if (!track(copy.host.span())) return bypass(Bypass::untracked_memory);
+  const bool is_tracked =
+      copy.host.is_dense() && (may_defer || device->works_beside_callbacks()) && track(bytes);
+  if (is_tracked && !device->shares_host_memory) note_transfer_size(bytes.size());
 
   std::optional<BorrowedQueue> own_queue;
   if (copy.creates_buffer && !own_queue.emplace(*device)) return bypass(Bypass::no_device_memory);
   stream.open(own_queue ? &**own_queue : nullptr);
-  const Outcome outcome = Substitution(copy, stream, *device).run(devices);
+  Outcome outcome = bypass(may_defer ? Bypass::untracked_memory : objection);
+  if (is_tracked && may_defer)
+    outcome = Substitution(copy, stream, *device).run(devices);
+  else if (const LockedArray array(is_tracked ? bytes : Range{}); array && !array->linked)
+    prepare_pages(*array, copy, *device, Treatment::direct);
+  if (!outcome.done && !stream.first && !stream.refused && !device->shares_host_memory && may_copy(bytes))
+    copy_directly(copy, stream, *device, devices, outcome);
   stream.close(outcome.done);
   return outcome;
 }
@@ -252,10 +277,10 @@ void count_copy(Direction direction, size_t payload, const Outcome& outcome) {
   const bool up = direction == Direction::upload;
   count(Counter::transfers);
   count(up ? Counter::upload_requested : Counter::download_requested, payload);
-  if (outcome.done) return;
+  if (outcome.done && !outcome.is_direct) return;
   count(up ? Counter::uploaded : Counter::downloaded, payload);
   count(outcome.why_not, payload);
-  if (outcome.pinned) count(Counter::pinned_moved, payload);
+  if (outcome.pinned) count(Counter::pinned_moved, outcome.pinned);
 }
 
 }  // namespace gpuvm::engine

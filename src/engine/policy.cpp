@@ -24,13 +24,18 @@ constexpr size_t smallest_worthwhile(bool shares_host_memory) {
 }
 
 // Threads, queues and staging take some milliseconds to set up, which a few middling copies never win back.
-bool repays_set_up(size_t payload, const Device& device) {
+bool repays_set_up(const Copy& copy, const Device& device) {
   const size_t enough_bytes = device.shares_host_memory ? 64 * MiB : 128 * MiB;
   constexpr size_t enough_copies = 6;
   static constinit std::atomic<size_t> seen = 0;
   if (seen >= enough_bytes) return true;
-  seen += std::max(payload, enough_bytes / enough_copies + 1);
-  return payload >= enough_bytes;
+  // The driver takes this much longer to fill pages that nobody has touched.
+  constexpr size_t price_of_faults = 6;
+  const bool is_fresh =
+      !device.shares_host_memory && !copy.is_upload() && os::resident(copy.host.span()) == os::Resident::none;
+  const size_t weight = copy.host.payload() * (is_fresh ? price_of_faults : 1);
+  seen += std::max(weight, enough_bytes / enough_copies + 1);
+  return weight >= enough_bytes;
 }
 
 Site& site_for(uint64_t key) {
@@ -51,6 +56,17 @@ bool site_defers(uint64_t key) {
 uint16_t next_back_off(uint8_t& failures) {
   failures = std::min(failures + 1, 4);
   return 2 << (2 * failures);
+}
+
+void note_start(uint64_t key, bool paid) {
+  const os::Locked locked(mutex);
+  Site& site = site_for(key);
+  if (paid)
+    site = {key, 0, 0};
+  else if (site.failures == 0)
+    site.failures = 1;  // one loss may be a result that the program was sure to read
+  else
+    site.back_off = next_back_off(site.failures);
 }
 
 bool pays(uint64_t earned, uint64_t spent) { return spent <= earned / 4 * 3; }
@@ -75,18 +91,18 @@ std::optional<Bypass> bypass_by_device(const Copy& copy, const Device& device) {
   if (payload < smallest_worthwhile(device.shares_host_memory)) return Bypass::small;
   // Such a device gains only by copies that are dropped, as only those into a buffer that exists can be.
   if (device.shares_host_memory && (!copy.linear || copy.creates_buffer)) return Bypass::does_not_pay;
-  return repays_set_up(payload, device) ? std::nullopt : std::optional(Bypass::small);
+  return repays_set_up(copy, device) ? std::nullopt : std::optional(Bypass::small);
 }
 
-bool is_worth_staging(const Copy& copy, const Device& device, bool pinned) {
-  // From this size on, several threads copying through pinned memory beat the driver by more than the way
-  // through the shadow costs. The driver is slow to fill a new buffer of any size, even from pinned pages.
-  constexpr size_t smallest_staged = 8 * MiB;
-  return !device.shares_host_memory && (copy.is_upload() || copy.blocking) &&
-         (copy.creates_buffer || (!pinned && copy.host.payload() >= smallest_staged));
+// From this size on, several threads copying through pinned memory beat the driver by more than the way through
+// a shadow costs. The driver is slow to fill a new buffer of any size.
+bool is_worth_staging(const Copy& copy) {
+  constexpr size_t smallest_staged = 8 * MiB, shortest_row = 256;
+  return (copy.creates_buffer || copy.host.payload() >= smallest_staged) &&
+         (copy.host.is_dense() || copy.host.row_bytes >= shortest_row);
 }
 
-Range pages_to_shadow(Treatment treatment, Range pages) {
+Range pages_to_defer(Treatment treatment, Range pages) {
   const size_t bytes = align_up(std::max(pages.size() / 16, 2 * MiB), 64 * KiB);
   if (treatment != Treatment::sample || bytes >= pages.size()) return pages;
   const Address begin = align_down(pages.begin + (pages.size() - bytes) / 2, 64 * KiB);
@@ -161,17 +177,18 @@ void AdaptivePolicy::end(Costs& costs) {
   tell_site();
 }
 
+void AdaptivePolicy::warn_site(const Costs& costs) {
+  if (has_warned_site_ || has_told_site_ || treatment_ != Treatment::lazy || earned_ == 0 ||
+      pays(earned_, spent_ + costs.moved_bytes))
+    return;
+  has_warned_site_ = true;
+  note_start(site_, false);
+}
+
 // Only how the array started says anything about the next one from there.
 void AdaptivePolicy::tell_site() {
   if (std::exchange(has_told_site_, true) || treatment_ != Treatment::lazy || deferrals_ == 0) return;
-  const os::Locked locked(mutex);
-  Site& site = site_for(site_);
-  if (earned_ && pays(earned_, spent_))
-    site.failures = 0;
-  else if (site.failures == 0)
-    site.failures = 1;  // one loss may be a result that the program was sure to read
-  else
-    site.back_off = next_back_off(site.failures);
+  if (const bool paid = earned_ && pays(earned_, spent_); paid || !has_warned_site_) note_start(site_, paid);
 }
 
 }  // namespace gpuvm::engine

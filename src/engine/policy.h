@@ -21,11 +21,11 @@ void note_device(bool shares_host_memory);
 std::optional<Bypass> bypass_by_size(size_t payload);
 std::optional<Bypass> bypass_by_device(const Copy& copy, const Device& device);
 
-// Whether the way through a shadow beats the driver's own, for a copy that is not deferred.
-bool is_worth_staging(const Copy& copy, const Device& device, bool pinned);
+// Whether gpuvm's staging beats the driver's, on a device with its own memory.
+bool is_worth_staging(const Copy& copy);
 
-// The part of a copy's whole pages that goes through the shadow.
-Range pages_to_shadow(Treatment treatment, Range pages);
+// The part of a copy's whole pages that is deferred.
+Range pages_to_defer(Treatment treatment, Range pages);
 
 // One array's score. Each function takes over the costs that the array has run up since the last.
 class AdaptivePolicy {
@@ -35,6 +35,10 @@ class AdaptivePolicy {
   void note_device_copy(size_t bytes);
   // After the moves that a deferred copy itself needed.
   void note_deferred(Direction direction, size_t bytes, Costs& costs);
+
+  // An array that the program keeps never ends. So its call site hears of a loss at once, until it knows
+  // better.
+  void warn_site(const Costs& costs);
 
   // The array is gone: its call site learns how it went.
   void end(Costs& costs);
@@ -53,7 +57,7 @@ class AdaptivePolicy {
   uint8_t failures_ = 0;
   Treatment treatment_ = Treatment::direct;
   bool shares_host_memory_ = false;
-  bool has_told_site_ = false;
+  bool has_warned_site_ = false, has_told_site_ = false;
   bool last_was_upload_ = false;
 };
 

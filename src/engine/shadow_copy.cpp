@@ -1,5 +1,6 @@
 #include "engine/shadow_copy.h"
 
+#include "engine/direct_copy.h"
 #include "memory/coherence.h"
 
 namespace gpuvm::engine {
@@ -32,6 +33,7 @@ void note_use(const ShadowCopy& step, Range bytes, Access access) {
 
 // Between the shadow and the program's buffer: these bytes of a linear copy, or all of any other.
 bool copy_on_device(const ShadowCopy& step, Range bytes) {
+  bytes = bytes.clip(step.copy.host.span());
   const Range offsets = step.array.offsets(bytes);
   Buffer& shadow = step.shadow.buffer;
   if (!(step.copy.linear ? step.stream.copy_on_device(shadow, offsets.begin,
@@ -52,7 +54,9 @@ void renew_clean_buffer(const ShadowCopy& step) {
   const Address origin = step.copy.host.first - step.copy.offset;
   const bool is_ready =
       clean.ready.is_done() || (clean.queue == step.stream.queue && !clean.ready.has_failed());
-  if (!is_ready || clean.buffer != step.copy.buffer || clean.origin != origin || clean.version != version) {
+  const bool goes_further = clean.cut_at && step.copy.host.span().end > clean.cut_at;
+  if (!is_ready || goes_further || clean.buffer != step.copy.buffer || clean.origin != origin ||
+      clean.version != version) {
     remove_copies(step.array, clean_copy, OnlyCopy::fetch);
     clean = {version ? step.copy.buffer : nullptr, origin, version.value_or(BufferVersion{}), {}};
   }
@@ -60,6 +64,7 @@ void renew_clean_buffer(const ShadowCopy& step) {
 
 void note_clean(const ShadowCopy& step) {
   if (!step.array.clean.buffer) return;
+  if (const Address end = step.copy.host.span().end; end < step.pages.end) step.array.clean.cut_at = end;
   step.array.clean.ready = step.stream.last;
   step.array.clean.queue = step.stream.in_order_queue();
   for (const Run run : step.array.runs.in(step.pages))
@@ -81,9 +86,24 @@ void copy_what_changed(const ShadowCopy& step) {
 
 void copy_edge_by_shadow(const ShadowCopy& step, Range edge) {
   const Range offsets = step.array.offsets(edge);
-  if (edge.empty() || !step.stream.copy_host(&step.shadow.buffer, offsets.begin, edge, false)) return;
+  if (edge.empty() ||
+      !copy_host_pinned(step.copy, step.stream, step.shadow.buffer, offsets.begin, edge, step.pinned))
+    return;
   note_use(step, edge, step.copy.lost_access());
   count(moved(step.copy), edge.size());
+  count(Counter::pinned_moved, step.pinned.part_of(edge, step.copy.direction).size());
+}
+
+// The last page of a download, if that fills only a part of it.
+Range unfilled_page(const ShadowCopy& step) {
+  const bool is_unfilled = !step.copy.is_upload() && step.pages.end > step.copy.host.span().end;
+  return is_unfilled ? os::page_at(step.pages.end - 1) : Range{};
+}
+
+// Nobody should use the rest of that page, but it keeps its bytes.
+bool send_unfilled_page(const ShadowCopy& step) {
+  const Range page = unfilled_page(step);
+  return page.empty() || to_device(step.array, step.shadow, page, page);
 }
 
 }  // namespace
@@ -91,17 +111,16 @@ void copy_edge_by_shadow(const ShadowCopy& step, Range edge) {
 bool ShadowCopy::would_wait(bool split) const {
   if (shadow.pending.size() >= max_pending && shadow.pending[0].is_over()) shadow.forget_finished();
   if (shadow.pending.size() >= max_pending) return true;
-  // Whatever a download conflicts with uses the same host bytes, so the program has put it first.
-  if (!copy.is_upload()) return false;
   bool waits = false;
   const auto look_at = [&](Range overwritten, bool may_follow_queue) {
     shadow.for_each_conflict(array.offsets(overwritten), Access::write, [&](const Replica::Pending& work) {
       waits = waits || !((may_follow_queue && work.queue == stream.queue) || work.is_over());
     });
   };
-  for (const Run run : array.runs.in(pages))
+  // Whatever else a download conflicts with uses the same host bytes, so the program has put it first.
+  for (const Run run : array.runs.in(copy.is_upload() ? pages : unfilled_page(*this)))
     if (!(run.copies & shadow.bit)) look_at(run.pages, copy.blocking);
-  if (!split && !edges_in_shadow)
+  if (copy.is_upload() && !split && !edges_in_shadow)
     for (const Range edge : edges()) look_at(edge, true);
   return waits;
 }
@@ -113,7 +132,7 @@ void copy_edges(const Copy& copy, CommandStream& stream, Range pages, bool block
 }
 
 bool ShadowCopy::upload_split() const {
-  if (!to_device(array, shadow, pages, to_protect)) return false;
+  if (!to_device(array, shadow, pages, pages)) return false;
   renew_clean_buffer(*this);
   wait_for_shadow(*this, edges_in_shadow ? copy.host.span() : pages, Access::read);
   copy_what_changed(*this);
@@ -130,19 +149,20 @@ bool ShadowCopy::upload_split() const {
 }
 
 bool ShadowCopy::download_split() const {
+  if (!send_unfilled_page(*this)) return false;
   renew_clean_buffer(*this);
   const Range bytes = edges_in_shadow ? copy.host.span() : pages;
   wait_for_shadow(*this, bytes, Access::write);
   if (!copy_on_device(*this, bytes)) return false;
   stream.submit();
-  written_on(array, shadow, pages, to_protect);
+  written_on(array, shadow, pages, pages);
   note_clean(*this);
   return true;
 }
 
 bool ShadowCopy::upload_whole() const {
   const Range bytes = copy.host.span();
-  if (!to_device(array, shadow, pages, to_protect)) return false;
+  if (!to_device(array, shadow, pages, pages)) return false;
   wait_for_shadow(*this, edges_in_shadow ? bytes : pages, Access::read);
   if (!edges_in_shadow) {
     for (const Range edge : edges()) wait_for_shadow(*this, edge, Access::write);
@@ -156,12 +176,13 @@ bool ShadowCopy::upload_whole() const {
 }
 
 bool ShadowCopy::download_whole() const {
+  if (!send_unfilled_page(*this)) return false;
   const Range bytes = copy.host.span();
   wait_for_shadow(*this, bytes, Access::write);
   if (!copy_on_device(*this, bytes)) return false;
   for (const Range edge : edges()) copy_edge_by_shadow(*this, edge);
   stream.submit();
-  written_on(array, shadow, pages, to_protect);
+  written_on(array, shadow, pages, pages);
   return true;
 }
 

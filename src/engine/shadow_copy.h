@@ -26,8 +26,9 @@ struct ShadowCopy {
   CommandStream& stream;
   ShadowedArray& array;
   Replica& shadow;
-  Range pages;       // of the host's, inside the copy, that go through the shadow; the rest are edges
-  Range to_protect;  // those pages, or none
+  Range
+      pages;  // that are deferred; the rest of the copy is its edges. In a block, the last may reach beyond it.
+  Pinned pinned;  // for edges that go through the shadow
   // A download also leaves its edges in the shadow, and an upload takes them from there.
   bool edges_in_shadow;
 };

@@ -16,7 +16,7 @@ bool await_end(Replica& shadow, Range offsets, Access access) {
 
 }  // namespace
 
-bool ShadowedArray::upload(Replica& shadow, size_t offset, Range host, bool pinned) {
+bool ShadowedArray::upload(Replica& shadow, size_t offset, Range host, Pinned pinned) {
   const Range part{offset, offset + host.size()};
   if (!await_end(shadow, part, Access::write)) return false;
   shadow.forget_failed(part);
@@ -26,7 +26,7 @@ bool ShadowedArray::upload(Replica& shadow, size_t offset, Range host, bool pinn
 // The program's event has told it of a download that failed. Those bytes are undefined, so the shadow's will
 // do. But with the device gone, a driver may report a finished download as failed, and the host's bytes are
 // stale.
-bool ShadowedArray::download(Replica& shadow, size_t offset, Range into, bool pinned) {
+bool ShadowedArray::download(Replica& shadow, size_t offset, Range into, Pinned pinned) {
   const Range part{offset, offset + into.size()};
   return await_end(shadow, part, Access::read) &&
          transfer(shadow.buffer, Direction::download, offset, into, pinned);
@@ -43,6 +43,7 @@ Fences ShadowedArray::unfinished_writers(Range part) const {
 }
 
 void ShadowedArray::on_unlock() {
+  policy.warn_site(costs);
   if (os::checks_enabled && audits_are_wanted && !clean.buffer)
     os::check(runs.hull_where(pages(), [](Run run) { return run.copies & clean_copy; }).empty(),
               "no page counts on a clean buffer that is gone");

@@ -5,6 +5,12 @@
 
 namespace gpuvm::engine {
 
+struct Shadow final : Replica {
+  explicit Shadow(Buffer& storage) : Replica(storage, true) {}
+  void destroy() override { os::destroy(this); }
+  static Replica* make(Buffer& storage) { return os::create<Shadow>(storage); }
+};
+
 // One of the program's own buffers, known to hold the array's bytes wherever a run has clean_copy.
 struct CleanBuffer {
   const void* buffer = nullptr;
@@ -12,6 +18,7 @@ struct CleanBuffer {
   BufferVersion version{};
   FenceRef ready;
   const void* queue = nullptr;  // of that fence, if it is in order
+  Address cut_at = 0;           // where a copy ended that took its last page for whole
 };
 
 // A download that did not block leaves its edges in the shadow too, so that an upload need not wait for them.
@@ -30,8 +37,8 @@ class ShadowedArray final : public Array {
   AdaptivePolicy policy;
 
  private:
-  bool upload(Replica& shadow, size_t offset, Range host, bool pinned) override;
-  bool download(Replica& shadow, size_t offset, Range into, bool pinned) override;
+  bool upload(Replica& shadow, size_t offset, Range host, Pinned pinned) override;
+  bool download(Replica& shadow, size_t offset, Range into, Pinned pinned) override;
   Fences unfinished_writers(Range part) const override;
 
   void on_unlock() override;

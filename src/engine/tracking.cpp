@@ -1,6 +1,7 @@
 #include "engine/tracking.h"
 
 #include "engine/shadowed_array.h"
+#include "memory/block_pool.h"
 #include "memory/device_cache.h"
 #include "memory/provenance.h"
 #include "memory/release.h"
@@ -21,9 +22,11 @@ bool is_shared(Range bytes) {
 bool may_track(Range bytes) { return !is_shared(bytes) && is_trackable(bytes); }
 
 // Windows that overlap become one array, so that a program which alternates between them keeps one shadow. A
-// window that slides along leaves the old ones behind instead.
+// window that slides along leaves the old ones behind instead. A block of the pool is one array too, so that it
+// has no edges, and is pinned whole.
 Range merged_with_overlaps(Range bytes) {
-  Range hull = bytes;
+  const Range block = block_around(bytes).pages;
+  Range hull = block.size() <= 2 * bytes.size() ? bytes.hull(block) : bytes;
   for (const Address end : {bytes.begin, bytes.end - 1})
     if (const std::optional<ArrayEntry> entry = find_array({end, end + 1})) hull = hull.hull(entry->bytes);
   return hull.size() <= 4 * bytes.size() && hull != bytes && may_track(hull) ? hull : bytes;
@@ -36,6 +39,7 @@ bool track(Range bytes) {
   if (entry && entry->bytes.contains(bytes)) return !entry->linked;
   if (any_linked_array(bytes) || !may_track(bytes)) return false;
   segv_mask::repair();  // a longjmp out of an early handler leaves SIGSEGV really blocked
+  const bool was_in_block = lies_in_block(bytes);
   bytes = merged_with_overlaps(bytes);
   // One that awaits a download stays in the way: the driver's own copy need not wait for that.
   for_each_array(bytes, [](LockedArray& array) {
@@ -44,10 +48,12 @@ bool track(Range bytes) {
   if (!LockedArray::add<ShadowedArray>(bytes))
     return find_array(bytes).has_value();  // another thread may have been first
   // Whoever excluded the memory meanwhile found no array to release.
-  if (may_track(bytes)) return true;
+  if (may_track(bytes) && (!was_in_block || any_block(bytes))) return true;
   release(bytes);
   return false;
 }
+
+bool may_copy(Range bytes) { return !is_shared(bytes) && may_stage(bytes) && !any_linked_array(bytes); }
 
 void begin_sharing(Range bytes) {
   if (bytes.empty() || in_forked_child) return;
@@ -58,8 +64,8 @@ void begin_sharing(Range bytes) {
     shared_ranges.insert(*node);
   }
   release(bytes);
-  // A pin of the array beside it would overlap the driver's.
-  for_each_array(bytes.outer(os::page_size()), [](LockedArray& array) { array->unpin(); });
+  // The pinned edge of an array beside it would overlap the driver's.
+  for_each_array(bytes.outer(os::page_size()), [](LockedArray& array) { array->edge_pins.undo(); });
 }
 
 void end_sharing(Range bytes) {

@@ -8,6 +8,9 @@ namespace gpuvm::engine {
 // Makes sure that one array holds all of the bytes, if they may be tracked. It can be gone again at any time.
 bool track(Range bytes);
 
+// Whether gpuvm may copy the bytes itself, tracked or not.
+bool may_copy(Range bytes);
+
 // While the program shares memory with a driver, which may then use it at any moment, it is not tracked.
 // Sharing releases it first. Each end matches one beginning.
 void begin_sharing(Range bytes);

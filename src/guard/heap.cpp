@@ -1,17 +1,25 @@
 // The malloc family. Until the runtime is in use, a small block costs a few compares and a jump.
+#include "guard/heap.h"
+
+#include <bit>
 #include <utility>
 
 #include "guard/call.h"
 #include "guard/probes.h"
+#include "memory/block_pool.h"
 #include "memory/heap_blocks.h"
 #include "memory/host_room.h"
 #include "memory/provenance.h"
+#include "memory/registry.h"
 #include "memory/release.h"
+#include "os/objects.h"
 #include "signals/postpone.h"
 
 namespace gpuvm::guard {
 namespace {
 
+GPUVM_SYMBOL(symbol_for_blocks, "memalign", no_number, nullptr);
+GPUVM_SYMBOL(symbol_for_freeing, "free", no_number, nullptr);
 GPUVM_SYMBOL(usable_size, "malloc_usable_size", no_number, nullptr);
 
 // Without the variadic calling convention, and without arguments on the stack, a call can be a jump.
@@ -43,31 +51,75 @@ Word call_for_block(Symbol& symbol, Word a, Word b, Word c, size_t bytes) {
       bytes, [&] { return call(symbol, a, b, c); }, [](Word block) { return !block; });
 }
 
-[[gnu::noinline, gnu::flatten]] Word allocate(Word a, Word b, Word c, Symbol& symbol, size_t bytes) {
+// What a call asks for. Its alignment may be one that the allocator will refuse.
+struct Request {
+  size_t bytes;
+  uint32_t alignment = 1;  // so that it fits in two registers
+  Contents contents = Contents::any;
+};
+
+Request aligned(size_t alignment, size_t bytes) {
+  return {bytes, static_cast<uint32_t>(std::min<size_t>(alignment, UINT32_MAX))};
+}
+Request zeroed(size_t count, size_t size) { return {product(count, size), 1, Contents::zeroes}; }
+
+constinit std::atomic<bool> pool_serves_heap = false;
+
+constexpr BlockSource heap{
+    [](size_t alignment, size_t bytes) { return as_pointer(call(symbol_for_blocks, alignment, bytes, 0)); },
+    [](Range pages) { call(symbol_for_freeing, pages.begin, 0, 0); }};
+
+// An allocator that wraps libc's comes back for its memory.
+[[gnu::noinline]] Word from_pool(Request request) {
+  if (!pool_serves_heap || InAllocator::active() || !std::has_single_bit(request.alignment)) return 0;
+  const Range block = take_block(heap, request.bytes, request.alignment, request.contents);
+  if (!block.empty()) record_heap_block(block);
+  return block.begin;
+}
+
+// Whether the pool has it now. Else it has no arrays, and is the allocator's.
+[[gnu::noinline]] bool to_pool(Range block) {
+  drop_arrays(block);
+  if (!is_tracked(block)) return recycle_block(block);
+  forget_blocks(block);  // it is still linked
+  return false;
+}
+
+[[gnu::noinline, gnu::flatten]] Word allocate(Word a, Word b, Word c, Symbol& symbol, Request request) {
+  const size_t bytes = request.bytes;
+  if (const Word pooled = bytes >= smallest_block ? from_pool(request) : 0) return pooled;
   const Word block = call_for_block(symbol, a, b, c, bytes);
   if (block && is_large(bytes)) record_heap_block(bytes_at(block, bytes));
   return block;
 }
 
-[[gnu::noinline, gnu::flatten]] Word allocate_into(Word a, Word b, Word c, Symbol& symbol, size_t bytes) {
+[[gnu::noinline, gnu::flatten]] Word allocate_into(Word a, Word b, Word c, Symbol& symbol, Request request) {
+  const size_t bytes = request.bytes;
+  if (const Word pooled = bytes >= smallest_block && b >= sizeof(void*) ? from_pool(request) : 0)
+    return *as_pointer<Word>(a) = pooled, 0;
   const Word error = with_host_room(
       bytes, [&] { return call(symbol, a, b, c); }, [](Word result) { return as_int(result) == ENOMEM; });
   if (as_int(error) == 0 && is_large(bytes)) record_heap_block(bytes_at(*as_pointer<Word>(a), bytes));
   return error;
 }
 
-[[gnu::noinline]] Word deallocate(Word block, Word b, Word c, Symbol& symbol, size_t) {
+[[gnu::noinline]] Word deallocate(Word block, Word b, Word c, Symbol& symbol, Request) {
   if (heap_blocks.may_start_at(block) || linked_array_count != 0) {
     if (while_freeing) std::exchange(while_freeing, nullptr)();
-    if (const Range dying = extent(block, heap_blocks.erase(block)); !dying.empty()) drop(dying);
+    const Range recorded = heap_blocks.erase(block);
+    if (const Range pooled = block_at(block); !pooled.empty() && to_pool(pooled)) return 0;
+    if (const Range dying = extent(block, recorded); !dying.empty()) drop(dying);
   }
   return call(symbol, block, b, c);
 }
 
-[[gnu::noinline]] Word inspect(Word a, Word b, Word c, Symbol& symbol, size_t) { return call(symbol, a, b, c); }
+[[gnu::noinline]] Word inspect(Word a, Word b, Word c, Symbol& symbol, Request) {
+  return call(symbol, a, b, c);
+}
 
-[[gnu::noinline, gnu::flatten]] Word resize(Word block, Word b, Word c, Symbol& symbol, size_t bytes) {
-  if (bytes == 0) return deallocate(block, b, c, symbol, bytes);
+[[gnu::noinline, gnu::flatten]] Word resize(Word block, Word b, Word c, Symbol& symbol, Request request) {
+  const size_t bytes = request.bytes;
+  if (bytes == 0) return deallocate(block, b, c, symbol, request);
   const Range before = heap_blocks.erase(block);
   if (const Range moving = extent(block, before); !moving.empty()) release(moving);
   const Word resized = call_for_block(symbol, block, b, c, bytes);
@@ -84,35 +136,44 @@ Word call_for_block(Symbol& symbol, Word a, Word b, Word c, size_t bytes) {
 
 }  // namespace
 
+// A replacement for malloc need not have a memalign of its own.
+void open_pool_to_heap() {
+  const auto home_of = [](Symbol& symbol) {
+    return os::wait_for_object_at(reinterpret_cast<Address>(symbol.next())).segments.data();
+  };
+  pool_serves_heap = home_of(symbol_for_blocks) == home_of(symbol_for_freeing);
+}
+
 // These have no version: calls that were linked to another allocator must come here too.
-#define HEAP_GUARD(name, size, matters, guard)                                     \
+#define HEAP_GUARD(name, asked, matters, guard)                                    \
   GPUVM_SYMBOL(symbol_##name, #name, no_number, nullptr);                          \
   [[gnu::visibility("default")]] Word guarded_##name(Word, Word, Word) asm(#name); \
   Word guarded_##name(Word a, Word b, Word c) {                                    \
-    const size_t bytes = size;                                                     \
+    const Request request{asked};                                                  \
     const Function next = symbol_##name.known();                                   \
     if (__builtin_expect(!next || runtime_in_use || (matters), false))             \
-      return guard(a, b, c, symbol_##name, bytes);                                 \
+      return guard(a, b, c, symbol_##name, request);                               \
     return reinterpret_cast<Short>(next)(a, b, c);                                 \
   }                                                                                \
   static_assert(true)
-#define ALLOCATES(name, size) HEAP_GUARD(name, size, is_large(bytes), allocate)
-#define RESIZES(name, size) HEAP_GUARD(name, size, is_large(bytes) || heap_blocks.may_start_at(a), resize)
+#define ALLOCATES(name, asked) HEAP_GUARD(name, asked, is_large(request.bytes), allocate)
+#define RESIZES(name, size) \
+  HEAP_GUARD(name, size, is_large(request.bytes) || heap_blocks.may_start_at(a), resize)
 #define FREES(name) HEAP_GUARD(name, 0, heap_blocks.may_start_at(a), deallocate)
 #define LOCKS(name) HEAP_GUARD(name, 0, false, inspect)
 
 ALLOCATES(malloc, a);
 ALLOCATES(__libc_malloc, a);
-ALLOCATES(calloc, product(a, b));
-ALLOCATES(__libc_calloc, product(a, b));
-ALLOCATES(aligned_alloc, b);
-ALLOCATES(memalign, b);
-ALLOCATES(__libc_memalign, b);
+ALLOCATES(calloc, zeroed(a, b));
+ALLOCATES(__libc_calloc, zeroed(a, b));
+ALLOCATES(aligned_alloc, aligned(a, b));
+ALLOCATES(memalign, aligned(a, b));
+ALLOCATES(__libc_memalign, aligned(a, b));
 ALLOCATES(valloc, a);
 ALLOCATES(__libc_valloc, a);
 ALLOCATES(pvalloc, a);
 ALLOCATES(__libc_pvalloc, a);
-HEAP_GUARD(posix_memalign, c, is_large(bytes), allocate_into);
+HEAP_GUARD(posix_memalign, aligned(b, c), is_large(request.bytes), allocate_into);
 RESIZES(realloc, b);
 RESIZES(__libc_realloc, b);
 RESIZES(reallocarray, product(b, c));

@@ -32,7 +32,9 @@ Range pages_at(Word address, size_t size) {
   return address % page_bytes == 0 ? bytes_at(address, size).outer(page_bytes) : Range{};
 }
 
-bool has_arrays(Range pages) { return runtime_in_use && !is_own_call() && !pages.empty() && is_tracked(pages); }
+bool has_arrays(Range pages) {
+  return runtime_in_use && !is_own_call() && !pages.empty() && (is_tracked(pages) || any_block(pages));
+}
 
 void give_up(Range pages) {
   if (has_arrays(pages)) release(pages);
@@ -130,11 +132,17 @@ Word release_pages(Call& call) {
   return call.forward();
 }
 
-Word protect_with_key(Call& call) { return as_int(call.d) > 0 ? exclude_pages(call) : protect(call); }
+Word protect_with_key(Call& call) {
+  if (as_int(call.d) <= 0) return protect(call);
+  if (!is_own_call()) leave_to_driver(pages_at(call.a, call.b));
+  return call.forward();
+}
 
 // Pages that a fetch has moved aside would miss the advice, and never be one mapping with the rest again.
 Word advise_mappings(Call& call) {
   if (const Range pages = pages_at(call.a, call.b); has_arrays(pages)) {
+    // The next owner of a block has not asked for it. NumPy advises huge pages for every array.
+    if (as_int(call.c) != MADV_HUGEPAGE && any_block(pages)) release(pages);
     for_each_array(pages, [&](const LockedArray& array) {
       const Range part = array->pages().clip(pages);
       os::sys(SYS_madvise, part.begin, part.size(), call.c);

@@ -18,7 +18,7 @@ namespace {
 void prepare_for_filter() {
   if (os::sandboxed) return;
   step_down("the program filters its system calls");
-  if (shadow_bytes != 0) yield_host_memory();
+  if (yieldable_bytes() != 0) yield_host_memory();
   if (!runtime_in_use) program_segv::withdraw();
   os::sandboxed = true;
 }

@@ -11,14 +11,14 @@ namespace {
 constinit std::atomic<uint64_t> copies_made_safe = 0;
 
 bool needs_callback_thread(const Array& array) {
-  return (array.pin.device && !array.pin.device->works_beside_callbacks()) ||
+  return (array.edge_pins.device && !array.edge_pins.device->works_beside_callbacks()) ||
          array.replicas.find_if(
              [](const Replica* shadow) { return !shadow->device().works_beside_callbacks(); });
 }
 
 bool is_idle(const Array& array) {
   const auto is_on_device = [](Run run) { return !(run.copies & host_copy); };
-  return !array.pin.device && array.runs.hull_where(array.pages(), is_on_device).empty();
+  return !array.edge_pins.device && array.runs.hull_where(array.pages(), is_on_device).empty();
 }
 
 // Whether it could do so for every array.

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "linked/lookup.h"
+#include "memory/block_pool.h"
 #include "memory/release.h"
 #include "os/range_map.h"
 
@@ -10,21 +11,25 @@ namespace gpuvm::linked {
 namespace {
 
 constinit os::Mutex mutex(os::Rank::start);
-constinit os::RangeMap allocations;  // the bytes that were asked for
+constinit os::RangeMap allocations;  // the bytes that were asked for, and the end of the pages
+
+constexpr BlockSource own_mappings{
+    [](size_t alignment, size_t bytes) -> void* { return os::map_aligned(alignment, bytes).data(); },
+    os::unmap};
 
 // Protecting huge pages costs a hundredth of what small ones do.
 Range map_pages(size_t bytes) {
-  const size_t alignment = bytes >= os::huge_page_size ? os::huge_page_size : os::page_size();
-  const size_t needed = align_up(bytes, os::page_size());
-  const size_t slack = alignment - os::page_size();
-  void* memory = bytes < SIZE_MAX / 2 ? os::map(needed + slack) : nullptr;
-  if (!memory) return {};
-  const Address begin = align_up(address_of(memory), alignment);
-  const Range pages{begin, begin + needed};
-  for (const Range rest : Range::of(memory, needed + slack).around(pages))
-    if (!rest.empty()) os::unmap(rest);
-  if (slack) os::prefer_huge_pages(pages);
+  if (bytes >= SIZE_MAX / 2) return {};
+  if (const Range block = take_block(own_mappings, bytes, 1, Contents::zeroes); !block.empty()) return block;
+  const bool is_huge = bytes >= os::huge_page_size;
+  const Range pages =
+      os::map_aligned(is_huge ? os::huge_page_size : os::page_size(), align_up(bytes, os::page_size()));
+  if (is_huge) os::prefer_huge_pages(pages);
   return pages;
+}
+
+void free_pages(Range pages) {
+  if (!recycle_block(pages)) os::unmap(pages);
 }
 
 // A child must not inherit the map in the middle of a change.
@@ -34,21 +39,22 @@ void watch_forks() {
   if (!watching.exchange(true)) pthread_atfork([] { mutex.lock(); }, unlock, unlock);
 }
 
-bool remember(Range bytes) {
+bool remember(Range bytes, Range pages) {
   watch_forks();
   const os::Locked locked(mutex);
-  return allocations.insert({bytes});
+  return allocations.insert({bytes, pages.end});
 }
 
-Range allocation_at(const void* pointer) {
+Range pages_at(const void* pointer) {
   const auto entry = allocations.first_in(byte_at(pointer));
-  return entry && entry->range.begin == address_of(pointer) ? entry->range : Range{};
+  return entry && entry->range.begin == address_of(pointer) ? Range{entry->range.begin, entry->value} : Range{};
 }
 
-bool forget(Range bytes) {
+bool forget(Range pages) {
   const os::Locked locked(mutex);
-  if (allocation_at(bytes.data()) != bytes) return false;
-  allocations.erase(bytes);
+  const auto entry = allocations.first_in(pages);
+  if (!entry || pages_at(pages.data()) != pages) return false;
+  allocations.erase(entry->range);
   return true;
 }
 
@@ -76,25 +82,24 @@ void* gpuvm_alloc(size_t nbytes) {
     return nullptr;
   }
   const Range pages = map_pages(nbytes);
-  if (!pages.empty() && remember(Range::of(pages.data(), nbytes))) return pages.data();
-  if (!pages.empty()) os::unmap(pages);
+  if (!pages.empty() && remember(Range::of(pages.data(), nbytes), pages)) return pages.data();
+  if (!pages.empty()) free_pages(pages);
   fail(GPUVM_ESALLOC, "the system has no memory for an array of that size");
   return nullptr;
 }
 
 int gpuvm_free(void* ptr) {
   if (!ptr) return 0;
-  const Range bytes = allocation_at(ptr);
-  const Range pages = bytes.outer(os::page_size());
+  const Range pages = pages_at(ptr);
   bool in_use = false;
   for_each_array(pages, [&](LockedArray& array) { in_use |= array->linked && as_linked(*array).in_use(); });
   if (in_use) return fail(GPUVM_ESTATE, "a kernel's use of the array is still open");
-  if (bytes.empty() || !forget(bytes))
+  if (pages.empty() || !forget(pages))
     return fail(GPUVM_EHOSTPTR, "the address is not from gpuvm_alloc, or is freed already");
-  drop(pages);
+  drop_arrays(pages);
   for_each_array(pages, [](LockedArray& array) {
     if (array->linked) remove_links(array, GPUVM_ALL_DEVICES, OnlyCopy::discard);
   });
-  os::unmap(pages);
+  free_pages(pages);
   return 0;
 }

@@ -41,9 +41,7 @@ void apply_device_budget() {
 }
 
 // Those that still fit and pay are pinned again.
-void apply_pin_budget() {
-  for_each_array(Range::everything(), [](LockedArray& array) { array->unpin(); });
-}
+void apply_pin_budget() { retire_pins(Range::everything()); }
 
 void apply_policy() {
   if (settings.policy == Policy::off) release(Range::everything());
@@ -76,7 +74,9 @@ int exchange_parameter(int parameter, Exchange& exchange) {
     case GPUVM_CTL_PUBLISHER: return exchange.with(settings.publisher, 0, GPUVM_PUBLISHER_STOP);
     case GPUVM_CTL_DEVICE_BUDGET:
       return exchange.with(settings.device_budget, -1, PTRDIFF_MAX, apply_device_budget);
-    case GPUVM_CTL_PIN_BUDGET: return exchange.with(settings.pin_budget, 0, PTRDIFF_MAX, apply_pin_budget);
+    case GPUVM_CTL_PIN_BUDGET:
+      settings.pin_budget = pin_budget();
+      return exchange.with(settings.pin_budget, 0, PTRDIFF_MAX, apply_pin_budget);
     case GPUVM_CTL_POLICY: return exchange.with(settings.policy, 0, GPUVM_POLICY_OFF, apply_policy);
     case GPUVM_CTL_PRINT_ERRORS: return exchange.with(print_errors, 0, 1);
     case GPUVM_CTL_PIN_FOR_CUDA: return exchange.with(pin_for_cuda, 0, 1);

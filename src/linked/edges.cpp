@@ -61,7 +61,7 @@ bool upload_edges(LinkedArray& array, LinkedReplica& replica) {
       const Range offsets = array.offsets({edge.begin + change.begin, edge.begin + change.end});
       const Range copy = Range::of(snapshot + change.begin, change.size());
       memcpy(copy.data(), edge.data() + change.begin, copy.size());
-      if (!array.upload(replica, offsets.begin, copy, false)) return false;
+      if (!array.upload(replica, offsets.begin, copy, {})) return false;
     }
     return true;
   });
@@ -88,7 +88,7 @@ bool download_edges(LinkedArray& array, LinkedReplica& replica, Range bytes) {
     if (wanted.empty()) return true;
     const Range offsets = array.offsets(wanted);
     const Range copy = Range::of(snapshot + (wanted.begin - edge.begin), wanted.size());
-    if (!array.download(replica, offsets.begin, copy, false)) return false;
+    if (!array.download(replica, offsets.begin, copy, {})) return false;
     replica.buffer.deliver(offsets.begin, copy.data(), wanted);
     return true;
   });

@@ -4,6 +4,7 @@
 #include "linked/lookup.h"
 #include "linked/ordering.h"
 #include "linked/parts.h"
+#include "memory/array_pins.h"
 
 using namespace gpuvm;
 using namespace gpuvm::linked;
@@ -62,8 +63,7 @@ int gpuvm_set_post_copy(void* hostptr, gpuvm_post_copy hook, void* context) {
   // Once the host has seen a part of a result, it is too late for the hook to run on it.
   if (!array->pages().empty() && array->runs.at(array->pages().begin).pages != array->bytes)
     to_host(*array, array->pages(), Access::read);
-  array->pinnable = false;  // pinned pages would be filled before the hook has run
-  array->unpin();
+  forbid_pins(*array);  // pinned pages would be filled before the hook has run
   array->post_copy.set(hook, context, array->given_size);
   return 0;
 }

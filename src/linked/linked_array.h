@@ -72,8 +72,7 @@ enum class Flow : uint8_t { both, to_device, to_host };
 struct LinkedState {
   size_t given_size = 0;  // the bytes may include padding after that
   Flow flow = Flow::both;
-  bool read_only = false;  // the program's own protection of the memory
-  bool pinnable = false;
+  bool read_only = false;        // the program's own protection of the memory
   os::RangeSet results;          // what devices have written, if it is never uploaded
   os::Vector<unsigned> managed;  // the devices where it is linked to whatever buffer the cache gives it
   bool writing = false;          // an open use of the whole array writes

@@ -3,6 +3,7 @@
 #include "linked/lookup.h"
 #include "linked/orphaned_fences.h"
 #include "linked/record.h"
+#include "memory/array_pins.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
 #include "os/mappings.h"
@@ -43,12 +44,10 @@ int check_flags(const Request& request) {
 }
 
 // Unless somebody reports that the pages are freed, a pin could outlive them. And a driver may use the
-// processor for a tiny copy, such as that of a last page which is nearly all padding. A transfer of the
-// program's own that gpuvm does not see would reach pinned pages without a fault.
+// processor for a tiny copy, such as that of a last page which is nearly all padding.
 bool may_pin(const LinkedArray& array, Range host) {
   if (!runtime()->back_end->sees_transfers && !pin_for_cuda) return false;
-  constexpr size_t least_direct_copy = 64;
-  const bool tiny_tail = host != array.bytes && host.end % os::page_size() < least_direct_copy;
+  const bool tiny_tail = host != array.bytes && host.end % os::page_size() < Pinned::least_download;
   return !array.read_only && !tiny_tail && (guards_are_live || is_allocated(host));
 }
 
@@ -68,10 +67,7 @@ int add_link(LinkedArray& array, unsigned number, const Request& request) {
     replica->destroy();
     return fail_too_many_buffers();
   }
-  if (buffer->is_image) {  // whose pixels the driver may convert with the processor
-    array.pinnable = false;
-    array.unpin();
-  }
+  if (buffer->is_image || buffer->may_be_on_host) forbid_pins(array);  // the driver may copy with the processor
   array.fast_path.remember(replica->number, replica->buffer.handle);
   return 0;
 }

@@ -1,8 +1,11 @@
 #include "linked/parts.h"
 
+#include "linked/allocator.h"
 #include "linked/replica_copies.h"
-#include "memory/pin.h"
+#include "memory/array_pins.h"
+#include "memory/block_pool.h"
 #include "memory/publish.h"
+#include "os/process.h"
 #include "os/settings.h"
 
 namespace gpuvm::linked {
@@ -10,11 +13,19 @@ namespace {
 
 using os::page_at;
 
+// Without the guards, a block might come back with a protection that the program has given it.
+void consider_pinning(LinkedArray& array, Device& device, Range pages, Move move) {
+  if (array.pinnable && guards_are_live && !device.shares_host_memory && !device.can_be_reset &&
+      is_allocated(Range::of(pages.data(), 1)))
+    note_transfer_size(array.bytes.size());
+  pin_if_worthwhile(array, device, pages, move);
+}
+
 // Sending the whole page would undo the work of the kernel that shares it.
 bool send_piece(LinkedArray& array, LinkedReplica& replica, Range piece) {
   if (!lacks(array, replica, piece)) return true;
   to_host(array, page_at(piece.begin), Access::read);
-  return array.upload(replica, array.offsets(piece).begin, piece, false);
+  return array.upload(replica, array.offsets(piece).begin, piece, {});
 }
 
 void take_pages(LinkedArray& array, LinkedReplica& replica, Range pages) {
@@ -22,7 +33,7 @@ void take_pages(LinkedArray& array, LinkedReplica& replica, Range pages) {
   if (array.runs.hull_where(pages, [](Run run) { return run.copies & host_copy; }).empty()) {
     array.runs.assign(pages, replica.bit);
   } else {
-    if (array.pinnable) pin_if_hot(array, replica.device(), pages);
+    consider_pinning(array, replica.device(), pages, Move::deferred_download);
     const Range to_protect = linked_protectable(array, pages, Access::read);
     written_on(array, replica, pages, to_protect);
     if (to_protect.empty()) return;
@@ -37,7 +48,7 @@ void take_piece(LinkedArray& array, LinkedReplica& replica, Range piece) {
       leave_on(array, replica, page))
     return;
   to_host(array, page, Access::write);
-  fetch(array, replica, piece, piece);
+  fetch(array, replica, piece);
 }
 
 }  // namespace
@@ -80,8 +91,8 @@ bool send_bytes(LinkedArray& array, LinkedReplica& replica, Range bytes) {
     if (writer_of(array, replica, page))
       return send_piece(array, replica, bytes.clip(page)) &&
              send_bytes(array, replica, bytes.larger_side_of(page));
-  if (array.pinnable) pin_if_hot(array, replica.device(), {});
   const Range pages = bytes.outer(os::page_size());
+  consider_pinning(array, replica.device(), pages, Move::upload);
   return to_device(array, replica, pages, linked_protectable(array, pages, Access::write));
 }
 

@@ -33,7 +33,7 @@ bool PostCopy::land(Array& array, Replica& source) {
   const size_t lead = array.bytes.begin % os::page_size();
   os::Scratch landed(lead + size);
   if (!original || !landed || !source.await({0, size}, Access::read) ||
-      !transfer(source.buffer, Direction::download, 0, original.bytes(), false))
+      !transfer(source.buffer, Direction::download, 0, original.bytes(), {}))
     return false;
   char* const copy = landed.bytes().data() + lead;
   memcpy(copy, original.bytes().data(), size);

@@ -8,10 +8,10 @@
 namespace gpuvm::linked {
 
 class Record final : public LinkedArray {
-  bool upload(Replica& replica, size_t offset, Range host, bool pinned) override {
+  bool upload(Replica& replica, size_t offset, Range host, Pinned pinned) override {
     return upload_in_order(*this, *as_linked(&replica), offset, host, pinned);
   }
-  bool download(Replica& source, size_t offset, Range into, bool pinned) override {
+  bool download(Replica& source, size_t offset, Range into, Pinned pinned) override {
     return post_copy ? post_copy.download(*this, source, offset, into)
                      : Array::download(source, offset, into, pinned);
   }

@@ -25,7 +25,7 @@ FenceRef copy_in(Queue& queue, const Fences& earlier, Buffer& from, size_t from_
 }
 
 FenceRef upload_by_device(Queue& queue, const Fences& earlier, Buffer& to, Range offsets, Range host,
-                          bool pinned) {
+                          Pinned pinned) {
   Buffer* aside = to.device.allocate(offsets.size());
   if (!aside) return {};
   FenceRef copied;
@@ -41,12 +41,12 @@ FenceRef upload_by_worker(Fences& earlier, Buffer& to, Range offsets, Range host
   memcpy(aside.bytes().data(), host.data(), offsets.size());
   return run_after(std::move(earlier), [&to, offsets, aside = std::move(aside)](bool may_start) mutable {
     const os::Scratch used = std::move(aside);
-    return may_start && transfer(to, Direction::upload, offsets.begin, used.bytes(), false);
+    return may_start && transfer(to, Direction::upload, offsets.begin, used.bytes(), {});
   });
 }
 
 // A host that runs far ahead of its kernels must not fill the device with inputs that wait their turn.
-FenceRef upload_later(Queue& queue, Fences& earlier, Buffer& to, Range offsets, Range host, bool pinned) {
+FenceRef upload_later(Queue& queue, Fences& earlier, Buffer& to, Range offsets, Range host, Pinned pinned) {
   if (bytes_set_aside > to.device.memory_bytes / 8) return {};
   FenceRef copied = queue.reaches(to) ? upload_by_device(queue, earlier, to, offsets, host, pinned)
                                       : upload_by_worker(earlier, to, offsets, host);
@@ -55,7 +55,7 @@ FenceRef upload_later(Queue& queue, Fences& earlier, Buffer& to, Range offsets, 
   return copied;
 }
 
-bool upload_as_is(LinkedArray& array, LinkedReplica& replica, size_t offset, Range host, bool pinned) {
+bool upload_as_is(LinkedArray& array, LinkedReplica& replica, size_t offset, Range host, Pinned pinned) {
   const Range offsets = Range{offset, offset + host.size()}.clip({0, replica.buffer.size});
   if (array.queue) {
     std::optional<Fences> earlier = work_before(array, replica, offsets, Access::write);
@@ -80,20 +80,20 @@ bool relay(Buffer& from, Buffer& to, Range offsets) {
     return true;
   }
   const os::Scratch between(offsets.size());
-  return between && transfer(from, Direction::download, offsets.begin, between.bytes(), false) &&
-         transfer(to, Direction::upload, offsets.begin, between.bytes(), false);
+  return between && transfer(from, Direction::download, offsets.begin, between.bytes(), {}) &&
+         transfer(to, Direction::upload, offsets.begin, between.bytes(), {});
 }
 
 }  // namespace
 
-bool upload_in_order(LinkedArray& array, LinkedReplica& replica, size_t offset, Range host, bool pinned) {
+bool upload_in_order(LinkedArray& array, LinkedReplica& replica, size_t offset, Range host, Pinned pinned) {
   if (!array.post_copy.has_patches()) return upload_as_is(array, replica, offset, host, pinned);
   const Address begin = array.bytes.begin + offset;
   const Range words = Range{begin, begin + host.size()}.outer(sizeof(uint64_t)).clip(array.bytes);
   const os::Scratch unpatched(words.size());
   if (!unpatched) return false;
   array.post_copy.copy_unpatched(words, unpatched.bytes());
-  return upload_as_is(array, replica, array.offsets(words).begin, unpatched.bytes(), false);
+  return upload_as_is(array, replica, array.offsets(words).begin, unpatched.bytes(), {});
 }
 
 bool copy_in_order(LinkedArray& array, LinkedReplica& source, LinkedReplica& target, Range offsets) {

@@ -9,7 +9,7 @@ namespace gpuvm::linked {
 // Has read the host's memory when it returns. It waits for earlier work on those offsets, unless the array is
 // OrderedBy a queue: then the bytes are set aside, and the copy is one more piece of the replica's work.
 [[nodiscard]] bool upload_in_order(LinkedArray& array, LinkedReplica& replica, size_t offset, Range host,
-                                   bool pinned);
+                                   Pinned pinned);
 
 // Makes the copy a piece of the work of both replicas. False, with nothing done, also if the array is not
 // OrderedBy a queue, or if the bytes can go through the host at once.

@@ -5,6 +5,7 @@
 #include "linked/orphaned_fences.h"
 #include "linked/parts.h"
 #include "linked/uses.h"
+#include "memory/array_pins.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
 
@@ -62,8 +63,9 @@ void linked::remove_links(LockedArray& locked, unsigned number, OnlyCopy only_co
   ++array.generation;
   for (LinkedReplica* replica : replicas_named(array, number)) remove_replica(array, *replica, only_copy);
   array.managed.erase_if([&](unsigned managed) { return names(number, managed); });
-  if (is_all_devices(number) || array.pin.device == device_numbered(number)) array.unpin();
-  if (!is_linked_on(array, GPUVM_ALL_DEVICES)) locked.remove();
+  const bool is_last = !is_linked_on(array, GPUVM_ALL_DEVICES);
+  if (is_last || array.pin_of(*device_numbered(number), array.pages())) unpin(array);
+  if (is_last) locked.remove();
 }
 
 int gpuvm_unlink(void* hostptr, unsigned idev) {

@@ -1,21 +1,20 @@
 #pragma once
 
+#include "memory/pins.h"
 #include "memory/read_ahead.h"
 #include "memory/replica.h"
 #include "stats/last_sites.h"
 
 namespace gpuvm {
 
-// The array's own pages, pinned in place by one device. See memory/pin.h.
-struct Pin {
+// See memory/edge_pins.h.
+struct EdgePins {
   Device* device = nullptr;
-  void* whole = nullptr;
-  os::Vector<void*> edges;  // instead of `whole`
-  bool proven = false;      // the device fills these pages without the processor
+  os::Vector<void*> handles;
+  unsigned downloads = 0;
+  bool was_overrun = false;  // so pinning them would only be undone again
 
-  void undo(size_t array_bytes);
-
-  static inline constinit std::atomic<size_t> total_bytes = 0;  // of all arrays that are pinned whole
+  void undo();
 };
 
 // What keeping an array coherent has cost, since the `auto` policy last took these counts.
@@ -35,10 +34,10 @@ struct ArrayState {
     uint64_t last_used = UINT64_MAX, since_ns = 0;
   } idle;  // as the last sweep found it
 
-  Pin pin;
+  bool pinnable = true;
+  bool has_huge_pages = false;  // by gpuvm's advice, if Linux follows it
   uint64_t moved_unpinned = 0;
-  unsigned edge_downloads = 0;
-  bool was_overrun = false;  // so pinning its edges would only be undone again
+  EdgePins edge_pins;
 };
 
 // Host memory that gpuvm keeps coherent with devices. It is of one of two kinds, the engine's ShadowedArray or
@@ -51,15 +50,15 @@ class Array : public ArrayState {
   Range pages() const { return runs.pages(); }
   Range offsets(Range part) const { return {part.begin - bytes.begin, part.end - bytes.begin}; }
   Replica* replica_on(const Device& device) const;
-  void note_moved(size_t size);
-
-  bool is_pinned_by(const Device& device) const { return pin.whole && pin.device == &device; }
-  void unpin() { std::exchange(pin, {}).undo(bytes.size()); }
+  void note_moved(Direction direction, size_t size);
+  PinInUse pin_of(const Device& device, Range part) const {
+    return pinnable ? PinInUse(device, part) : PinInUse();
+  }
 
   // Copies, in their place among the work that uses the replica. They change no page's state, and return false
   // if the device failed. The host's memory is free again when they return.
-  [[nodiscard]] virtual bool upload(Replica& replica, size_t offset, Range host, bool pinned);
-  [[nodiscard]] virtual bool download(Replica& source, size_t offset, Range into, bool pinned);
+  [[nodiscard]] virtual bool upload(Replica& replica, size_t offset, Range host, Pinned pinned);
+  [[nodiscard]] virtual bool download(Replica& source, size_t offset, Range into, Pinned pinned);
   // Makes a copy between replicas a piece of their pending work, if this kind of array can.
   [[nodiscard]] virtual bool copy_later(Replica& /*source*/, Replica& /*target*/, Range /*offsets*/) {
     return false;

@@ -60,8 +60,8 @@ bool close_pages(Array& array, Range pages, Protection protection) {
   const Range open = array.runs.hull_where(pages, [&](Run run) { return run.protection() > protection; });
   if (open.empty()) return true;
   if (!std::exchange(array.populated, true)) {
-    os::populate(array.pages().begin);
-    os::populate(array.pages().end - os::page_size());
+    os::populate(os::page_at(array.pages().begin));
+    os::populate(os::page_at(array.pages().end - 1));
   }
   if (os::protect(open, protection)) return true;
   mappings_ran_out();
@@ -98,8 +98,9 @@ bool send(Array& array, Replica& replica, Run run, bool protect) {
   // Protect first and read second, so that no write falls between.
   const bool watched = run.copies != host_copy || (protect && close_pages(array, run.pages, Protection::read));
   if (watched) array.runs.assign(run.pages, run.copies | replica.bit);
-  if (array.upload(replica, array.offsets(run.pages).begin, run.pages, array.is_pinned_by(replica.device()))) {
-    array.note_moved(run.pages.size());
+  const PinInUse pin = array.pin_of(replica.device(), run.pages);
+  if (array.upload(replica, array.offsets(run.pages).begin, run.pages, pin.get())) {
+    array.note_moved(Direction::upload, run.pages.size());
     return true;
   }
   to_host(array, run.pages, Access::write);
@@ -109,16 +110,18 @@ bool send(Array& array, Replica& replica, Run run, bool protect) {
 void download_now(Array& array, Replica& replica, Range pages) {
   for (const Run run : array.runs.in(pages)) {
     to_host(array, run.pages, Access::write);
-    if (run.copies & host_copy) fetch(array, replica, run.pages, run.pages);
+    if (run.copies & host_copy) fetch(array, replica, run.pages);
   }
 }
 
 }  // namespace
 
 Replica& source_of(const Array& array, Copies copies) {
-  if (Replica* pinning = array.pin.device ? array.replica_on(*array.pin.device) : nullptr)
-    if (pinning->bit & copies) return *pinning;
-  return **array.replicas.find_if([&](const Replica* replica) { return replica->bit & copies; });
+  const auto holds = [&](const Replica* replica) { return replica->bit & copies; };
+  if (array.replicas.size() > 1)
+    for (Replica* replica : array.replicas)
+      if (holds(replica) && array.pin_of(replica->device(), array.pages())) return *replica;
+  return **array.replicas.find_if(holds);
 }
 
 void to_host(Array& array, Range pages, Access access) { open_surely(array, pages, access, OnlyCopy::fetch); }
@@ -152,6 +155,13 @@ Protectable protectable(Array& array, Range pages, Access lost) {
   const Range in_use = part_in_use(pages, lost);
   if (in_use.empty()) return {pages, Bypass::small};
   return {pages.larger_side_of(in_use), Bypass::memory_in_use};
+}
+
+bool close_for_now(Array& array) { return close_pages(array, array.pages(), Protection::none); }
+
+void reopen(Array& array) {
+  for (const Run run : array.runs.in(array.pages())) restore_protection(run.pages, run.protection());
+  ++opening_count;
 }
 
 bool to_device(Array& array, Replica& replica, Range pages, Range to_protect) {

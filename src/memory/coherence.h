@@ -19,9 +19,6 @@ void to_host(Array& array, Range pages, Access access);
 // Makes the host's bytes, as they stand, the truth.
 void discard_copies(Array& array, Range pages);
 
-// No page is protected while there are any. The start of the runtime lifts the first.
-inline constinit std::atomic<unsigned> protection_bars = 1;
-
 // Called with the array locked, so that whoever bars protection can wait for it by taking that lock.
 bool may_protect();
 
@@ -33,6 +30,10 @@ struct Protectable {
 // The largest part of the pages that may lose this access now. To be asked before to_device protects or
 // written_on is called, under the same lock.
 Protectable protectable(Array& array, Range pages, Access lost);
+
+// Takes all access to the array away, and gives it back. `protectable` has allowed that.
+[[nodiscard]] bool close_for_now(Array& array);
+void reopen(Array& array);
 
 // Makes the replica right for the pages. Those in `to_protect` become Shared; others that were Host stay so,
 // and are sent again next time. False if the device failed, with nothing lost.

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "device/transfer.h"
+#include "memory/array_pins.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/workers.h"
@@ -100,7 +101,7 @@ void unlist(Device& device) {
     const os::Locked locked(list_mutex);
     with_shadows->erase_if([&](const Device* other) { return other == &device; });
   }
-  while (device.visitors) os::pause_after(0);
+  await_visits(&device);
 }
 
 }  // namespace
@@ -143,7 +144,9 @@ Replica* obtain_replica(Device& device, const ReplicaRequest& request) {
   if (request.bytes > budget) return nullptr;
   if (!device.serves_links) list(device);
   const auto fits = [&](Replica* spare) {
-    return spare->buffer.size >= request.bytes && spare->buffer.size <= request.at_most && is_ready(*spare);
+    const auto comes_first = [&](const Replica::Pending& work) { return work.queue == request.in_order_queue; };
+    return spare->buffer.size >= request.bytes && spare->buffer.size <= request.at_most &&
+           ((request.in_order_queue && std::ranges::all_of(spare->pending, comes_first)) || is_ready(*spare));
   };
   do {
     if (Replica* spare = cache_holds_at_most(device, budget) ? take_spare(device, fits) : nullptr) return spare;
@@ -190,7 +193,10 @@ void give_up_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
 bool shrink_cache(Device& device, size_t bytes) {
   const size_t before = device.cached_bytes;
   while (!cache_holds_at_most(device, bytes))
-    if (!free_a_spare(device, true) && !evict_one(device, true)) break;
+    if (const bool any_lent = device.lent_replicas; !free_a_spare(device, true) && !evict_one(device, true)) {
+      if (!any_lent) break;
+      os::pause_after(0);
+    }
   // A driver may let go of the pages on a thread of its own, and the caller is about to need them.
   constexpr unsigned about_a_second = 14;
   for (unsigned attempt = 0; device.cached_bytes < before && dying_buffers && attempt < about_a_second;
@@ -220,12 +226,13 @@ bool leave_device(Device& device) {
       else
         emptied = false;
     }
-    if (array->pin.device == &device) array->unpin();
+    if (array->edge_pins.device == &device) array->edge_pins.undo();
   });
   if (!emptied) return false;
   unlist(device);
   while (free_a_spare(device)) {
   }
+  if (Buffer* trial = device.pin_trial.exchange(nullptr)) trial->destroy();
   destroy_copy_queues(device);
   return true;
 }
@@ -243,7 +250,7 @@ void await_downloads(Array* array, Range dying_pages) {
 
 void untrack(LockedArray& array) {
   while (!array->replicas.empty()) give_up_replica(*array, *array->replicas.back(), OnlyCopy::fetch);
-  array->unpin();
+  unpin(*array);
   array.remove();
 }
 

@@ -11,7 +11,8 @@ namespace gpuvm {
 struct ReplicaRequest {
   size_t bytes, at_most;
   bool may_evict;
-  Replica* (*make)(Buffer&);  // all replicas on one Device are of one kind
+  Replica* (*make)(Buffer&);             // all replicas on one Device are of one kind
+  const void* in_order_queue = nullptr;  // whose unfinished work the replica may come with
 };
 
 // A replica that belongs to no array, or null if no room can be made.

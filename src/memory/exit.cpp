@@ -27,11 +27,12 @@ Fences sync_array(LockedArray& array) {
 void sync_arrays() {
   SiteScope::fetch_for(Need::exit);
   const ShadowCaches devices_stay;
-  os::Vector<std::pair<Pin, size_t>> pins;
+  os::Vector<EdgePins> edge_pins;
   Fences kernels;
   for_each_array(Range::everything(), [&](LockedArray& array) {
     for (const FenceRef& fence : sync_array(array)) kernels.push_back(fence);
-    pins.push_back({std::exchange(array->pin, {}), array->bytes.size()});
+    edge_pins.push_back(std::exchange(array->edge_pins, {}));
+    retire_pins(array->pages());
     if (!array->linked && array->replicas.empty()) array.remove();
     note_progress();
   });
@@ -40,7 +41,8 @@ void sync_arrays() {
     for_each_array(Range::everything(), sync_array);
   }
   // Last and with no lock, as this too can wait for every kernel.
-  for (auto& [pin, bytes] : pins) pin.undo(bytes), note_progress();
+  for (EdgePins& pins : edge_pins) pins.undo(), note_progress();
+  await_visits();
   await_sweep();
 }
 

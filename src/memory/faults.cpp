@@ -55,11 +55,6 @@ struct Stream {
   bool reads_ahead = false;
 };
 
-constinit std::atomic<Address> detector_page = 0;
-constinit std::atomic<bool> detector_touched = false;
-constinit std::atomic<uint64_t> detector_ends = 0;
-constinit std::atomic<unsigned> detector_visitors = 0;
-
 // With few mappings left, opening whole runs adds none.
 Range affordable(const Array& array, Range pages) {
   pages = pages.clip(array.pages());
@@ -156,17 +151,6 @@ bool request_opening(Range bytes, Access access, Reach reach) {
   return again;
 }
 
-// The detector waits for its visitors, or a late one would open a page that has been closed since.
-bool open_for_detector(Range page) {
-  if (!page.begin || page.begin != detector_page) return false;
-  ++detector_visitors;
-  const bool watched = page.begin == detector_page;
-  if (watched) detector_touched = true;
-  if (watched && !os::protect(page, os::Protection::read_write)) os::yield();  // and fault again
-  --detector_visitors;
-  return watched;
-}
-
 // Opens the mask for the wait. A relay only ends the wait, and its handler runs once the fault has returned.
 // A collector's handler with no relay runs here, since the worker may need a lock whose holder it has stopped.
 // But a collector that finds a thread on its alternate stack scans from there.
@@ -192,7 +176,6 @@ bool handle_fault(Address address, const ucontext_t& context) {
   constexpr greg_t was_write = 2;
   constexpr greg_t was_instruction_fetch = 16;
   const greg_t cause = context.uc_mcontext.gregs[REG_ERR];
-  if (open_for_detector(os::page_at(address))) return true;
   if (const auto entry = find_array({address, address + 1}); entry && !(cause & was_instruction_fetch)) {
     const Access access = cause & was_write ? Access::write : Access::read;
     const SiteScope scope(Work::fault, entry->array->sites.that_forbade(access));
@@ -203,7 +186,7 @@ bool handle_fault(Address address, const ucontext_t& context) {
   // Another thread may have opened the page since the fault. If none has opened any since this thread's last
   // try, the fault is the program's own.
   static constinit thread_local uint64_t openings_seen = 0;
-  const uint64_t now = openings() + detector_ends;
+  const uint64_t now = openings();
   return std::exchange(openings_seen, now) != now;
 }
 
@@ -225,23 +208,5 @@ void catch_faults() { program_segv::stand_in_front(on_segv); }
 void open_by_worker(Range bytes, Access access, Reach reach) {
   own_stack::run([&] { request_opening(bytes, access, reach); });
 }
-
-TouchDetector::TouchDetector(Range page) : page_(page) {
-  Address vacant = 0;
-  owner_ = detector_page.compare_exchange_strong(vacant, page.begin);
-  if (!owner_) return;
-  detector_touched = false;
-  if (!os::protect(page, os::Protection::none)) detector_touched = true;
-}
-
-TouchDetector::~TouchDetector() {
-  if (!owner_) return;
-  restore_protection(page_, os::Protection::read_write);
-  ++detector_ends;
-  detector_page = 0;
-  while (detector_visitors) os::yield();
-}
-
-bool TouchDetector::untouched() const { return owner_ && !detector_touched; }
 
 }  // namespace gpuvm

@@ -16,19 +16,4 @@ enum class Reach : uint8_t { ahead, exact };
 // or until a handler of the program's is to run. Async-signal-safe.
 void open_by_worker(Range bytes, Access access, Reach reach = Reach::ahead);
 
-// Tells whether anything touches a page while the caller, which holds its array's lock, keeps it inaccessible.
-// A touch makes the page writable.
-class TouchDetector {
- public:
-  explicit TouchDetector(Range page);
-  TouchDetector(const TouchDetector&) = delete;
-  ~TouchDetector();
-
-  bool untouched() const;
-
- private:
-  Range page_;
-  bool owner_;
-};
-
 }  // namespace gpuvm

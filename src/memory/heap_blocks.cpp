@@ -1,12 +1,14 @@
 #include "memory/heap_blocks.h"
 
+#include "os/atomics.h"
+
 namespace gpuvm {
 
 void HeapBlocks::insert(Range block) {
   Leaf* leaf = known_addresses.contains(block) ? table_.find_or_add(block.begin) : nullptr;
   if (!leaf) return;
-  for (size_t known = largest_; known < block.size() && !largest_.compare_exchange_weak(known, block.size());) {
-  }
+  raise_to(largest_, block.size());
+  raise_to(peak_bytes_, live_bytes_ += block.size());
   (*leaf)[index(block.begin)].store(block.size() * smallest + block.begin % smallest,
                                     std::memory_order_release);
 }
@@ -20,6 +22,7 @@ Range HeapBlocks::erase(Address start) {
   const Range block = starting_at(start);
   if (block.empty()) return {};
   (*table_.find(start))[index(start)].store(0, std::memory_order_release);
+  live_bytes_ -= block.size();
   return block;
 }
 

@@ -27,6 +27,10 @@ class HeapBlocks {
   // The block that holds this byte, or an empty range.
   Range around(Address address) const;
 
+  // Of all blocks, now and at most.
+  size_t live_bytes() const { return live_bytes_; }
+  size_t peak_bytes() const { return peak_bytes_; }
+
  private:
   // A slot holds size * smallest + the block's offset in its granule.
   using Leaf = std::array<std::atomic<uint64_t>, 4 * GiB / smallest>;
@@ -36,6 +40,7 @@ class HeapBlocks {
 
   SparseTable<Leaf> table_;
   std::atomic<size_t> largest_ = 0;  // bounds the search backwards
+  std::atomic<size_t> live_bytes_ = 0, peak_bytes_ = 0;
 };
 
 inline constinit HeapBlocks heap_blocks;

@@ -33,12 +33,12 @@ size_t share_of_memory() {
 
 // By a worker, as the caller may be a signal handler, or a driver that holds the lock which a fetch needs.
 // An allocator that maps memory may hold such a lock too, and the guard around it has its own turn.
-bool shrink(Shrink goal) {
+template <class Work>
+bool shrink(Work work) {
   if (in_forked_child || os::HandlersPostponed::active() || os::busy.in_allocator) return false;
-  const size_t before = shadow_bytes;
-  run_on_worker(DriverScope::active() ? Patience::while_it_progresses : Patience::endless,
-                [goal] { shrink_caches.load()(goal); });
-  return shadow_bytes < before;
+  const size_t before = yieldable_bytes();
+  run_on_worker(DriverScope::active() ? Patience::while_it_progresses : Patience::endless, work);
+  return yieldable_bytes() < before;
 }
 
 }  // namespace
@@ -64,9 +64,16 @@ bool has_grown() { return in_host_memory && os::memory_touched() > touched_then 
 
 // A cgroup gives no error: its limit kills when the pages are touched.
 void note_allocated(size_t bytes) {
-  if (in_host_memory && (unchecked_bytes -= static_cast<ptrdiff_t>(bytes)) < 0) shrink(Shrink::to_budget);
+  if (in_host_memory && (unchecked_bytes -= static_cast<ptrdiff_t>(bytes)) < 0)
+    shrink([] { shrink_caches.load()(Shrink::to_budget); });
+  if (spares_exceed_allowance(bytes)) shrink([bytes] { trim_spare_blocks(bytes); });
 }
 
-bool yield_host_memory() { return shrink(Shrink::to_nothing); }
+bool yield_host_memory() {
+  return shrink([] {
+    if (const auto shrink_all = shrink_caches.load()) shrink_all(Shrink::to_nothing);
+    empty_pool();
+  });
+}
 
 }  // namespace gpuvm

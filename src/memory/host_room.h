@@ -1,11 +1,13 @@
-// Shadows take address space, and on some devices the host's memory. They get a share of what the process has
-// left, and give it up before an allocation of the program's fails or gets the process killed.
+// Shadows and pins take address space. Spare blocks take the host's memory, and on some devices so do shadows.
+// They get a share of what the process has left, and give it up before an allocation of the program's fails or
+// gets the process killed.
 #pragma once
 
 #include <atomic>
 #include <cerrno>
 
-#include "device/device.h"
+#include "memory/block_pool.h"
+#include "memory/pins.h"
 
 namespace gpuvm {
 
@@ -21,6 +23,8 @@ void note_cached(const Device& device, ptrdiff_t bytes);
 
 inline constinit std::atomic<size_t> shadow_bytes = 0;
 
+inline size_t yieldable_bytes() { return shadow_bytes + spare_block_bytes + pinned_bytes; }
+
 // Set with the first cache. Makes all of them fit their budgets, or empties them.
 enum class Shrink : uint8_t { to_budget, to_nothing };
 inline constinit std::atomic<void (*)(Shrink)> shrink_caches = nullptr;
@@ -35,10 +39,9 @@ template <class Allocate, class Failed>
 auto with_host_room(size_t bytes, Allocate allocate, Failed failed) {
   const int program_errno = errno;
   auto result = allocate();
-  if (shadow_bytes.load(std::memory_order_relaxed) == 0) return result;
   if (!failed(result)) {
-    if (bytes >= 64 * KiB) note_allocated(bytes);
-  } else if (yield_host_memory()) {
+    if (bytes >= 64 * KiB && yieldable_bytes() != 0) note_allocated(bytes);
+  } else if (yieldable_bytes() != 0 && yield_host_memory()) {
     errno = program_errno;
     result = allocate();
   }

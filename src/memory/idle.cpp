@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "memory/block_pool.h"
 #include "memory/device_cache.h"
 #include "os/file.h"
 #include "os/settings.h"
@@ -12,7 +13,7 @@ namespace gpuvm {
 namespace {
 
 constexpr uint64_t millisecond_ns = 1'000'000;
-constexpr unsigned periods_to_expiry = 5;
+constexpr unsigned periods_to_free_blocks = 3, periods_to_expiry = 5, periods_to_unpin = 10;
 constexpr size_t piece_bytes = 16 * MiB;  // bounds how long another thread waits for the array
 
 constinit uint64_t period_ns = 1000 * millisecond_ns;
@@ -56,7 +57,6 @@ bool sweep_array(Range bytes, bool writes_back) {
       return fetched;
     }
     if (idle < periods_to_expiry * period_ns) return false;
-    // The pin stays: it takes no memory of its own, and undoing it would hold the lock while kernels run.
     expired = &take_replica(*array, *array->replicas.back());
   }
   free_replica(*expired);
@@ -88,9 +88,21 @@ void sweep(Job&) {
   sweeping = false;
 }
 
+// Apart from the sweep, which may be waiting for a kernel.
+void start_host_sweep() {
+  static constinit std::atomic<bool> running = false;
+  static constinit Job job{[](Job&) {
+    free_spare_blocks(periods_to_free_blocks * period_ns);
+    retire_pins_unused_for(periods_to_unpin * period_ns);
+    running = false;
+  }};
+  if ((spare_block_bytes || pinned_bytes) && !ended && !running.exchange(true)) dispatch(job);
+}
+
 }  // namespace
 
 void start_sweep() {
+  start_host_sweep();
   static constinit Job job{sweep};
   static constinit uint64_t started_ns = 0;
   if (!started_ns) started_ns = os::now_ns();

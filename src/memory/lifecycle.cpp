@@ -7,6 +7,8 @@
 #include <tuple>
 
 #include "device/transfer.h"
+#include "memory/array_pins.h"
+#include "memory/block_pool.h"
 #include "memory/device_cache.h"
 #include "memory/exit.h"
 #include "memory/faults.h"
@@ -35,7 +37,7 @@ void sync_for_fork(LockedArray& array) {
     if (!unfinished_at_fork) unfinished_at_fork = os::create<os::Vector<Range>>();
     unfinished_at_fork->push_back(pages);
   }
-  array->unpin();
+  unpin(*array);
   if (!array->linked && array->runs.all_host()) untrack(array);
 }
 
@@ -72,12 +74,18 @@ void step_down(const char* reason) {
   record_step_down(reason);
   ++protection_bars;
   release(Range::everything());
+  retire_pins(Range::everything());
 }
 
 void before_fork() {
   const int program_errno = errno;
   ++protection_bars;
   for_each_array(Range::everything(), sync_for_fork);
+  // Linux would copy pinned pages for the child, and the spare blocks would be the child's for ever.
+  if (started && !in_forked_child) {
+    retire_pins(Range::everything());
+    if (pinned_bytes || spare_block_bytes) run_on_worker(Patience::while_it_progresses, empty_pool);
+  }
   errno = program_errno;
 }
 

@@ -10,7 +10,8 @@ namespace gpuvm {
 namespace {
 
 constinit PageSet anonymous(PageSet::Errs::smaller);
-constinit PageSet restricted(PageSet::Errs::larger), excluded(PageSet::Errs::larger);
+constinit PageSet restricted(PageSet::Errs::larger), excluded(PageSet::Errs::larger),
+    drivers(PageSet::Errs::larger);
 constinit std::atomic<bool> ever_barred = false;  // saves a large malloc two look-ups
 
 void bar(PageSet& set, Range bytes) {
@@ -22,6 +23,7 @@ void lift_bars(Range pages) {
   if (!ever_barred) return;
   restricted.erase(pages);
   excluded.erase(pages);
+  drivers.erase(pages);
 }
 
 // Fibres that switch stacks by hand tell libc nothing, but a local array lies above the frame that passes it.
@@ -83,6 +85,26 @@ void exclude(Range bytes) {
   if (bytes.empty()) return;
   bar(excluded, bytes);
   if (runtime_in_use) release(bytes);
+}
+
+void leave_to_driver(Range bytes) {
+  if (!bytes.empty()) bar(drivers, bytes);
+  exclude(bytes);
+}
+
+// A handler of the program's may be waiting for a touch of pages that it has protected.
+bool may_stage(Range bytes) {
+  const Range pages = bytes.outer(page_bytes);
+  return !drivers.overlaps(pages) && !restricted.overlaps(pages);
+}
+
+// Not in the program's own mappings: one that is split cannot be given to mremap.
+bool make_huge_if_fresh(Range bytes) {
+  const Range block = bytes.size() >= 2 * os::huge_page_size ? heap_blocks.around(bytes.begin) : Range{};
+  if (block.empty() || bytes.size() < block.size() / 4 * 3 || os::resident(bytes) != os::Resident::none)
+    return false;
+  os::prefer_huge_pages(block.outer(page_bytes));
+  return true;
 }
 
 }  // namespace gpuvm

@@ -12,6 +12,15 @@ bool is_trackable(Range bytes);
 // Releases the bytes, and keeps their pages untrackable until they are freed or unmapped. Async-signal-safe.
 void exclude(Range bytes);
 
+// The same for memory that only the driver should copy: its own, which is pinned already, and what a protection
+// key may close to gpuvm's threads.
+void leave_to_driver(Range bytes);
+bool may_stage(Range bytes);
+
+// For bytes that a download is about to fill. If they are most of a heap block that nobody has touched, asks
+// for huge pages, and says so.
+bool make_huge_if_fresh(Range bytes);
+
 // What the guards report. All of it is async-signal-safe and keeps errno.
 
 // Fresh memory of the program's: what was known of these addresses no longer holds.

@@ -36,6 +36,21 @@ Range move_aside(Range pages) {
   }
 }
 
+bool fetch(Array& array, Replica& source, Range bytes, Range into, Demand demand, Pinned pinned) {
+  const SiteScope scope(Work::fetch, array.sites.that_forbade(Access::read));
+  const Range offsets = array.offsets(bytes);
+  // The driver may only be short of something for the moment.
+  for (unsigned attempt = 0; !array.download(source, offsets.begin, into, pinned); os::pause_after(attempt++)) {
+    if (demand == Demand::idle || (demand == Demand::wanted && attempt == most_attempts)) return false;
+    if (attempt == most_attempts)
+      os::die("the array at ", array.bytes, " is lost: its only copy was on a device, and ",
+              "the work that made it or the download failed");
+    spend_reserve();
+  }
+  array.note_moved(Direction::download, bytes.size());
+  return true;
+}
+
 // Makes the pages writable, which is safe only because nobody runs.
 bool install_stopped(const Buffer& source, size_t offset, Range filled, Range pages,
                      os::Protection protection) {
@@ -56,7 +71,7 @@ Range publish_by_stopping(Array& array, Replica& source, Range pages, os::Protec
   if (staging.empty()) return {};
   pages = first_pages(pages, staging.size());
   os::prefer_huge_pages(staging);
-  const bool installed = fetch(array, source, pages, staging, demand) &&
+  const bool installed = fetch(array, source, pages, staging, demand, {}) &&
                          install_stopped(source.buffer, array.offsets(pages).begin, staging, pages, protection);
   os::unmap(staging);
   return installed ? pages : Range{};
@@ -74,7 +89,7 @@ Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protecti
   for (unsigned attempt = 0;; os::pause_after(attempt++)) {
     if (os::protect(aside, os::Protection::read_write)) {
       const os::Protection earned =
-          fetch(array, source, pages, aside, demand) ? protection : os::Protection::none;
+          fetch(array, source, pages, aside, demand, {}) ? protection : os::Protection::none;
       if ((earned == os::Protection::read_write || os::protect(aside, earned)) && os::move_back(aside, pages))
         return earned == protection ? pages : Range{};
     }
@@ -89,32 +104,21 @@ Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protecti
 
 }  // namespace
 
-bool fetch(Array& array, Replica& source, Range bytes, Range into, Demand demand) {
-  const SiteScope scope(Work::fetch, array.sites.that_forbade(Access::read));
-  const Range offsets = array.offsets(bytes);
-  const bool pinned = array.is_pinned_by(source.device()) && into == bytes;
-  // The driver may only be short of something for the moment.
-  for (unsigned attempt = 0; !array.download(source, offsets.begin, into, pinned); os::pause_after(attempt++)) {
-    if (demand == Demand::idle || (demand == Demand::wanted && attempt == most_attempts)) return false;
-    if (attempt == most_attempts)
-      os::die("the array at ", array.bytes, " is lost: its only copy was on a device, and ",
-              "the work that made it or the download failed");
-    spend_reserve();
-  }
-  array.note_moved(bytes.size());
-  return true;
+void fetch(Array& array, Replica& source, Range bytes) {
+  fetch(array, source, bytes, bytes, Demand::needed, array.pin_of(source.device(), bytes).get());
 }
 
 Range publish(Array& array, Replica& source, Range pages, os::Protection protection, Demand demand) {
-  if (array.pin.device == &source.device() && array.pin.proven) {
-    if (!fetch(array, source, pages, pages, demand)) return {};
+  if (const PinInUse pin = array.pin_of(source.device(), os::page_at(pages.begin))) {
+    pages = pages.clip(pin.get().pages);
+    if (!fetch(array, source, pages, pages, demand, pin.get())) return {};
     if (os::protect(pages, protection)) return pages;
     restore_protection(pages, os::Protection::none);
     return {};
   }
   const bool moves = settings.publisher == Publisher::remap;
-  if (demand == Demand::idle && (array.pin.whole || !moves)) return {};
-  if (array.pin.whole) array.unpin();  // pages that are moved aside may not come back
+  if (demand == Demand::idle && !moves) return {};
+  retire_pins(pages);  // pages that are moved aside may not come back
   // Each stands in for the other: threads cannot even be listed when no descriptor is left.
   const Range done =
       (moves ? publish_by_moving : publish_by_stopping)(array, source, pages, protection, demand);

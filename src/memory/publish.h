@@ -16,7 +16,7 @@ enum class Demand : uint8_t {
 // if they are needed, none only if Linux has no mapping to spare.
 Range publish(Array& array, Replica& source, Range pages, os::Protection protection, Demand demand);
 
-// Copies from the replica into host memory that is writable or pinned.
-bool fetch(Array& array, Replica& source, Range bytes, Range into, Demand demand = Demand::needed);
+// Copies from the replica into bytes that are writable. Aborts if they are lost.
+void fetch(Array& array, Replica& source, Range bytes);
 
 }  // namespace gpuvm

@@ -58,7 +58,7 @@ LockedArray::LockedArray(Range bytes, bool linked, size_t record_size, Array* (*
 }
 
 void LockedArray::remove() {
-  os::check(array_->runs.all_host() && array_->replicas.empty() && !array_->pin.whole,
+  os::check(array_->runs.all_host() && array_->replicas.empty() && !array_->edge_pins.device,
             "a removed array is bare");
   array_->on_remove();
   --array_count;

@@ -2,6 +2,8 @@
 
 #include <cerrno>
 
+#include "memory/array_pins.h"
+#include "memory/block_pool.h"
 #include "memory/device_cache.h"
 #include "signals/own_stack.h"
 
@@ -17,7 +19,7 @@ void stop_protecting(Range bytes, Range dying_pages) {
     discard_copies(*array, dying_pages);
     if (!array->linked) return untrack(array);
     to_host(*array, array->pages(), Access::write);
-    array->unpin();
+    unpin(*array);
     array->on_release();
   };
   own_stack::run([&] {  // the caller may be a small fibre
@@ -29,8 +31,17 @@ void stop_protecting(Range bytes, Range dying_pages) {
 
 }  // namespace
 
-void release(Range bytes) { stop_protecting(bytes, {}); }
+// The blocks go first, so that the arrays' pins are their own.
+void release(Range bytes) {
+  forget_blocks(bytes);
+  stop_protecting(bytes, {});
+}
 
-void drop(Range bytes) { stop_protecting(bytes, bytes.inner(os::page_size())); }
+void drop(Range bytes) {
+  forget_blocks(bytes);
+  stop_protecting(bytes, bytes.inner(os::page_size()));
+}
+
+void drop_arrays(Range pages) { stop_protecting(pages, pages); }
 
 }  // namespace gpuvm

@@ -14,4 +14,7 @@ void release(Range bytes);
 // As release, but the bytes are about to die, so those on whole pages are never fetched.
 void drop(Range bytes);
 
+// As drop, for a block of the pool that is freed. It stays one, and keeps its pin.
+void drop_arrays(Range pages);
+
 }  // namespace gpuvm

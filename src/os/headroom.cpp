@@ -53,18 +53,29 @@ constexpr CgroupVersion cgroup_versions[] = {
      "\ntotal_active_file ", "\ntotal_inactive_file "}};
 
 // Every ancestor's limit binds. In a container the folders below the mount's root may be missing.
-size_t left_in_cgroups(const char* root, const CgroupVersion& version, std::string_view path) {
+template <class Measure>
+size_t least_in_cgroups(const char* root, Measure measure) {
+  const SmallFile cgroups(root, "/proc/thread-self/cgroup");
   size_t least = SIZE_MAX;
-  for (;; path.remove_suffix(path.size() - path.rfind('/'))) {
-    const auto read = [&](const char* name) { return SmallFile(root, version.mount, path, name); };
-    if (const std::optional<size_t> limit = read(version.limit).number(); limit && *limit < SIZE_MAX / 4) {
-      const SmallFile stat = read("/memory.stat");
-      const size_t reclaimable =
-          stat.number(version.active_files).value_or(0) + stat.number(version.inactive_files).value_or(0);
-      least = std::min(least, excess(*limit, excess(read(version.usage).number().value_or(0), reclaimable)));
+  for (const CgroupVersion& version : cgroup_versions) {
+    for (std::optional<std::string_view> path = cgroups.after(version.label); path;) {
+      const auto read = [&](const char* name) { return SmallFile(root, version.mount, *path, name); };
+      if (const std::optional<size_t> limit = read(version.limit).number(); limit && *limit < SIZE_MAX / 4)
+        least = std::min(least, measure(*limit, version, read));
+      if (!path->starts_with('/')) break;
+      path->remove_suffix(path->size() - path->rfind('/'));
     }
-    if (!path.starts_with('/')) return least;
   }
+  return least;
+}
+
+size_t left_in_cgroups(const char* root) {
+  return least_in_cgroups(root, [](size_t limit, const CgroupVersion& version, const auto& read) {
+    const SmallFile stat = read("/memory.stat");
+    const size_t reclaimable =
+        stat.number(version.active_files).value_or(0) + stat.number(version.inactive_files).value_or(0);
+    return excess(limit, excess(read(version.usage).number().value_or(0), reclaimable));
+  });
 }
 
 rlim_t limit_on(int resource) {
@@ -90,13 +101,14 @@ size_t memory_touched() {
   return usage.ru_minflt * page_size() + usage.ru_maxrss * KiB;
 }
 
+size_t memory_installed(const char* root) {
+  return std::min(SmallFile(root, "/proc/meminfo").number("MemTotal:").value_or(0),
+                  least_in_cgroups(root, [](size_t limit, const auto&...) { return limit; }));
+}
+
 size_t memory_left(const char* root) {
-  const SmallFile machine(root, "/proc/meminfo"), cgroups(root, "/proc/thread-self/cgroup"),
-      status(root, "/proc/thread-self/status");
-  size_t left = machine.number("\nMemAvailable:").value_or(SIZE_MAX);
-  for (const CgroupVersion& version : cgroup_versions)
-    if (const auto path = cgroups.after(version.label))
-      left = std::min(left, left_in_cgroups(root, version, *path));
+  const SmallFile machine(root, "/proc/meminfo"), status(root, "/proc/thread-self/status");
+  const size_t left = std::min(machine.number("\nMemAvailable:").value_or(SIZE_MAX), left_in_cgroups(root));
   const size_t untouched =
       excess(status.number("\nVmData:").value_or(0), status.number("\nRssAnon:").value_or(0));
   // More than the machine has is a sparse table, which will never be touched.

@@ -16,6 +16,9 @@ bool data_is_limited();
 // under `root`.
 size_t memory_left(const char* root = "");
 
+// The machine's memory, or the least limit of the process's cgroups. Likewise.
+size_t memory_installed(const char* root = "");
+
 // A rough measure of the pages that the process has touched so far, which never falls. Opens no file.
 size_t memory_touched();
 

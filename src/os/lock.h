@@ -17,6 +17,8 @@ enum class Rank : uint8_t {
   policy,     // the scores of call sites
   contexts,   // the front end's table of contexts
   device,     // one device's copy queues and spare buffers
+  blocks,     // the pool of host blocks
+  pins,       // the table of pins
   timeline,   // one queue's markers
   pending,    // pending host I/O; continuations
   handles,    // the tables of events, buffers and callbacks

@@ -18,6 +18,9 @@ inline constinit std::atomic<bool> in_forked_child = false;
 inline constinit std::atomic<size_t> array_count = 0, linked_array_count = 0;
 inline bool any_arrays() { return array_count.load(std::memory_order_relaxed) != 0; }
 
+// No page is protected or pinned while there are any. The start of the runtime lifts the first.
+inline constinit std::atomic<unsigned> protection_bars = 1;
+
 // For gpuvm_init and the hooking of drivers.
 inline constinit os::Mutex setup_mutex(os::Rank::setup);
 

@@ -79,7 +79,7 @@ constexpr SettingSyntax syntax[] = {
     {"GPUVM_DEVICE_BUDGET", "--device-budget", "SIZE", a_size,
      "The most memory that gpuvm allocates on each device",
      [](std::string_view text, Settings& into) { return parse_bytes(text, into.device_budget); }},
-    {"GPUVM_PIN_BUDGET", "--pin-budget", "SIZE", a_size, "The most host memory that gpuvm pins in place",
+    {"GPUVM_PIN_BUDGET", "--pin-budget", "SIZE", a_size, "The most host memory that gpuvm pins",
      [](std::string_view text, Settings& into) { return parse_bytes(text, into.pin_budget); }},
 };
 

@@ -15,13 +15,13 @@ enum class Policy : uint8_t { automatic, lazy, off };
 enum class Publisher : uint8_t { remap, stop };
 
 struct Settings {
-  static constexpr size_t by_device = SIZE_MAX;
+  static constexpr size_t by_device = SIZE_MAX, by_machine = SIZE_MAX;
 
   std::atomic<Policy> policy = Policy::automatic;
   std::atomic<Publisher> publisher = Publisher::remap;
   std::atomic<bool> quiet = false;
   std::atomic<size_t> device_budget = by_device;  // for buffers that gpuvm allocates, on each device
-  std::atomic<size_t> pin_budget = 8 * GiB;       // for the program's pages pinned in place
+  std::atomic<size_t> pin_budget = by_machine;    // for the program's pages
 };
 
 inline constinit Settings settings;

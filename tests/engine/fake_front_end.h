@@ -136,6 +136,11 @@ class Stream final : public engine::CommandStream {
     return add(move(host.data(), at(shadow, offset), host.size())) && (!blocking || last.wait());
   }
 
+  bool mark(Buffer&) override {
+    return add([] {});
+  }
+  engine::Gate* add_gate() override { return nullptr; }  // no command runs by itself, so none could be opened
+
   void submit() override {}
 
   std::optional<engine::BufferVersion> buffer_version() override {

@@ -119,7 +119,7 @@ CudaDevice::CudaDevice(int its_ordinal, int id, Context its_context)
     return cu.cuDeviceGetAttribute(&value, attribute, id) == success && value;
   };
   shares_host_memory = holds(is_integrated);
-  frees_at_once = true;
+  frees_at_once = can_be_reset = true;
   cu.cuDeviceTotalMem(&memory_bytes, id);
   if (holds(has_memory_pools)) pool_ = create_pool(id);
 }

@@ -49,7 +49,9 @@ bool copy(CopyQueue& queue, cl_mem from, size_t from_offset, cl_mem to, size_t t
 class ClBuffer final : public Buffer {
  public:
   ClBuffer(ClDevice& owner, cl_mem memory, size_t bytes, cl_mem_flags flags, char* own_pages = nullptr)
-      : Buffer(owner, memory, bytes), flags_(flags), own_pages_(own_pages) {}
+      : Buffer(owner, memory, bytes), flags_(flags), own_pages_(own_pages) {
+    may_be_on_host = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR);
+  }
 
   char* host_address() const override {
     return static_cast<ClDevice&>(device).works_in_place() ? own_pages_ : nullptr;

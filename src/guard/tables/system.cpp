@@ -59,7 +59,7 @@ Word read_clock(Call& call) {
 // Under a limit on data it would be too late for shadows to yield; see host_budget.
 void set_limit(Buffers& call, Word resource, Word limit) {
   call.in<rlimit>(limit);
-  if (as_int(resource) != RLIMIT_DATA || shadow_bytes == 0) return;
+  if (as_int(resource) != RLIMIT_DATA || yieldable_bytes() == 0) return;
   if (const auto* wanted = call.peek<const rlimit>(limit); wanted && wanted->rlim_cur != RLIM_INFINITY)
     yield_host_memory();
 }

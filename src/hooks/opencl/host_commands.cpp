@@ -13,7 +13,7 @@ namespace {
 
 // The driver may have taken it from malloc, on a thread of its own.
 void note_drivers_memory(Range bytes) {
-  if (front_end) exclude(bytes);
+  if (front_end) leave_to_driver(bytes);
 }
 
 // The driver copies a native kernel's arguments, and writes into them, so they have no room for gpuvm's word.

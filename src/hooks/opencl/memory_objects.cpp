@@ -6,7 +6,7 @@
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/host_ptr.h"
 #include "hooks/opencl/versions.h"
-#include "memory/pin.h"
+#include "memory/edge_pins.h"
 #include "stats/call_site.h"
 
 namespace gpuvm::hooks {
@@ -133,7 +133,7 @@ cl_mem create_object(const Creation& creation, Create create) {
   if (!memory) {
     HostAccess access;
     access.add(bytes, wraps ? Access::write : Access::read);
-    if (copies && creation.shape == Shape::image) unpin_if_overrun(bytes);
+    if (copies && creation.shape == Shape::image) unpin_edges_if_overrun(bytes);
     memory = note_new(create(creation.flags, creation.host, creation.error));
   }
   if (wraps && front_end) host_ptr::share_while(memory, bytes);

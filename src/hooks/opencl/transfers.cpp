@@ -2,7 +2,7 @@
 #include "device/opencl/image_layout.h"
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/versions.h"
-#include "memory/pin.h"
+#include "memory/edge_pins.h"
 #include "stats/call_site.h"
 
 namespace gpuvm::hooks {
@@ -21,8 +21,9 @@ cl_int pass_through(const Transfer& transfer, const void* base, bool large, Enqu
                                               : Duration::brief;
   return enqueue_using(transfer.queue, {{bytes, transfer.host_access()}}, duration, transfer.event,
                        [&](cl_event* out) {
-                         if (!transfer.linear) unpin_if_overrun(bytes);
-                         if (transfer.shape == Shape::rect) unpin_if_overrun({address_of(base), bytes.end});
+                         if (!transfer.linear) unpin_edges_if_overrun(bytes);
+                         if (transfer.shape == Shape::rect)
+                           unpin_edges_if_overrun({address_of(base), bytes.end});
                          const InQueue until_noted(transfer.queue);
                          const cl_int error = enqueue(out);
                          if (transfer.is_upload() && error == CL_SUCCESS) versions::note_write(transfer.memory);

@@ -1,0 +1,77 @@
+#include "memory/array_pins.h"
+
+#include "memory/block_pool.h"
+#include "memory/coherence.h"
+#include "memory/pending_io.h"
+#include "os/process.h"
+
+namespace gpuvm {
+namespace {
+
+constexpr size_t min_pinned_array = 256 * KiB;
+
+size_t bytes_to_send(const Array& array, const Device& device, Range pages) {
+  const Replica* const replica = array.replica_on(device);
+  size_t bytes = 0;
+  for (const Run run : array.runs.in(pages))
+    if (run.copies & host_copy && !(replica && run.copies & replica->bit)) bytes += run.pages.size();
+  return bytes;
+}
+
+// Pages that were never written take no memory until they are pinned.
+bool looks_unwritten(const Array& array) {
+  constexpr size_t samples = 8;
+  size_t blank = 0;
+  for (size_t sample = 0; sample < samples; ++sample) {
+    const Range page = os::sample_page(array.pages(), sample, samples);
+    if (array.runs.at(page.begin).copies & host_copy && !*page.data() &&
+        memcmp(page.data(), page.data() + 1, page.size() - 1) == 0)
+      ++blank;
+  }
+  return blank > samples / 2;
+}
+
+// Huge pages are cheap to pin, and a block's pin serves every array that follows. With small pages it costs as
+// much as the driver's own transfer, so it pays from the second on.
+bool pays(const Array& array, const Block& block, size_t moving, Move move, bool may_wait) {
+  const Range pages = array.pages();
+  if (array.moved_unpinned + moving >= pages.size() / 2 * 3) return true;
+  if (block.pages.empty() && !array.has_huge_pages) return false;
+  if (!may_wait && !block.is_recycled) return false;
+  if (move == Move::deferred_download) return !block.pages.empty() && os::resident(pages) == os::Resident::all;
+  return moving >= pages.size() / 2;
+}
+
+void pin_array(Array& array, Device& device) {
+  const Range pages = array.pages();
+  if (protectable(array, pages, Access::read).pages != pages || !pending_io::busy_part(pages).empty()) return;
+  array.moved_unpinned = 0;
+  retire_pins(pages);
+  if (!close_for_now(array)) return;
+  pin(device, pages);
+  reopen(array);
+}
+
+}  // namespace
+
+void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move, bool may_wait) {
+  const Range all = array.pages();
+  if (!array.pinnable || all.size() < min_pinned_array || device.shares_host_memory) return;
+  const size_t moving = move == Move::upload     ? bytes_to_send(array, device, pages)
+                        : move == Move::download ? pages.size()
+                                                 : 0;
+  const Block block = note_block_use(all, device, moving);
+  if (const PinInUse own(device, all); own ? own.get().pages.contains(all) : any_pin(all)) return;
+  // Where no guard sees them, other threads' system calls may be reading what an upload only reads.
+  if (!guards_are_live && (move == Move::upload || !pages.contains(all))) return;
+  if (pays(array, block, moving, move, may_wait) && can_pin(device, all.size()) &&
+      !(move == Move::upload && looks_unwritten(array)))
+    pin_array(array, device);
+}
+
+void unpin(Array& array) {
+  array.edge_pins.undo();
+  if (!lies_in_block(array.pages())) retire_pins(array.pages());
+}
+
+}  // namespace gpuvm

@@ -1,0 +1,283 @@
+#include "memory/block_pool.h"
+
+#include "memory/block_sizes.h"
+#include "memory/heap_blocks.h"
+#include "memory/pending_io.h"
+#include "memory/pins.h"
+#include "os/headroom.h"
+#include "os/process.h"
+#include "os/range_map.h"
+#include "os/thread.h"
+#include "os/workers.h"
+
+namespace gpuvm {
+namespace {
+
+constexpr size_t most_blocks = 4096;  // each may add two mappings
+
+struct Record : Block {
+  const BlockSource* source = nullptr;
+  bool is_zero = false;
+  bool was_used = false;  // by a transfer
+  uint64_t freed_ns = 0;
+};
+
+constinit os::Mutex mutex(os::Rank::blocks);
+constinit os::RangeMap live;                               // the program's blocks
+constinit os::NeverDestroyed<os::Vector<Record*>> spares;  // the oldest first
+constinit size_t live_count = 0;
+constinit std::atomic<unsigned> in_the_making = 0;
+
+std::optional<os::RangeMap::Entry> lowest_live(Range bytes) {
+  return in_forked_child || live.empty() ? std::nullopt : live.first_in(bytes);
+}
+
+// These three need the lock.
+Record* live_around(Range bytes) {
+  const auto entry = lowest_live(bytes);
+  return entry && entry->range.contains(bytes) ? reinterpret_cast<Record*>(entry->value) : nullptr;
+}
+
+void remove_live(const Record& record) {
+  live.erase(record.pages);
+  --live_count;
+}
+
+void add_spare(Record& record) {
+  record.freed_ns = os::now_ns();
+  spares->push_back(&record);
+  spare_block_bytes += record.pages.size();
+}
+
+bool fits(const Record& spare, const BlockSource& source, size_t bytes, size_t alignment) {
+  const size_t capacity = spare.pages.size();
+  return spare.source == &source && spare.pages.begin % alignment == 0 && capacity >= bytes &&
+         capacity <= std::max(block_capacity(bytes), bytes + bytes / 8);
+}
+
+Record* remove_spare(Record** place) {
+  Record* const spare = *place;
+  spares->erase(place);
+  spare_block_bytes -= spare->pages.size();
+  return spare;
+}
+
+size_t alignment_of(size_t capacity) {
+  return capacity >= os::huge_page_size ? os::huge_page_size : os::page_size();
+}
+
+// Its pages are not there yet, unless the allocator had them.
+Record* make_block(const BlockSource& source, size_t capacity) {
+  void* const memory = source.allocate(alignment_of(capacity), capacity);
+  if (!memory) return nullptr;
+  auto* const record = os::create<Record>();
+  record->pages = Range::of(memory, capacity);
+  record->source = &source;
+  if (capacity >= os::huge_page_size) os::prefer_huge_pages(record->pages);
+  return record;
+}
+
+// The allocator may keep the pages.
+void free_block(Record& record) {
+  retire_pins(record.pages);
+  os::discard(record.pages);
+  record.source->free(record.pages);
+  os::destroy(&record);
+}
+
+void clear(Range pages) {
+  constexpr size_t piece = 4 * MiB, most_threads = 4;
+  if (!any_pin(pages) && os::discard(pages)) return;
+  const os::HandlersPostponed postponed;
+  std::atomic<Address> next = pages.begin;
+  share_work(std::min<size_t>({pages.size() / piece, most_threads, worker_processors()}), [&] {
+    for (Address begin = 0; (begin = next.fetch_add(piece)) < pages.end;)
+      memset(Range{begin, begin}.data(), 0, std::min(piece, pages.end - begin));
+  });
+}
+
+// A plain run's memory has been at its peak, and may be again.
+size_t allowance(size_t mapped_just_now) {
+  const size_t now = heap_blocks.live_bytes() + mapped_just_now, peak = std::max(heap_blocks.peak_bytes(), now);
+  return 80 * MiB + peak / 8 + (peak - now);
+}
+
+struct Making : Job {
+  Making(Device& device, const Record& model)
+      : visit(device), source(*model.source), capacity(model.pages.size()) {
+    run = [](Job& job) { static_cast<Making&>(job).make(); };
+    ++in_the_making;
+    spare_block_bytes += capacity;
+  }
+
+  void make() {
+    if (Record* const record = make_block(source, capacity)) {
+      record->is_zero = os::discard(record->pages);
+      if (os::protect(record->pages, os::Protection::none)) pin(*visit, record->pages);
+      if (os::protect(record->pages, os::Protection::read_write)) {
+        const os::Locked locked(mutex);
+        add_spare(*record);
+      }
+    }
+    spare_block_bytes -= capacity;
+    --in_the_making;
+    os::destroy(this);
+  }
+
+  DeviceVisit visit;
+  const BlockSource& source;
+  const size_t capacity;
+};
+
+// Needs the lock. Two blocks serve a program that frees them, so it is the third that tells.
+void make_ahead(const Record& used, Device& device) {
+  constexpr unsigned blocks_that_tell = 3, most_ahead = 2;
+  BlockSize* const size = find_block_size(used.asked_for);
+  if (!size || ++size->blocks_used < blocks_that_tell) return;
+  const auto is_alike = [&](const Record* spare) { return fits(*spare, *used.source, used.asked_for, 1); };
+  for (size_t ahead = std::ranges::count_if(*spares, is_alike) + in_the_making; ahead < most_ahead; ++ahead) {
+    if (spare_block_bytes + used.pages.size() > allowance(0) || !can_pin(device, used.pages.size())) return;
+    dispatch(*os::create<Making>(device, used));
+  }
+}
+
+template <class Predicate>
+void free_oldest_spares_while(Predicate unwanted) {
+  for (;;) {
+    Record* spare = nullptr;
+    {
+      const os::Locked locked(mutex);
+      if (spares->empty() || !unwanted(**spares->begin())) return;
+      spare = remove_spare(spares->begin());
+    }
+    free_block(*spare);
+    note_progress();
+  }
+}
+
+}  // namespace
+
+void note_transfer_size(size_t bytes) {
+  if (bytes < smallest_block) return;
+  const os::Locked locked(mutex);
+  add_block_size(bytes);
+}
+
+Range take_block(const BlockSource& source, size_t bytes, size_t alignment, Contents contents) {
+  if (bytes < smallest_block || !find_block_size(bytes) || in_forked_child || protection_bars ||
+      DriverScope::active() || os::HandlersPostponed::active() ||
+      alignment > alignment_of(block_capacity(bytes)))
+    return {};
+  Record* record = nullptr;
+  {
+    const os::Locked locked(mutex);
+    BlockSize* const size = find_block_size(bytes);
+    if (!size || live_count >= most_blocks) return {};
+    // The newest is the likeliest to be in the processor's cache, but a pin is worth more.
+    Record** best = nullptr;
+    for (Record*& spare : *spares)
+      if (fits(*spare, source, bytes, alignment) &&
+          (!best || any_pin(spare->pages) || !any_pin((*best)->pages)))
+        best = &spare;
+    if (!best || (contents == Contents::zeroes && !(*best)->is_zero && any_pin((*best)->pages))) {
+      if (size->credit == 0) return {};
+      --size->credit;
+    }
+    if (best) record = remove_spare(best);
+  }
+  const int program_errno = errno;
+  // Its alignment takes address space that the program may need.
+  if (!record && !os::address_space_is_limited() && !os::data_is_limited())
+    record = make_block(source, block_capacity(bytes));
+  errno = program_errno;
+  if (!record) return {};
+  const Range pages = record->pages;
+  if (!std::exchange(record->is_zero, false) && contents == Contents::zeroes) clear(pages);
+  record->asked_for = bytes;
+  const os::Locked locked(mutex);
+  if (live.insert({pages, address_of(record)})) {
+    ++live_count;
+  } else {
+    retire_pins(pages);
+    os::destroy(record);
+  }
+  return pages;
+}
+
+Range block_at(Address start) {
+  const auto entry = lowest_live({start, start + 1});
+  return entry && entry->range.begin == start ? entry->range : Range{};
+}
+
+// A program may free the source of an upload that is still queued, and be lucky.
+bool recycle_block(Range pages) {
+  if (!protection_bars && pending_io::busy_part(pages).empty()) {
+    const os::Locked locked(mutex);
+    if (Record* const record = live_around(pages)) {
+      remove_live(*record);
+      record->is_recycled = true;
+      add_spare(*record);
+      return true;
+    }
+  }
+  forget_blocks(pages);
+  return false;
+}
+
+Block block_around(Range bytes) {
+  if (!lies_in_block(bytes)) return {};
+  const os::Locked locked(mutex);
+  const Record* const record = live_around(bytes);
+  return record ? Block(*record) : Block{};
+}
+
+bool lies_in_block(Range bytes) {
+  const auto entry = lowest_live(bytes);
+  return entry && entry->range.contains(bytes);
+}
+
+bool any_block(Range bytes) { return lowest_live(bytes).has_value(); }
+
+Block note_block_use(Range bytes, Device& device, size_t moving) {
+  if (!lies_in_block(bytes)) return {};
+  const os::Locked locked(mutex);
+  Record* const record = live_around(bytes);
+  if (!record) return {};
+  if (moving >= record->pages.size() / 2 && !std::exchange(record->was_used, true) && !record->is_recycled)
+    make_ahead(*record, device);
+  return *record;
+}
+
+void forget_blocks(Range bytes) {
+  while (any_block(bytes)) {
+    Range pages;
+    {
+      const os::Locked locked(mutex);
+      const auto entry = lowest_live(bytes);
+      if (!entry) break;
+      pages = entry->range;
+      auto* const record = reinterpret_cast<Record*>(entry->value);
+      remove_live(*record);
+      os::destroy(record);
+    }
+    retire_pins(pages);
+  }
+}
+
+bool spares_exceed_allowance(size_t mapped_just_now) { return spare_block_bytes > allowance(mapped_just_now); }
+
+void trim_spare_blocks(size_t mapped_just_now) {
+  free_oldest_spares_while([&](const Record&) { return spares_exceed_allowance(mapped_just_now); });
+}
+
+void free_spare_blocks(uint64_t unused_for_ns) {
+  free_oldest_spares_while([&](const Record& spare) { return os::now_ns() - spare.freed_ns >= unused_for_ns; });
+}
+
+void empty_pool() {
+  while (in_the_making) os::pause_after(0);
+  await_unpinning();
+  free_spare_blocks(0);
+}
+
+}  // namespace gpuvm

@@ -1,0 +1,115 @@
+#include "memory/pinning.h"
+
+#include <algorithm>
+
+#include "memory/reserve.h"
+#include "os/scratch.h"
+#include "os/thread.h"
+#include "os/workers.h"
+
+namespace gpuvm {
+namespace {
+
+using os::Protection;
+
+// The driver would fault them in on one thread.
+void populate(Range pages) {
+  constexpr unsigned most_threads = 8;
+  constexpr size_t piece = 2 * os::huge_page_size;
+  if (os::resident(pages) == os::Resident::all) return;
+  std::atomic<Address> next = align_down(pages.begin, piece);
+  share_work(std::min<size_t>({pages.size() / piece, most_threads, worker_processors() / 2}), [&] {
+    for (Address begin = 0; (begin = next.fetch_add(piece)) < pages.end;)
+      os::populate(Range{begin, begin + piece}.clip(pages));
+  });
+}
+
+// Whether `aside` is still gpuvm's. It holds the only copy of the bytes, so there is no giving up.
+bool move_home(Range aside, Range pages, bool keeps_place) {
+  constexpr unsigned most_attempts = 8;
+  for (unsigned attempt = 0;; os::pause_after(attempt++)) {
+    if (os::protect(aside, Protection::none)) {
+      if (keeps_place && os::move_back_and_keep(aside, pages)) return true;
+      if (os::move_back(aside, pages)) return false;
+    }
+    if (attempt == most_attempts)
+      os::die("cannot put the pages at ", pages, " back: Linux refuses to move them");
+    spend_reserve();
+  }
+}
+
+// The alias is left writable and empty: a driver that does not follow the pages touches it, and no harm is
+// done.
+std::optional<Pinning> pin_untried(Device& device, CopyQueue& queue, Range pages) {
+  const os::Moved moved = os::move_aside(pages);
+  const Range alias = moved.pages;
+  if (moved.error != os::MoveError::none) return {};
+  void* handle = nullptr;
+  if (os::protect(alias, Protection::read_write)) {
+    populate(alias);
+    if (!(handle = device.pin(queue, alias))) --device.pin_credit;
+  }
+  const bool has_alias = move_home(alias, pages, handle);
+  if (has_alias && os::replace(alias, Protection::read_write)) return Pinning{{pages, alias.begin}, handle};
+  if (handle) device.unpin(handle);
+  if (has_alias) os::unmap(alias);
+  return {};
+}
+
+// Bytes go up and come back. The host writes them last, since Linux 5.9 to 5.18 then copies a pinned page that
+// has been protected.
+bool follows_pages(Buffer& trial, CopyQueue& queue, const Pinned& pinned) {
+  const Range pages = pinned.pages, sent = Range::of(pages.data(), Pinned::least_upload);
+  const Range received = Range::of(sent.data() + sent.size(), Pinned::least_download);
+  if (!os::protect(pages, Protection::read_write)) return false;
+  std::fill(sent.data(), sent.data() + sent.size(), 1);
+  std::fill(received.data(), received.data() + received.size(), 0);
+  return trial.transfer(queue, Direction::upload, 0, pinned.alias_of(sent)) &&
+         trial.transfer(queue, Direction::download, 0, pinned.alias_of(received)) &&
+         std::equal(received.data(), received.data() + received.size(), sent.data());
+}
+
+// A buffer for the trials of pins, if the device passes.
+Buffer* probe(Device& device, CopyQueue& queue) {
+  const os::Scratch scratch(2 * Pinned::least_upload);
+  Buffer* trial = scratch ? device.allocate(Pinned::least_upload) : nullptr;
+  if (!trial) return nullptr;
+  const std::optional<Pinning> made = pin_untried(device, queue, scratch.bytes());
+  const bool passed = made && follows_pages(*trial, queue, made->pinned);
+  if (made) undo_pinning(device, *made);
+  if (made && !passed) device.pin_credit = 0;
+  if (Buffer* none = nullptr; !passed || !device.pin_trial.compare_exchange_strong(none, trial))
+    trial->destroy();
+  return device.pin_trial;
+}
+
+// A driver that is out of pins may only pretend. This reads the pages, so it can spoil nothing.
+bool is_really_pinned(Buffer& trial, CopyQueue& queue, const Pinned& pinned) {
+  const Range last = pinned.alias_of({pinned.pages.end - Pinned::least_upload, pinned.pages.end});
+  return trial.transfer(queue, Direction::upload, 0, last) && os::resident(last) == os::Resident::none;
+}
+
+}  // namespace
+
+std::optional<Pinning> pin_and_move(Device& device, Range pages) {
+  constexpr int full_credit = 8;
+  const BorrowedQueue queue(device);
+  Buffer* const trial = !queue ? nullptr : device.pin_trial ? device.pin_trial.load() : probe(device, *queue);
+  const std::optional<Pinning> made = trial ? pin_untried(device, *queue, pages) : std::nullopt;
+  if (!made) return {};
+  if (is_really_pinned(*trial, *queue, made->pinned) &&
+      os::replace(made->pinned.alias_of(pages), Protection::none)) {
+    device.pin_credit = full_credit;
+    return made;
+  }
+  --device.pin_credit;
+  undo_pinning(device, *made);
+  return {};
+}
+
+void undo_pinning(Device& device, const Pinning& pinning) {
+  device.unpin(pinning.handle);
+  os::unmap(pinning.pinned.alias_of(pinning.pinned.pages));
+}
+
+}  // namespace gpuvm

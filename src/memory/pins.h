@@ -1,0 +1,51 @@
+// The owner of all pins. A pin lies in one array or in one block of the pool, and ends with that at the latest.
+// Its pages were pinned at a private address, the alias, and then moved to where the program sees them. So the
+// driver takes the program's address for ordinary memory, and reaches the pages whatever their protection.
+#pragma once
+
+#include "device/transfer.h"
+
+namespace gpuvm {
+
+struct Pin;
+
+// Keeps a pin's alias good for new commands. One that outlasts this must be pending host I/O, with a fence.
+class PinInUse {
+ public:
+  PinInUse() = default;
+  PinInUse(const Device& device, Range bytes);  // the lowest pin among the bytes, if it is this device's
+  PinInUse(PinInUse&& other) noexcept : pin_(std::exchange(other.pin_, nullptr)) {}
+  PinInUse& operator=(PinInUse&& other) noexcept { return std::swap(pin_, other.pin_), *this; }
+  ~PinInUse();
+
+  explicit operator bool() const { return pin_; }
+  Pinned get() const;  // empty without a pin
+
+ private:
+  Pin* pin_ = nullptr;
+};
+
+// Whether it is worth trying: the device has not refused too often, and the budget has room.
+bool can_pin(const Device& device, size_t bytes);
+size_t pin_budget();
+
+// The pages have no access, before and after, and the caller keeps everybody else from changing that. They keep
+// their bytes. On NVIDIA's driver this waits for running kernels.
+void pin(Device& device, Range pages);
+
+bool any_pin(Range bytes);  // takes no lock
+
+// No new command uses these pins, and a worker undoes them once the old ones are over. Async-signal-safe.
+void retire_pins(Range bytes, const Device* only = nullptr);
+void retire_pins_unused_for(uint64_t ns);
+
+// Retires all pins, and waits until they are undone.
+void await_unpinning();
+
+// Retires the pins of a device, or all, and waits until they are undone and no other work is visiting it.
+void await_visits(Device* only = nullptr);
+
+// Of the pins that are not undone yet.
+inline constinit std::atomic<size_t> pinned_bytes = 0;
+
+}  // namespace gpuvm

@@ -90,7 +90,7 @@ void fresh_arrays(Workspace& work) {
     work.upload(work.state_buffer, work.state);
     work.upload(work.input_buffer, work.input);
     work.device.add(work.state_buffer, work.input_buffer);
-    const Words result = heap_words(work.state.size_bytes());
+    const Words result = new_array(work.state.size_bytes());
     work.download(result, work.state_buffer);
     free(work.state.data());
     work.state = result;

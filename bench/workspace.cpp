@@ -1,18 +1,26 @@
 #include "bench/workspace.h"
 
+#include <cstdlib>
+
 #include "bench/measure.h"
 
 namespace bench {
 namespace {
 
 Words host_words(const Device& device, size_t bytes, HostMemory memory) {
-  if (memory == HostMemory::heap) return heap_words(bytes);
+  if (memory == HostMemory::heap) return new_array(bytes);
   void* view = create(clEnqueueMapBuffer, device.queue, device.buffer(bytes, CL_MEM_ALLOC_HOST_PTR), CL_TRUE,
                       CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr, nullptr);
   return {static_cast<Word*>(view), words_in(bytes)};
 }
 
 }  // namespace
+
+Words new_array(size_t bytes) {
+  auto* const block = static_cast<Word*>(malloc(bytes));
+  REQUIRE(block);
+  return {block, words_in(bytes)};
+}
 
 Workspace::Workspace(size_t bytes, unsigned step_count, HostMemory memory, bool with_input)
     : device(Device::open()), steps(step_count) {

@@ -7,6 +7,9 @@ namespace bench {
 
 using namespace support;
 
+// One malloc, as in a real program: heap_words() makes many more where blocks begin at a page.
+Words new_array(size_t bytes);
+
 enum class HostMemory { heap, pinned };
 
 struct Workspace {

@@ -5,8 +5,8 @@ add_compile_options(-g1)
 include_directories(${PROJECT_SOURCE_DIR})
 
 # The host's loops are part of what is measured, so they are built as a careful author would build them.
-add_executable(gpuvm_bench main.cpp comparison.cpp workloads.cpp plot.cpp report.cpp workspace.cpp)
-set_source_files_properties(workloads.cpp workspace.cpp linked.cpp PROPERTIES COMPILE_OPTIONS -O3)
+add_executable(gpuvm_bench main.cpp comparison.cpp workloads.cpp finished.cpp plot.cpp report.cpp workspace.cpp)
+set_source_files_properties(workloads.cpp finished.cpp workspace.cpp linked.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_target_properties(gpuvm_bench PROPERTIES OUTPUT_NAME gpuvm-bench)
 target_link_libraries(gpuvm_bench PRIVATE gpuvm_support CLI11::CLI11)

@@ -35,11 +35,12 @@ void declare(CLI::App& app, Options& options) {
       "");
   app.add_option("workloads", options.workloads, "Default: all")
       ->transform(CLI::IsMember(names).description(""));
-  app.add_option("--sizes", options.sizes, "Like 1M,256M. Default: 256M, or 64M on a CPU")
+  app.add_option("--sizes", options.sizes,
+                 "Like 1M,256M. Default: 256M; 64M on a CPU and for frames, results and their kin")
       ->delimiter(',')
       ->transform(in_bytes.description(""))
       ->check(whole_kib);
-  app.add_option("--steps", options.steps, "Default: 200, or 40 on a CPU")
+  app.add_option("--steps", options.steps, "Default: 200; 40 on a CPU and for frames, results and their kin")
       ->check(CLI::PositiveNumber.description(""));
   app.add_option("--rounds", options.rounds, "Runs of each variant")
       ->check(CLI::PositiveNumber.description(""))
@@ -67,26 +68,36 @@ void fill_in_defaults(Options& options) {
   if (options.csv.empty() && !options.svg.empty()) options.csv = "sweep.csv";
   if (options.workloads.empty()) {
     for (const Workload& workload : workloads()) {
-      if (!options.sweep || !workload.fixed_bytes) options.workloads.emplace_back(workload.name);
+      if (!options.sweep || workload.swept) options.workloads.emplace_back(workload.name);
     }
   }
-  if (!options.sweep) {
-    if (options.sizes.empty()) options.sizes = {device_is_cpu() ? 64 * MiB : 256 * MiB};
-    if (!options.steps) options.steps = device_is_cpu() ? 40 : 200;
-  } else if (options.sizes.empty()) {
+  if (options.sweep && options.sizes.empty()) {
     for (size_t bytes = smallest_swept; bytes <= largest_swept; bytes *= 4) options.sizes.push_back(bytes);
   }
 }
 
+size_t default_bytes(const Workload& workload) {
+  if (workload.default_bytes) return workload.default_bytes;
+  return device_is_cpu() ? 64 * MiB : 256 * MiB;
+}
+
+unsigned wanted_steps(const Options& options, const Workload& workload, size_t bytes) {
+  if (options.steps) return options.steps;
+  if (options.sweep) return std::clamp(options.volume / bytes, fewest_steps, most_steps);
+  if (workload.default_steps) return workload.default_steps;
+  return device_is_cpu() ? 40 : 200;
+}
+
 std::vector<Comparison> plan(const Options& options) {
   std::vector<Comparison> comparisons;
-  for (const size_t bytes : options.sizes) {
-    const unsigned steps =
-        options.steps ? options.steps : std::clamp(options.volume / bytes, fewest_steps, most_steps);
+  for (size_t index = 0; index < std::max<size_t>(options.sizes.size(), 1); ++index) {
     for (const std::string& name : options.workloads) {
       const Workload& workload = workload_named(name);
-      if (!workload.fixed_bytes || bytes == options.sizes.front())
-        comparisons.push_back({&workload, workload.fixed_bytes ? workload.fixed_bytes : bytes, steps});
+      if (workload.fixed_bytes && index > 0) continue;
+      const size_t wanted_bytes = options.sizes.empty() ? default_bytes(workload) : options.sizes[index];
+      const size_t bytes = workload.fixed_bytes ? workload.fixed_bytes : wanted_bytes;
+      const unsigned steps = allowed_steps(workload, bytes, wanted_steps(options, workload, wanted_bytes));
+      comparisons.push_back({.workload = &workload, .bytes = bytes, .steps = steps, .too_large = steps == 0});
     }
   }
   return comparisons;
@@ -108,6 +119,7 @@ void compare(const Options& options) {
     }
   }
   print_table(comparisons);
+  if (options.sweep) print_lowest_speedup(comparisons);
 }
 
 int run_command_line(int argc, char** argv) {

@@ -12,8 +12,8 @@ namespace bench {
 namespace {
 
 constexpr double left = 70, right = 690, top = 50, bottom = 400;
-constexpr std::array colours{"#0072b2", "#56b4e9", "#009e73", "#e69f00",
-                             "#cc79a7", "#d55e00", "#000000", "#999933"};
+constexpr std::array colours{"#0072b2", "#56b4e9", "#009e73", "#e69f00", "#cc79a7", "#d55e00",
+                             "#000000", "#999933", "#882255", "#332288", "#888888"};
 
 struct Results {
   std::map<std::string, std::map<size_t, double>> speedups;

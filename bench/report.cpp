@@ -20,12 +20,12 @@ void print_cell(double value, const char* unit, int decimals) {
 void print_row(const Comparison& row) {
   printf("%-16s %8s %6u %6zu", row.workload->name, size_text(row.bytes).c_str(), row.steps, row.rounds());
   if (!row.rounds()) {
-    puts(row.too_large ? "  too large for the device" : "  no time left");
+    puts(row.too_large ? "  too large for the device or the host" : "  no time left");
     return;
   }
   for (const Variant variant : {plain, with_gpuvm, expert}) print_cell(row.median_of(variant), " s", 4);
   print_cell(row.speedup(), "x", 2);
-  print_cell(row.median_of(with_gpuvm) / row.median_of(expert), "x", 2);
+  print_cell(100 * row.median_of(expert) / row.median_of(with_gpuvm), "%", 0);
   printf(" %8.1f MiB\n", static_cast<double>(row.samples[with_gpuvm].back().bytes_moved) / MiB);
 }
 
@@ -52,13 +52,23 @@ void print_latest_round(const Comparison& comparison) {
 }
 
 void print_table(std::span<const Comparison> comparisons) {
-  puts("\nMedians. Speed-up is plain / gpuvm; gap is gpuvm / expert. All results were equal.");
+  puts("\nMedians. Speed-up is plain / gpuvm; \"of expert\" is expert / gpuvm. All results were equal.");
   printf("%-16s %8s %6s %6s %10s %10s %10s %10s %10s %12s\n", "workload", "size", "steps", "rounds", "plain",
-         "gpuvm", "expert", "speed-up", "gap", "gpuvm moved");
+         "gpuvm", "expert", "speed-up", "of expert", "gpuvm moved");
   for (const Comparison& row : comparisons) print_row(row);
   for (const Comparison& row : comparisons) {
     if (row.workload->needs_every_byte && row.rounds()) print_rates(row);
   }
+}
+
+void print_lowest_speedup(std::span<const Comparison> comparisons) {
+  const Comparison* lowest = nullptr;
+  for (const Comparison& row : comparisons) {
+    if (row.rounds() && (!lowest || row.speedup() < lowest->speedup())) lowest = &row;
+  }
+  if (lowest)
+    printf("Lowest speed-up: %.2fx, %s at %s\n", lowest->speedup(), lowest->workload->name,
+           size_text(lowest->bytes).c_str());
 }
 
 void write_csv(std::span<const Comparison> comparisons, const std::string& device, const std::string& path) {

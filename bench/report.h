@@ -10,6 +10,7 @@ namespace bench {
 
 void print_latest_round(const Comparison& comparison);
 void print_table(std::span<const Comparison> comparisons);
+void print_lowest_speedup(std::span<const Comparison> comparisons);
 
 // These throw if a file cannot be read or written. Of two rows for one point, the later is plotted.
 void write_csv(std::span<const Comparison> comparisons, const std::string& device, const std::string& path);

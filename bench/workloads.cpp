@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 
+#include "bench/finished.h"
 #include "bench/measure.h"
 #include "support/counters.h"
 
@@ -126,6 +128,13 @@ void libc_calls(Workspace& work) {
   }
 }
 
+constexpr Workload finished(Workload workload) {
+  workload.needs_every_byte = workload.allocates = true;
+  workload.default_bytes = 64 * MiB;
+  workload.default_steps = 40;
+  return workload;
+}
+
 constexpr Workload table[] = {
     {"roundtrip", "upload, kernel and download at every step", roundtrip, stir_resident},
     {"async_roundtrip", "the same without blocking, and one wait a step", async_roundtrip, stir_resident},
@@ -147,17 +156,61 @@ constexpr Workload table[] = {
      .naive = touch_all<CL_TRUE>,
      .expert = touch_all<CL_FALSE>,
      .needs_every_byte = true},
+    finished({.name = "frames",
+              .description = "the host fills a new array and reads a new result at every step",
+              .naive = frames,
+              .expert = frames_pinned,
+              .has_input = true}),
+    finished({.name = "frames_reused",
+              .description = "the same with one pair of arrays",
+              .naive = frames_reused,
+              .expert = frames_pinned,
+              .has_input = true}),
+    finished({.name = "frames_resized",
+              .description = "frames whose size changes at every fourth step",
+              .naive = frames_resized,
+              .expert = frames_resized_pinned,
+              .has_input = true,
+              .swept = false}),
+    finished({.name = "results",
+              .description = "every step downloads into a new array, reads it and frees it",
+              .naive = results,
+              .expert = results_pinned}),
+    finished({.name = "results_kept",
+              .description = "the same without freeing, up to 3 GiB or a quarter of the memory",
+              .naive = results_kept,
+              .expert = results_pinned,
+              .swept = false,
+              .steps = Steps::each_keeps_an_array}),
+    finished({.name = "one_shot",
+              .description = "a single frame",
+              .naive = frames_reused,
+              .expert = frames_pinned,
+              .has_input = true,
+              .swept = false,
+              .steps = Steps::one}),
     {.name = "tiny",
      .description = "a hundred round trips of one page a step",
      .naive = tiny<CL_TRUE>,
      .expert = tiny<CL_FALSE>,
+     .swept = false,
      .fixed_bytes = page_bytes},
     {.name = "libc_calls",
      .description = "only malloc, free, read and write",
      .naive = libc_calls,
      .expert = libc_calls,
+     .swept = false,
      .fixed_bytes = page_bytes},
 };
+
+// The machine's, or the container's if that is less.
+size_t host_memory() {
+  size_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (size_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
 
 }  // namespace
 
@@ -170,12 +223,19 @@ const Workload& workload_named(std::string_view name) {
   return *found;
 }
 
+unsigned allowed_steps(const Workload& workload, size_t bytes, unsigned wanted) {
+  if (workload.steps == Steps::any) return wanted;
+  if (workload.steps == Steps::one) return 1;
+  return std::min<size_t>(wanted, std::min(3 * GiB, host_memory() / 4) / bytes);
+}
+
 Sample run_workload(const Workload& workload, bool as_expert, size_t bytes, unsigned steps) {
-  Workspace work(bytes, steps, as_expert ? HostMemory::pinned : HostMemory::heap, workload.has_input);
+  const HostMemory naive_memory = workload.allocates ? HostMemory::none : HostMemory::heap;
+  Workspace work(bytes, steps, as_expert ? HostMemory::pinned : naive_memory, workload.has_input);
   Sample sample{};
   sample.seconds = seconds_of([&] {
     (as_expert ? workload.expert : workload.naive)(work);
-    sample.checksum = weighted_sum(work.state) + work.observed;
+    sample.checksum = work.observed + (workload.allocates ? 0 : weighted_sum(work.state));
   });
   if (work.bytes_in_transfers)
     sample.transfer_rate = static_cast<double>(work.bytes_in_transfers) / work.seconds_in_transfers;

@@ -8,6 +8,8 @@
 
 namespace bench {
 
+enum class Steps : uint8_t { any, one, each_keeps_an_array };
+
 struct Workload {
   const char* name;
   const char* description;
@@ -15,11 +17,19 @@ struct Workload {
   void (*expert)(Workspace&);  // is given pinned arrays, and must compute the same
   bool has_input = false;
   bool needs_every_byte = false;  // so the rate of its transfer calls is worth reporting
-  size_t fixed_bytes = 0;         // if it has only one size
+  bool allocates = false;  // its own arrays, so only the expert is given any; it reads its results itself
+  bool swept = true;       // by default
+  Steps steps = Steps::any;
+  size_t fixed_bytes = 0;    // if it has only one size
+  size_t default_bytes = 0;  // these two, if they do not depend on the device
+  unsigned default_steps = 0;
 };
 
 std::span<const Workload> workloads();
 const Workload& workload_named(std::string_view name);
+
+// Zero if the host has no room for even one.
+unsigned allowed_steps(const Workload& workload, size_t bytes, unsigned wanted);
 
 struct Sample {
   double seconds;  // all steps and a final pass over the result, so work that is only postponed is paid for

@@ -22,18 +22,19 @@ Words new_array(size_t bytes) {
   return {block, words_in(bytes)};
 }
 
-Workspace::Workspace(size_t bytes, unsigned step_count, HostMemory memory, bool with_input)
-    : device(Device::open()), steps(step_count) {
+Workspace::Workspace(size_t array_bytes, unsigned step_count, HostMemory memory, bool with_input)
+    : device(Device::open()), bytes(array_bytes), steps(step_count) {
   constexpr size_t most_buffers = 4;
   if (bytes > info<cl_ulong>(clGetDeviceInfo, device.id, CL_DEVICE_MAX_MEM_ALLOC_SIZE) ||
       bytes > info<cl_ulong>(clGetDeviceInfo, device.id, CL_DEVICE_GLOBAL_MEM_SIZE) / most_buffers)
     skip("too large for the device");
 
-  state = fill(host_words(device, bytes, memory), 1);
+  kept.reserve(steps);
+  if (memory != HostMemory::none) state = fill(host_words(device, bytes, memory), 1);
   state_buffer = device.buffer(bytes);
   device.fill(state_buffer, 0);
   device.stir(state_buffer);
-  if (with_input) {
+  if (with_input && memory != HostMemory::none) {
     input = fill(host_words(device, bytes, memory), 2);
     input_buffer = device.buffer(bytes, CL_MEM_READ_ONLY);
     REQUIRE_CL(clEnqueueCopyBuffer(device.queue, state_buffer, input_buffer, 0, 0, bytes, 0, nullptr, nullptr));

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "support/process.h"
 
@@ -25,9 +26,47 @@ TEST(Benchmarks, AllVariantsAgreeAndArePlotted) {
       {"--sizes", "1M", "--steps", "3", "--rounds", "1", "--policy", "lazy", "--csv", csv, "--svg", svg});
   ASSERT_EQ(outcome.exit_status, 0) << outcome.describe();
   EXPECT_NE(text_of(csv).find("\nfresh_arrays,1048576,"), std::string::npos);
+  for (const std::string name :
+       {"frames", "frames_reused", "frames_resized", "results", "results_kept", "one_shot"})
+    EXPECT_NE(text_of(csv).find('\n' + name + ",1048576,"), std::string::npos) << name;
   EXPECT_NE(text_of(svg).find(">fresh_arrays</text>"), std::string::npos);
   remove(csv.c_str());
   remove(svg.c_str());
+}
+
+// Its words with one space after each, or nothing if there is no such row.
+std::string row_of(const support::Outcome& outcome, const std::string& workload) {
+  const size_t start = outcome.output.find('\n' + workload + ' ');
+  if (start == std::string::npos) return "";
+  std::istringstream line(outcome.output.substr(start, outcome.output.find('\n', start + 1) - start));
+  std::string row;
+  for (std::string word; line >> word;) row += word + ' ';
+  return row;
+}
+
+TEST(Benchmarks, SweepHasTheHabitsThatRepeatAndNamesItsLowestPoint) {
+  const std::string stem = testing::TempDir() + "gpuvm-sweep-" + std::to_string(getpid());
+  const std::string csv = stem + ".csv", svg = stem + ".svg";
+  const support::Outcome outcome = run_bench({"--sweep", "--sizes", "64K", "--volume", "320K", "--rounds", "1",
+                                              "--no-expert", "--csv", csv, "--svg", svg});
+  ASSERT_EQ(outcome.exit_status, 0) << outcome.describe();
+  for (const std::string name : {"roundtrip", "frames", "frames_reused", "results"})
+    EXPECT_TRUE(row_of(outcome, name).starts_with(name + " 64 KiB 5 1 ")) << outcome.output;
+  EXPECT_EQ(row_of(outcome, "results_kept"), "");
+  EXPECT_NE(outcome.output.find("\nLowest speed-up: "), std::string::npos);
+  remove(csv.c_str());
+  remove(svg.c_str());
+}
+
+TEST(Benchmarks, OneShotHasItsOwnSizeAndOneStep) {
+  const support::Outcome outcome = run_bench({"one_shot", "--steps", "9", "--rounds", "1"});
+  EXPECT_TRUE(row_of(outcome, "one_shot").starts_with("one_shot 64 MiB 1 1 ")) << outcome.describe();
+}
+
+TEST(Benchmarks, KeptResultsAreLimited) {
+  const support::Outcome outcome = run_bench({"results_kept", "--sizes", "4G"});
+  EXPECT_TRUE(row_of(outcome, "results_kept").starts_with("results_kept 4 GiB 0 0 too large"))
+      << outcome.describe();
 }
 
 TEST(Benchmarks, UnknownWorkloadIsNamed) {

@@ -25,7 +25,7 @@ std::optional<Sample> take_sample(const Comparison& comparison, Variant variant,
   const Outcome outcome =
       run({{own_path(), std::string(measure_option), comparison.workload->name, variant_names[variant],
             std::to_string(comparison.bytes), std::to_string(comparison.steps)},
-           variant == with_gpuvm ? preloaded(policy) : std::vector<std::string>{"LD_PRELOAD"},
+           environment_of(variant, policy),
            hang_seconds});
   if (outcome.exit_status == skipped_status) return std::nullopt;
   Sample sample{};
@@ -38,10 +38,17 @@ std::optional<Sample> take_sample(const Comparison& comparison, Variant variant,
 
 }  // namespace
 
-void Comparison::add_round(const std::string& policy, bool with_expert) {
+std::vector<std::string> environment_of(Variant variant, const std::string& policy) {
+  if (variant == with_gpuvm) return preloaded(policy);
+  if (variant == tuned) return {"LD_PRELOAD", malloc_tunables};
+  return {"LD_PRELOAD"};
+}
+
+void Comparison::add_round(const std::string& policy, bool with_tuned, bool with_expert) {
   std::vector order{plain, with_gpuvm};
   // Whoever follows another finds the caches and the clocks as that one left them, so they take turns.
   if (rounds() % 2) std::swap(order[0], order[1]);
+  if (with_tuned) order.push_back(tuned);
   if (with_expert) order.push_back(expert);
   for (const Variant variant : order) {
     const std::optional<Sample> sample = take_sample(*this, variant, policy);

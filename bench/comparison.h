@@ -1,4 +1,4 @@
-// One workload at one size, run plain, under gpuvm and as an expert's version, each in a process of its own.
+// One workload at one size, run in several variants, each in a process of its own.
 #pragma once
 
 #include <array>
@@ -9,8 +9,14 @@
 
 namespace bench {
 
-enum Variant : uint8_t { plain, with_gpuvm, expert };
-constexpr std::array variant_names{"plain", "gpuvm", "expert"};
+// `tuned` is what a user could do without gpuvm: have malloc use huge pages and keep what is freed.
+enum Variant : uint8_t { plain, tuned, with_gpuvm, expert };
+inline constexpr std::array all_variants{plain, tuned, with_gpuvm, expert};
+constexpr std::array variant_names{"plain", "tuned", "gpuvm", "expert"};
+constexpr const char* malloc_tunables =
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184";
+
+std::vector<std::string> environment_of(Variant variant, const std::string& policy);
 
 struct Comparison {
   const Workload* workload;
@@ -20,7 +26,7 @@ struct Comparison {
   bool too_large = false;
 
   // Runs each variant once more. Throws if one fails or computes another result than the rest.
-  void add_round(const std::string& policy, bool with_expert);
+  void add_round(const std::string& policy, bool with_tuned, bool with_expert);
 
   size_t rounds() const { return samples[plain].size(); }
 

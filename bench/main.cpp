@@ -14,7 +14,7 @@ struct Options {
   unsigned steps = 0, rounds = 3;
   size_t volume = 2 * GiB;
   double budget = 600;
-  bool sweep = false, without_expert = false;
+  bool sweep = false, without_tuned = false, without_expert = false;
   std::string policy = "auto", csv, svg;
 };
 
@@ -51,7 +51,8 @@ void declare(CLI::App& app, Options& options) {
   app.add_option("--policy", options.policy, "For the runs under gpuvm")
       ->check(CLI::IsMember({"auto", "lazy", "off"}))
       ->capture_default_str();
-  app.add_flag("--no-expert", options.without_expert, "Run only plain and under gpuvm");
+  app.add_flag("--no-tuned", options.without_tuned, "Leave out the run with glibc's malloc tuned");
+  app.add_flag("--no-expert", options.without_expert, "Leave out the expert's version");
   auto* sweep = app.add_flag("--sweep", options.sweep, "Sizes from 64K to 4G, with steps scaled to the size");
   app.add_option("--volume", options.volume, "Size times steps in a sweep, within 4 to 2000 steps. Default: 2G")
       ->transform(in_bytes.description(""))
@@ -113,18 +114,21 @@ void compare(const Options& options) {
   for (unsigned round = 0; round < options.rounds; ++round) {
     for (Comparison& comparison : comparisons) {
       if (spent > options.budget || comparison.too_large) continue;
-      spent += seconds_of([&] { comparison.add_round(options.policy, !options.without_expert); });
+      spent += seconds_of(
+          [&] { comparison.add_round(options.policy, !options.without_tuned, !options.without_expert); });
       print_latest_round(comparison);
       if (!options.csv.empty()) write_csv(comparisons, device, options.csv);
     }
   }
+  if (!options.without_tuned) printf("Tuned is a plain run with %s\n", malloc_tunables);
   print_table(comparisons);
   if (options.sweep) print_lowest_speedup(comparisons);
 }
 
 int run_command_line(int argc, char** argv) {
   Options options;
-  CLI::App app("Runs each workload plain, under gpuvm and as an expert would write it.", "gpuvm-bench");
+  CLI::App app("Runs each workload plain, with malloc tuned, under gpuvm and as an expert would write it.",
+               "gpuvm-bench");
   declare(app, options);
   CLI11_PARSE(app, argc, argv);
   fill_in_defaults(options);

@@ -23,15 +23,16 @@ void print_row(const Comparison& row) {
     puts(row.too_large ? "  too large for the device or the host" : "  no time left");
     return;
   }
-  for (const Variant variant : {plain, with_gpuvm, expert}) print_cell(row.median_of(variant), " s", 4);
+  for (const Variant variant : all_variants) print_cell(row.median_of(variant), " s", 4);
   print_cell(row.speedup(), "x", 2);
+  print_cell(row.median_of(tuned) / row.median_of(with_gpuvm), "x", 2);
   print_cell(100 * row.median_of(expert) / row.median_of(with_gpuvm), "%", 0);
   printf(" %8.1f MiB\n", static_cast<double>(row.samples[with_gpuvm].back().bytes_moved) / MiB);
 }
 
 void print_rates(const Comparison& row) {
   printf("%s at %s, GB/s within the transfer calls:", row.workload->name, size_text(row.bytes).c_str());
-  for (const Variant variant : {plain, with_gpuvm, expert}) {
+  for (const Variant variant : all_variants) {
     if (!row.samples[variant].empty())
       printf("  %s %.1f", variant_names[variant], row.median_of(variant, &Sample::transfer_rate) / 1e9);
   }
@@ -44,7 +45,7 @@ void print_latest_round(const Comparison& comparison) {
   if (comparison.too_large) return;
   fprintf(stderr, "round %zu: %s at %s:", comparison.rounds(), comparison.workload->name,
           size_text(comparison.bytes).c_str());
-  for (const Variant variant : {plain, with_gpuvm, expert}) {
+  for (const Variant variant : all_variants) {
     const std::vector<Sample>& samples = comparison.samples[variant];
     if (!samples.empty()) fprintf(stderr, "  %s %.4f s", variant_names[variant], samples.back().seconds);
   }
@@ -52,9 +53,11 @@ void print_latest_round(const Comparison& comparison) {
 }
 
 void print_table(std::span<const Comparison> comparisons) {
-  puts("\nMedians. Speed-up is plain / gpuvm; \"of expert\" is expert / gpuvm. All results were equal.");
-  printf("%-16s %8s %6s %6s %10s %10s %10s %10s %10s %12s\n", "workload", "size", "steps", "rounds", "plain",
-         "gpuvm", "expert", "speed-up", "of expert", "gpuvm moved");
+  puts("\nMedians. Speed-up is plain / gpuvm, and the next two are tuned / gpuvm and expert / gpuvm.");
+  puts("All results were equal.");
+  printf("%-16s %8s %6s %6s", "workload", "size", "steps", "rounds");
+  for (const char* name : variant_names) printf(" %10s", name);
+  printf(" %10s %10s %10s %12s\n", "speed-up", "over tuned", "of expert", "gpuvm moved");
   for (const Comparison& row : comparisons) print_row(row);
   for (const Comparison& row : comparisons) {
     if (row.workload->needs_every_byte && row.rounds()) print_rates(row);
@@ -76,7 +79,7 @@ void write_csv(std::span<const Comparison> comparisons, const std::string& devic
   std::erase_if(device_field, [](char letter) { return letter == ',' || letter == '"'; });
   std::ofstream file(path);
   file << "workload,bytes,speedup,device,steps,rounds,plain_seconds,gpuvm_seconds,expert_seconds,gpuvm_bytes_"
-          "moved\n";
+          "moved,tuned_seconds\n";
   for (const Comparison& row : comparisons) {
     if (!row.rounds()) continue;
     file << row.workload->name << ',' << row.bytes << ',' << row.speedup() << ',' << device_field << ','
@@ -85,7 +88,9 @@ void write_csv(std::span<const Comparison> comparisons, const std::string& devic
       file << ',';
       if (!row.samples[variant].empty()) file << row.median_of(variant);
     }
-    file << ',' << row.samples[with_gpuvm].back().bytes_moved << '\n';
+    file << ',' << row.samples[with_gpuvm].back().bytes_moved << ',';
+    if (!row.samples[tuned].empty()) file << row.median_of(tuned);
+    file << '\n';
   }
   if (!file.flush()) throw std::runtime_error("cannot write " + path);
 }

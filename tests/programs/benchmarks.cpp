@@ -29,6 +29,7 @@ TEST(Benchmarks, AllVariantsAgreeAndArePlotted) {
   for (const std::string name :
        {"frames", "frames_reused", "frames_resized", "results", "results_kept", "one_shot"})
     EXPECT_NE(text_of(csv).find('\n' + name + ",1048576,"), std::string::npos) << name;
+  EXPECT_NE(outcome.errors.find(" tuned "), std::string::npos);
   EXPECT_NE(text_of(svg).find(">fresh_arrays</text>"), std::string::npos);
   remove(csv.c_str());
   remove(svg.c_str());
@@ -48,11 +49,12 @@ TEST(Benchmarks, SweepHasTheHabitsThatRepeatAndNamesItsLowestPoint) {
   const std::string stem = testing::TempDir() + "gpuvm-sweep-" + std::to_string(getpid());
   const std::string csv = stem + ".csv", svg = stem + ".svg";
   const support::Outcome outcome = run_bench({"--sweep", "--sizes", "64K", "--volume", "320K", "--rounds", "1",
-                                              "--no-expert", "--csv", csv, "--svg", svg});
+                                              "--no-tuned", "--no-expert", "--csv", csv, "--svg", svg});
   ASSERT_EQ(outcome.exit_status, 0) << outcome.describe();
   for (const std::string name : {"roundtrip", "frames", "frames_reused", "results"})
     EXPECT_TRUE(row_of(outcome, name).starts_with(name + " 64 KiB 5 1 ")) << outcome.output;
   EXPECT_EQ(row_of(outcome, "results_kept"), "");
+  EXPECT_EQ(outcome.errors.find(" tuned "), std::string::npos);
   EXPECT_NE(outcome.output.find("\nLowest speed-up: "), std::string::npos);
   remove(csv.c_str());
   remove(svg.c_str());

@@ -9,39 +9,40 @@
 
 #include "bench/measure.h"
 #include "support/counters.h"
-#include "support/process.h"
 
 namespace bench {
 namespace {
 
 constexpr int hang_seconds = 900;
 
-std::string title(const Comparison& comparison, Variant variant) {
-  return std::string(comparison.workload->name) + " at " + size_text(comparison.bytes) + " (" +
-         variant_names[variant] + ")";
+std::vector<std::string> environment_of(Variant variant, const std::string& policy) {
+  if (variant == with_gpuvm) return preloaded(policy);
+  if (variant == tuned) return {"LD_PRELOAD", malloc_tunables};
+  return {"LD_PRELOAD"};
 }
 
 std::optional<Sample> take_sample(const Comparison& comparison, Variant variant, const std::string& policy) {
-  const Outcome outcome =
-      run({{own_path(), std::string(measure_option), comparison.workload->name, variant_names[variant],
-            std::to_string(comparison.bytes), std::to_string(comparison.steps)},
-           environment_of(variant, policy),
-           hang_seconds});
+  const Outcome outcome = run(comparison.command(measure_option, variant, policy));
   if (outcome.exit_status == skipped_status) return std::nullopt;
   Sample sample{};
   std::istringstream line(outcome.output);
   if (outcome.exit_status != 0 ||
       !(line >> sample.seconds >> sample.transfer_rate >> sample.checksum >> sample.bytes_moved))
-    throw std::runtime_error(title(comparison, variant) + " " + outcome.describe());
+    throw std::runtime_error(comparison.title(variant) + " " + outcome.describe());
   return sample;
 }
 
 }  // namespace
 
-std::vector<std::string> environment_of(Variant variant, const std::string& policy) {
-  if (variant == with_gpuvm) return preloaded(policy);
-  if (variant == tuned) return {"LD_PRELOAD", malloc_tunables};
-  return {"LD_PRELOAD"};
+std::string Comparison::title(Variant variant) const {
+  return std::string(workload->name) + " at " + size_text(bytes) + " (" + variant_names[variant] + ")";
+}
+
+Command Comparison::command(std::string_view option, Variant variant, const std::string& policy) const {
+  return {{own_path(), std::string(option), workload->name, variant_names[variant], std::to_string(bytes),
+           std::to_string(steps)},
+          environment_of(variant, policy),
+          hang_seconds};
 }
 
 void Comparison::add_round(const std::string& policy, bool with_tuned, bool with_expert) {
@@ -56,7 +57,7 @@ void Comparison::add_round(const std::string& policy, bool with_tuned, bool with
     if (!sample) return;
     samples[variant].push_back(*sample);
     if (sample->checksum != samples[plain].front().checksum)
-      throw std::runtime_error(title(*this, variant) + " computed another result than the first plain run");
+      throw std::runtime_error(title(variant) + " computed another result than the first plain run");
   }
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bench/workloads.h"
+#include "support/process.h"
 
 namespace bench {
 
@@ -16,14 +17,17 @@ constexpr std::array variant_names{"plain", "tuned", "gpuvm", "expert"};
 constexpr const char* malloc_tunables =
     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184";
 
-std::vector<std::string> environment_of(Variant variant, const std::string& policy);
-
 struct Comparison {
   const Workload* workload;
   size_t bytes;
   unsigned steps;
   std::array<std::vector<Sample>, variant_names.size()> samples{};
   bool too_large = false;
+
+  std::string title(Variant variant) const;
+
+  // This program again, with `OPTION HABIT VARIANT BYTES STEPS` and the variant's environment.
+  Command command(std::string_view option, Variant variant, const std::string& policy) const;
 
   // Runs each variant once more. Throws if one fails or computes another result than the rest.
   void add_round(const std::string& policy, bool with_tuned, bool with_expert);

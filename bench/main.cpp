@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "bench/footprint.h"
 #include "bench/measure.h"
 #include "bench/report.h"
 
@@ -13,8 +14,8 @@ struct Options {
   std::vector<size_t> sizes;
   unsigned steps = 0, rounds = 3;
   size_t volume = 2 * GiB;
-  double budget = 600;
-  bool sweep = false, without_tuned = false, without_expert = false;
+  double budget = 600, wait = 5;
+  bool sweep = false, memory = false, without_tuned = false, without_expert = false;
   std::string policy = "auto", csv, svg;
 };
 
@@ -61,12 +62,21 @@ void declare(CLI::App& app, Options& options) {
   app.add_option("--svg", options.svg, "Plot them here. Default in a sweep: sweep.svg");
   app.add_option("--plot", options.plotted, "Run nothing; plot these CSV files together")
       ->check(CLI::ExistingFile);
+  auto* memory =
+      app.add_flag("--memory", options.memory, "Compare resident memory, in one run plain and one under gpuvm")
+          ->excludes("--sweep", "--rounds", "--budget", "--csv", "--svg", "--plot");
+  app.add_option("--wait", options.wait, "Seconds from the last free to the last look at the memory")
+      ->check(CLI::Range(0.0, 600.0).description(""))
+      ->capture_default_str()
+      ->needs(memory);
 }
 
 void fill_in_defaults(Options& options) {
   if (options.svg.empty() && (options.sweep || !options.plotted.empty())) options.svg = "sweep.svg";
   if (!options.plotted.empty()) return;
   if (options.csv.empty() && !options.svg.empty()) options.csv = "sweep.csv";
+  if (options.workloads.empty() && options.memory)
+    options.workloads = {"frames", "frames_resized", "results", "results_kept"};
   if (options.workloads.empty()) {
     for (const Workload& workload : workloads()) {
       if (!options.sweep || workload.swept) options.workloads.emplace_back(workload.name);
@@ -107,8 +117,6 @@ std::vector<Comparison> plan(const Options& options) {
 // Round by round, so that a short budget costs repetitions before it costs coverage.
 void compare(const Options& options) {
   const std::string device = device_name();
-  printf("Device: %s. Policy: %s.\n", device.c_str(), options.policy.c_str());
-  fflush(stdout);
   std::vector<Comparison> comparisons = plan(options);
   double spent = 0;
   for (unsigned round = 0; round < options.rounds; ++round) {
@@ -133,7 +141,12 @@ int run_command_line(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
   fill_in_defaults(options);
   if (options.plotted.empty()) {
-    compare(options);
+    printf("Device: %s. Policy: %s.\n", device_name().c_str(), options.policy.c_str());
+    fflush(stdout);
+    if (options.memory)
+      compare_footprints(plan(options), options.policy, options.wait);
+    else
+      compare(options);
     options.plotted = {options.csv};
   }
   if (!options.svg.empty()) plot_speedups(options.plotted, options.svg);
@@ -144,8 +157,12 @@ int run_command_line(int argc, char** argv) {
 }  // namespace bench
 
 int main(int argc, char** argv) try {
-  if (argc != 6 || argv[1] != bench::measure_option) return bench::run_command_line(argc, argv);
-  bench::measure_and_print(argv + 2);
+  if (argc == 6 && argv[1] == bench::measure_option)
+    bench::measure_and_print(argv + 2);
+  else if (argc == 8 && argv[1] == bench::footprint_option)
+    bench::measure_footprint_and_print(argv + 2);
+  else
+    return bench::run_command_line(argc, argv);
   return 0;
 } catch (const std::exception& error) {
   fprintf(stderr, "gpuvm-bench: %s\n", error.what());

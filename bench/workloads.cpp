@@ -240,6 +240,7 @@ Sample run_workload(const Workload& workload, bool as_expert, size_t bytes, unsi
   if (work.bytes_in_transfers)
     sample.transfer_rate = static_cast<double>(work.bytes_in_transfers) / work.seconds_in_transfers;
   sample.bytes_moved = Counters::now().moved();
+  for (const Words array : work.kept) free(array.data());
   return sample;
 }
 

@@ -38,6 +38,7 @@ struct Sample {
   uint64_t bytes_moved;  // by gpuvm's counters
 };
 
+// Frees what the workload kept, once the clock has stopped.
 Sample run_workload(const Workload& workload, bool as_expert, size_t bytes, unsigned steps);
 
 }  // namespace bench

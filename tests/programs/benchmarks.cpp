@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <regex>
 #include <sstream>
 
 #include "support/process.h"
@@ -69,6 +70,15 @@ TEST(Benchmarks, KeptResultsAreLimited) {
   const support::Outcome outcome = run_bench({"results_kept", "--sizes", "4G"});
   EXPECT_TRUE(row_of(outcome, "results_kept").starts_with("results_kept 4 GiB 0 0 too large"))
       << outcome.describe();
+}
+
+TEST(Benchmarks, MemoryIsShownBesideItsBounds) {
+  const support::Outcome outcome = run_bench({"--memory", "--sizes", "1M", "--steps", "9", "--wait", "0.1"});
+  ASSERT_EQ(outcome.exit_status, 0) << outcome.describe();
+  for (const std::string name : {"frames", "frames_resized", "results", "results_kept"})
+    EXPECT_TRUE(
+        std::regex_match(row_of(outcome, name), std::regex(name + " 1 MiB 9 (([1-9][0-9]* ){3}(ok|OVER) ){2}")))
+        << outcome.output;
 }
 
 TEST(Benchmarks, UnknownWorkloadIsNamed) {

@@ -50,7 +50,7 @@ void Comparison::add_round(const std::string& policy, bool with_tuned, bool with
   // Whoever follows another finds the caches and the clocks as that one left them, so they take turns.
   if (rounds() % 2) std::swap(order[0], order[1]);
   if (with_tuned) order.push_back(tuned);
-  if (with_expert) order.push_back(expert);
+  if (with_expert && workload->expert) order.push_back(expert);
   for (const Variant variant : order) {
     const std::optional<Sample> sample = take_sample(*this, variant, policy);
     too_large = !sample;

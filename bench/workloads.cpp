@@ -198,7 +198,6 @@ constexpr Workload table[] = {
     {.name = "libc_calls",
      .description = "only malloc, free, read and write",
      .naive = libc_calls,
-     .expert = libc_calls,
      .swept = false,
      .fixed_bytes = page_bytes},
 };

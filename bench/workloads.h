@@ -14,7 +14,7 @@ struct Workload {
   const char* name;
   const char* description;
   void (*naive)(Workspace&);
-  void (*expert)(Workspace&);  // is given pinned arrays, and must compute the same
+  void (*expert)(Workspace&) = nullptr;  // is given pinned arrays, and must compute the same
   bool has_input = false;
   bool needs_every_byte = false;  // so the rate of its transfer calls is worth reporting
   bool allocates = false;  // its own arrays, so only the expert is given any; it reads its results itself

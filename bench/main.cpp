@@ -3,6 +3,8 @@
 #include "bench/footprint.h"
 #include "bench/measure.h"
 #include "bench/report.h"
+#include "bench/small_mallocs.h"
+#include "bench/turns.h"
 
 namespace bench {
 namespace {
@@ -15,7 +17,7 @@ struct Options {
   unsigned steps = 0, rounds = 3;
   size_t volume = 2 * GiB;
   double budget = 600, wait = 5;
-  bool sweep = false, memory = false, without_tuned = false, without_expert = false;
+  bool sweep = false, memory = false, small_mallocs = false, without_tuned = false, without_expert = false;
   std::string policy = "auto", csv, svg;
 };
 
@@ -69,6 +71,10 @@ void declare(CLI::App& app, Options& options) {
       ->check(CLI::Range(0.0, 600.0).description(""))
       ->capture_default_str()
       ->needs(memory);
+  app.add_flag("--small-mallocs", options.small_mallocs,
+               "Compare small mallocs after large transfers, in a pair of processes a round")
+      ->excludes("workloads", "--sizes", "--steps", "--budget", "--sweep", "--csv", "--svg", "--plot",
+                 "--memory");
 }
 
 void fill_in_defaults(Options& options) {
@@ -143,7 +149,9 @@ int run_command_line(int argc, char** argv) {
   if (options.plotted.empty()) {
     printf("Device: %s. Policy: %s.\n", device_name().c_str(), options.policy.c_str());
     fflush(stdout);
-    if (options.memory)
+    if (options.small_mallocs)
+      compare_small_mallocs(options.policy, options.rounds);
+    else if (options.memory)
       compare_footprints(plan(options), options.policy, options.wait);
     else
       compare(options);
@@ -159,6 +167,8 @@ int run_command_line(int argc, char** argv) {
 int main(int argc, char** argv) try {
   if (argc == 6 && argv[1] == bench::measure_option)
     bench::measure_and_print(argv + 2);
+  else if (argc == 2 && argv[1] == bench::serve_option)
+    bench::serve_small_mallocs();
   else if (argc == 8 && argv[1] == bench::footprint_option)
     bench::measure_footprint_and_print(argv + 2);
   else

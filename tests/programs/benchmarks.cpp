@@ -81,6 +81,12 @@ TEST(Benchmarks, MemoryIsShownBesideItsBounds) {
         << outcome.output;
 }
 
+TEST(Benchmarks, SmallMallocsHaveACost) {
+  const support::Outcome outcome = run_bench({"--small-mallocs", "--rounds", "1"});
+  ASSERT_EQ(outcome.exit_status, 0) << outcome.describe();
+  EXPECT_TRUE(row_of(outcome, "small").ends_with("% ")) << outcome.output;
+}
+
 TEST(Benchmarks, UnknownWorkloadIsNamed) {
   const support::Outcome outcome = run_bench({"dawdling"});
   EXPECT_GT(outcome.exit_status, 0);

@@ -11,7 +11,7 @@ namespace mock_gpu {
 inline support::Device open_discrete() {
   using namespace support;
   if (!getenv("GPUVM_TEST_PLATFORM")) {
-    if (!can_fill_protected_pages()) skip("this Linux lets nobody write to a protected page");
+    if (!can_pin()) skip("the mock GPU cannot pin memory here");
     choose();
   }
   const Device device = Device::open();

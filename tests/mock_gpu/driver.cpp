@@ -1,23 +1,18 @@
 #include "mock_gpu/driver.h"
 
-#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl_icd.h>
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
-#include <map>
 #include <mutex>
 #include <thread>
 
+#include "mock_gpu/pins.h"
 #include "mock_gpu/platforms.h"
 #include "support/require.h"
 
@@ -31,14 +26,6 @@ constexpr const char* pocl_icd = "/etc/OpenCL/vendors/pocl.icd";
 
 Table real;
 
-struct Pins {
-  std::mutex mutex;
-  std::map<cl_mem, std::pair<const char*, const char*>> ranges;
-};
-
-// Never destroyed: gpuvm still calls the driver at exit.
-Pins& pins = *new Pins;
-
 using ErrorCallback = void (*)(const char*, const void*, size_t, void*);
 std::mutex error_mutex;
 ErrorCallback error_callback;
@@ -47,27 +34,6 @@ void* error_data;
 bool fails(Call call) {
   const auto decide = controls().fails.load();
   return decide && decide(call);
-}
-
-bool is_pinned(const void* host) {
-  const std::lock_guard locked(pins.mutex);
-  return std::ranges::any_of(
-      pins.ranges, [&](const auto& pin) { return pin.second.first <= host && host < pin.second.second; });
-}
-
-// NVIDIA's driver refuses a rectangle that starts in pinned memory and ends outside it.
-bool leaves_its_pin(const char* first, const char* end) {
-  const std::lock_guard locked(pins.mutex);
-  return std::ranges::any_of(pins.ranges, [&](const auto& pin) {
-    return pin.second.first <= first && first < pin.second.second && pin.second.second < end;
-  });
-}
-
-bool write_through_kernel(void* to, const void* from, size_t bytes) {
-  const int memory = open("/proc/self/mem", O_WRONLY | O_CLOEXEC);
-  const bool written = pwrite(memory, from, bytes, reinterpret_cast<off_t>(to)) == static_cast<ssize_t>(bytes);
-  close(memory);
-  return written;
 }
 
 std::nullptr_t refuse(cl_int* error, cl_int code) {
@@ -88,17 +54,6 @@ cl_int get_device_info(cl_device_id device, cl_device_info name, size_t size, vo
   return error;
 }
 
-void note_pin(cl_mem buffer, const char* host, size_t bytes) {
-  const auto forget = [](cl_mem gone, void*) {
-    const std::lock_guard locked(pins.mutex);
-    controls().live_pins -= pins.ranges.erase(gone);
-  };
-  real.clSetMemObjectDestructorCallback(buffer, forget, nullptr);
-  const std::lock_guard locked(pins.mutex);
-  pins.ranges[buffer] = {host, host + bytes};
-  ++controls().live_pins;
-}
-
 cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void* host, cl_int* error) {
   Controls& state = controls();
   const bool on_device = !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR));
@@ -106,7 +61,6 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
     return report_error("no room"), refuse(error, CL_MEM_OBJECT_ALLOCATION_FAILURE);
   cl_mem buffer = real.clCreateBuffer(context, flags, bytes, host, error);
   if (!buffer) return nullptr;
-  if (flags & CL_MEM_USE_HOST_PTR) note_pin(buffer, static_cast<const char*>(host), bytes);
   if (flags & CL_MEM_ALLOC_HOST_PTR) ++state.staging_buffers;
   if (!on_device) return buffer;
   state.live_bytes += bytes;
@@ -132,19 +86,7 @@ cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size
                    void* host, cl_uint wait_count, const cl_event* waits, cl_event* event) {
   if (fails(transfer)) return CL_OUT_OF_RESOURCES;
   { const std::lock_guard no_error_is_being_reported(error_mutex); }
-  if (!blocking || !controls().fills_pinned_pages || !is_pinned(host) || bytes == 0)
-    return real.clEnqueueReadBuffer(queue, buffer, blocking, offset, bytes, host, wait_count, waits, event);
-  std::array<char, 131072> between;  // a device needs none of the host's memory, which may have run out
-  for (size_t done = 0; done < bytes; done += between.size()) {
-    const size_t size = std::min(bytes - done, between.size());
-    if (const cl_int error =
-            real.clEnqueueReadBuffer(queue, buffer, blocking, offset + done, size, between.data(), wait_count,
-                                     waits, done + size == bytes ? event : nullptr))
-      return error;
-    char* const into = static_cast<char*>(host) + done;
-    if (!write_through_kernel(into, between.data(), size)) memcpy(into, between.data(), size);
-  }
-  return CL_SUCCESS;
+  return real.clEnqueueReadBuffer(queue, buffer, blocking, offset, bytes, host, wait_count, waits, event);
 }
 
 template <auto entry, class Host>
@@ -221,9 +163,10 @@ void cover_commands(Table& table) {
 }
 
 void cover(Table& table) {
-  real = table;
   const auto page = reinterpret_cast<uintptr_t>(&table) / getpagesize() * getpagesize();
   syscall(SYS_mprotect, page, reinterpret_cast<uintptr_t>(&table + 1) - page, PROT_READ | PROT_WRITE);
+  cover_pins(table);
+  real = table;
   table.clGetDeviceInfo = get_device_info;
   table.clCreateBuffer = create_buffer;
   table.clCreateImage = create_image;
@@ -277,13 +220,6 @@ void choose() {
   dladdr(&real, &library);
   setenv("OCL_ICD_VENDORS", library.dli_fname, 1);
   unsetenv("GPUVM_TEST_PLATFORM");
-}
-
-bool can_fill_protected_pages() {
-  void* page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  const bool can = write_through_kernel(page, "", 1);
-  munmap(page, 1);
-  return can;
 }
 
 }  // namespace mock_gpu

@@ -17,9 +17,9 @@ enum Call : unsigned {
 };
 
 struct Controls {
-  bool fills_pinned_pages = true;  // without the processor, whatever their protection; else as PoCL does
-  size_t capacity = 0;             // 0: PoCL's own
-  bool admits_capacity = true;     // else it claims to have PoCL's
+  std::atomic<bool> follows_pinned_pages = true;  // else it only pretends to pin, from now on
+  size_t capacity = 0;                            // 0: PoCL's own
+  bool admits_capacity = true;                    // else it claims to have PoCL's
 
   // Other drivers' ways. The first two are read when the loader opens the mock.
   bool has_icd_2_table = false;   // with no native kernels or pipes, and clEnqueueFillImage by name only
@@ -31,7 +31,8 @@ struct Controls {
   // Asked at each call that can fail.
   std::atomic<bool (*)(Call)> fails = nullptr;
 
-  std::atomic<size_t> live_bytes = 0, live_pins = 0, staging_buffers = 0;
+  std::atomic<size_t> live_bytes = 0, staging_buffers = 0;
+  std::atomic<size_t> live_pins = 0, pinned_bytes = 0, pins_made = 0;
 };
 
 Controls& controls();
@@ -42,7 +43,7 @@ void report_error(const char* text);
 // Makes this the only driver of the process. Before the first call of OpenCL.
 void choose();
 
-// Some versions of Linux forbid the way in which the mock reaches protected pages.
-bool can_fill_protected_pages();
+// The mock pins with io_uring, which a sandbox or RLIMIT_MEMLOCK may forbid.
+bool can_pin();
 
 }  // namespace mock_gpu

@@ -61,7 +61,7 @@ CASE(discrete, large_copies_are_staged, .environment = "GPUVM_PIN_BUDGET=0") {
 }
 
 CASE(discrete, a_hot_array_is_pinned_until_it_is_freed) {
-  if (!mock_gpu::can_fill_protected_pages()) skip("this Linux lets nobody write to a protected page");
+  if (!mock_gpu::can_pin()) skip("the mock GPU cannot pin memory here");
   Loop loop;
   loop.touch_all(8);
   if (under_gpuvm()) REQUIRE_THAT(Counters::now().pinned, >, 4 * bytes);
@@ -71,7 +71,7 @@ CASE(discrete, a_hot_array_is_pinned_until_it_is_freed) {
 }
 
 CASE(discrete, a_driver_that_touches_pinned_pages_is_found_out) {
-  controls().fills_pinned_pages = false;
+  controls().follows_pinned_pages = false;
   Loop loop;
   loop.touch_all(8);
   const Counters before = Counters::now();

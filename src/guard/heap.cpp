@@ -18,8 +18,9 @@
 namespace gpuvm::guard {
 namespace {
 
+GPUVM_SYMBOL(symbol_malloc, "malloc", no_number, nullptr);
+GPUVM_SYMBOL(symbol_free, "free", no_number, nullptr);
 GPUVM_SYMBOL(symbol_for_blocks, "memalign", no_number, nullptr);
-GPUVM_SYMBOL(symbol_for_freeing, "free", no_number, nullptr);
 GPUVM_SYMBOL(usable_size, "malloc_usable_size", no_number, nullptr);
 
 // Without the variadic calling convention, and without arguments on the stack, a call can be a jump.
@@ -67,7 +68,7 @@ constinit std::atomic<bool> pool_serves_heap = false;
 
 constexpr BlockSource heap{
     [](size_t alignment, size_t bytes) { return as_pointer(call(symbol_for_blocks, alignment, bytes, 0)); },
-    [](Range pages) { call(symbol_for_freeing, pages.begin, 0, 0); }};
+    [](Range pages) { call(symbol_free, pages.begin, 0, 0); }};
 
 // An allocator that wraps libc's comes back for its memory.
 [[gnu::noinline]] Word from_pool(Request request) {
@@ -134,6 +135,16 @@ constexpr BlockSource heap{
   return resized;
 }
 
+[[gnu::noinline]] Word allocate_plain(Word bytes) { return allocate(bytes, 0, 0, symbol_malloc, {bytes}); }
+
+// All that a small block needs once the runtime is in use. Each further branch costs a busy program a percent.
+[[gnu::noinline]] Word allocate_small(Word bytes, Word (*next)(Word)) {
+  const Word block = (InAllocator(), next(bytes));
+  return __builtin_expect(block != 0, true) ? block : allocate_plain(bytes);
+}
+
+[[gnu::noinline]] Word deallocate_small(Word block, Word (*next)(Word)) { return InAllocator(), next(block); }
+
 }  // namespace
 
 // A replacement for malloc need not have a memalign of its own.
@@ -141,10 +152,25 @@ void open_pool_to_heap() {
   const auto home_of = [](Symbol& symbol) {
     return os::wait_for_object_at(reinterpret_cast<Address>(symbol.next())).segments.data();
   };
-  pool_serves_heap = home_of(symbol_for_blocks) == home_of(symbol_for_freeing);
+  pool_serves_heap = home_of(symbol_for_blocks) == home_of(symbol_free);
 }
 
 // These have no version: calls that were linked to another allocator must come here too.
+[[gnu::visibility("default")]] Word guarded_malloc(Word) asm("malloc");
+Word guarded_malloc(Word bytes) {
+  const auto next = reinterpret_cast<Word (*)(Word)>(symbol_malloc.known());
+  if (__builtin_expect(!next || is_large(bytes), false)) return allocate_plain(bytes);
+  return runtime_in_use ? allocate_small(bytes, next) : next(bytes);
+}
+
+[[gnu::visibility("default")]] Word guarded_free(Word) asm("free");
+Word guarded_free(Word block) {
+  const auto next = reinterpret_cast<Word (*)(Word)>(symbol_free.known());
+  if (__builtin_expect(!next || heap_blocks.may_start_at(block) || linked_array_count != 0, false))
+    return deallocate(block, 0, 0, symbol_free, {0});
+  return runtime_in_use ? deallocate_small(block, next) : next(block);
+}
+
 #define HEAP_GUARD(name, asked, matters, guard)                                    \
   GPUVM_SYMBOL(symbol_##name, #name, no_number, nullptr);                          \
   [[gnu::visibility("default")]] Word guarded_##name(Word, Word, Word) asm(#name); \
@@ -159,10 +185,8 @@ void open_pool_to_heap() {
 #define ALLOCATES(name, asked) HEAP_GUARD(name, asked, is_large(request.bytes), allocate)
 #define RESIZES(name, size) \
   HEAP_GUARD(name, size, is_large(request.bytes) || heap_blocks.may_start_at(a), resize)
-#define FREES(name) HEAP_GUARD(name, 0, heap_blocks.may_start_at(a), deallocate)
 #define LOCKS(name) HEAP_GUARD(name, 0, false, inspect)
 
-ALLOCATES(malloc, a);
 ALLOCATES(__libc_malloc, a);
 ALLOCATES(calloc, zeroed(a, b));
 ALLOCATES(__libc_calloc, zeroed(a, b));
@@ -177,8 +201,7 @@ HEAP_GUARD(posix_memalign, aligned(b, c), is_large(request.bytes), allocate_into
 RESIZES(realloc, b);
 RESIZES(__libc_realloc, b);
 RESIZES(reallocarray, product(b, c));
-FREES(free);
-FREES(__libc_free);
+HEAP_GUARD(__libc_free, 0, heap_blocks.may_start_at(a), deallocate);
 LOCKS(malloc_trim);
 LOCKS(mallinfo);
 LOCKS(__libc_mallinfo);
@@ -189,6 +212,6 @@ LOCKS(malloc_stats);
 LOCKS(malloc_info);
 
 // Binaries from before glibc 2.26 call this.
-GPUVM_EXPORT(cfree, (Word block)) { return guarded_free(block, 0, 0); }
+GPUVM_EXPORT(cfree, (Word block)) { return guarded_free(block); }
 
 }  // namespace gpuvm::guard

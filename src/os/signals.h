@@ -80,7 +80,8 @@ void set_busy(Field& field, Field value) {
 }
 
 inline void catch_up_on_signals() {
-  if (const auto let_in = let_signals_in.load(std::memory_order_relaxed)) let_in();
+  if (const auto let_in = let_signals_in.load(std::memory_order_relaxed)) [[unlikely]]
+    let_in();
 }
 
 // On a driver's thread, the signals that gpuvm has blocked there.

@@ -26,7 +26,8 @@ inline constinit thread_local Range bytes;
 // none.
 [[gnu::cold]] void install();
 inline void provide() {
-  if (bytes.empty() && wanted.load(std::memory_order_relaxed) && !os::busy.locks && !os::busy.in_driver)
+  if (__builtin_expect(bytes.end == 0, false) && wanted.load(std::memory_order_relaxed) && !os::busy.locks &&
+      !os::busy.in_driver)
     install();
 }
 

@@ -208,7 +208,7 @@ class Device {
   std::atomic<unsigned> unplaced_replicas = 0;  // obtained for links, and neither adopted nor recycled yet
   std::atomic<unsigned> lent_replicas = 0;      // to direct copies, which give them back by themselves
   std::atomic<int> pin_credit = 2;              // failed pins use it up
-  std::atomic<Buffer*> pin_trial = nullptr;     // once the device has passed the probe
+  std::atomic<bool> follows_pages = false;      // it has passed the probe of memory/pinning.h
 
  protected:
   ~Device() = default;

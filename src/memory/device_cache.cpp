@@ -232,7 +232,6 @@ bool leave_device(Device& device) {
   unlist(device);
   while (free_a_spare(device)) {
   }
-  if (Buffer* trial = device.pin_trial.exchange(nullptr)) trial->destroy();
   destroy_copy_queues(device);
   return true;
 }

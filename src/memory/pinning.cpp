@@ -6,6 +6,7 @@
 #include "os/scratch.h"
 #include "os/thread.h"
 #include "os/workers.h"
+#include "os/world.h"
 
 namespace gpuvm {
 namespace {
@@ -24,6 +25,17 @@ void populate(Range pages) {
   });
 }
 
+// The pages are writable for a moment, which is safe only because nobody runs.
+bool copy_home(Range aside, Range pages) {
+  const os::StoppedWorld world;
+  if (!world.holds() || !os::protect(aside, Protection::read)) return false;
+  const bool copies = os::protect(pages, Protection::read_write);
+  if (copies) memcpy(pages.data(), aside.data(), pages.size());
+  restore_protection(pages, Protection::none);
+  if (copies) os::unmap(aside);
+  return copies;
+}
+
 // Whether `aside` is still gpuvm's. It holds the only copy of the bytes, so there is no giving up.
 bool move_home(Range aside, Range pages, bool keeps_place) {
   constexpr unsigned most_attempts = 8;
@@ -32,6 +44,7 @@ bool move_home(Range aside, Range pages, bool keeps_place) {
       if (keeps_place && os::move_back_and_keep(aside, pages)) return true;
       if (os::move_back(aside, pages)) return false;
     }
+    if (attempt > 0 && copy_home(aside, pages)) return false;
     if (attempt == most_attempts)
       os::die("cannot put the pages at ", pages, " back: Linux refuses to move them");
     spend_reserve();
@@ -43,6 +56,7 @@ bool move_home(Range aside, Range pages, bool keeps_place) {
 std::optional<Pinning> pin_untried(Device& device, CopyQueue& queue, Range pages) {
   const os::Moved moved = os::move_aside(pages);
   const Range alias = moved.pages;
+  if (moved.error == os::MoveError::refused) --device.pin_credit;
   if (moved.error != os::MoveError::none) return {};
   void* handle = nullptr;
   if (os::protect(alias, Protection::read_write)) {
@@ -69,18 +83,17 @@ bool follows_pages(Buffer& trial, CopyQueue& queue, const Pinned& pinned) {
          std::equal(received.data(), received.data() + received.size(), sent.data());
 }
 
-// A buffer for the trials of pins, if the device passes.
-Buffer* probe(Device& device, CopyQueue& queue) {
+bool probe(Buffer& trial, CopyQueue& queue) {
+  Device& device = trial.device;
   const os::Scratch scratch(2 * Pinned::least_upload);
-  Buffer* trial = scratch ? device.allocate(Pinned::least_upload) : nullptr;
-  if (!trial) return nullptr;
-  const std::optional<Pinning> made = pin_untried(device, queue, scratch.bytes());
-  const bool passed = made && follows_pages(*trial, queue, made->pinned);
-  if (made) undo_pinning(device, *made);
-  if (made && !passed) device.pin_credit = 0;
-  if (Buffer* none = nullptr; !passed || !device.pin_trial.compare_exchange_strong(none, trial))
-    trial->destroy();
-  return device.pin_trial;
+  const std::optional<Pinning> made = scratch ? pin_untried(device, queue, scratch.bytes()) : std::nullopt;
+  if (!made) return false;
+  if (follows_pages(trial, queue, made->pinned))
+    device.follows_pages = true;
+  else
+    device.pin_credit = 0;
+  undo_pinning(device, *made);
+  return device.follows_pages;
 }
 
 // A driver that is out of pins may only pretend. This reads the pages, so it can spoil nothing.
@@ -89,15 +102,13 @@ bool is_really_pinned(Buffer& trial, CopyQueue& queue, const Pinned& pinned) {
   return trial.transfer(queue, Direction::upload, 0, last) && os::resident(last) == os::Resident::none;
 }
 
-}  // namespace
-
-std::optional<Pinning> pin_and_move(Device& device, Range pages) {
+std::optional<Pinning> pin_and_try(Buffer& trial, CopyQueue& queue, Range pages) {
   constexpr int full_credit = 8;
-  const BorrowedQueue queue(device);
-  Buffer* const trial = !queue ? nullptr : device.pin_trial ? device.pin_trial.load() : probe(device, *queue);
-  const std::optional<Pinning> made = trial ? pin_untried(device, *queue, pages) : std::nullopt;
+  Device& device = trial.device;
+  if (!device.follows_pages && !probe(trial, queue)) return {};
+  const std::optional<Pinning> made = pin_untried(device, queue, pages);
   if (!made) return {};
-  if (is_really_pinned(*trial, *queue, made->pinned) &&
+  if (is_really_pinned(trial, queue, made->pinned) &&
       os::replace(made->pinned.alias_of(pages), Protection::none)) {
     device.pin_credit = full_credit;
     return made;
@@ -105,6 +116,17 @@ std::optional<Pinning> pin_and_move(Device& device, Range pages) {
   --device.pin_credit;
   undo_pinning(device, *made);
   return {};
+}
+
+}  // namespace
+
+std::optional<Pinning> pin_and_move(Device& device, Range pages) {
+  Buffer* const trial = device.allocate(Pinned::least_upload);
+  if (!trial) return {};
+  const BorrowedQueue queue(device);
+  const std::optional<Pinning> made = queue ? pin_and_try(*trial, *queue, pages) : std::nullopt;
+  trial->destroy();
+  return made;
 }
 
 void undo_pinning(Device& device, const Pinning& pinning) {

@@ -1,5 +1,6 @@
 // The engine behind a fake front end: real pages and faults, and no device API.
 #include "engine/fixture.h"
+#include "memory/settle.h"
 
 namespace fake {
 namespace {
@@ -168,13 +169,24 @@ class AutoPolicy : public Engine {
     }
   }
 
+  void copy_somehow(Direction direction) {
+    const Copy copy = copy_of(direction, buffer);
+    const Outcome outcome = run(copy, buffer);
+    if (outcome.done) return;
+    EXPECT_EQ(outcome.why_not, Bypass::does_not_pay);
+    gpu.queue.finish();
+    settle(copy.host.span(), copy.host_access());
+    copy.is_upload() ? memcpy(buffer.data.data(), host, bytes) : memcpy(host, buffer.data.data(), bytes);
+    buffer.writes += copy.is_upload();
+  }
+
   // How many of the copies were deferred.
   template <class Host>
   uint64_t round_trips(int steps, Host use_result) {
     for (; steps > 0; --steps) {
-      EXPECT_TRUE(upload().done);
+      copy_somehow(Direction::upload);
       launch_kernel();
-      EXPECT_TRUE(download().done);
+      copy_somehow(Direction::download);
       use_result(++seed);
     }
     return counted(Counter::deferred);

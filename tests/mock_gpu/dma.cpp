@@ -104,6 +104,15 @@ void unpin(unsigned pin) {
   taken[pin] = !ring().set(pin, nullptr, 0);
 }
 
+bool is_available() {
+  constexpr size_t bytes = 16 << 20;  // over the usual RLIMIT_MEMLOCK
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const std::optional<unsigned> made = pin(static_cast<const char*>(pages), bytes);
+  if (made) unpin(*made);
+  munmap(pages, bytes);
+  return made.has_value();
+}
+
 void read(unsigned pin, const char* pinned, char* into, size_t bytes) {
   const std::lock_guard locked(mutex);
   ring().copy(true, pin, pinned, into, bytes);

@@ -10,6 +10,7 @@ namespace mock_gpu::dma {
 // Nothing if Linux refuses: it may lack io_uring, or count the pages against RLIMIT_MEMLOCK.
 std::optional<unsigned> pin(const char* first, size_t bytes);
 void unpin(unsigned pin);
+bool is_available();
 
 // `pinned` is where those bytes were when they were pinned. Both abort if the pin is gone.
 void read(unsigned pin, const char* pinned, char* into, size_t bytes);

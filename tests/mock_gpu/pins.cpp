@@ -1,7 +1,5 @@
 #include "mock_gpu/pins.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -120,13 +118,6 @@ bool leaves_its_pin(const char* first, const char* end) {
   });
 }
 
-bool can_pin() {
-  constexpr size_t bytes = 16 << 20;  // over the usual RLIMIT_MEMLOCK
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  const std::optional<unsigned> pin = dma::pin(static_cast<const char*>(pages), bytes);
-  if (pin) dma::unpin(*pin);
-  munmap(pages, bytes);
-  return pin.has_value();
-}
+bool can_pin() { return dma::is_available(); }
 
 }  // namespace mock_gpu

@@ -45,7 +45,7 @@ CASE(idle, result_is_written_back, .modes = mode::auto_gpu, .environment = impat
   scene.produce(scene.words, 1);
   await([&] { return before.since().downloaded >= array_bytes; });
   REQUIRE(holds(scene.words, 1));
-  REQUIRE_THAT(before.since().downloaded, <=, array_bytes + pin_trial_bytes);
+  REQUIRE_THAT(before.since().downloaded, <=, array_bytes);
 }
 
 CASE(idle, shadow_expires_but_lazy_writes_nothing_back, .modes = mode::lazy_remap, .environment = impatient) {

@@ -101,7 +101,7 @@ CASE(workloads, every_word_rewritten) {
   }
   REQUIRE(holds(scene.words, 1, 2 * steps));
   REQUIRE_IF_LAZY(Counters::now().deferred, >=, steps);
-  REQUIRE_IF_LAZY(Counters::now().moved(), <=, array_bytes * 2 * steps + pin_trial_bytes);
+  REQUIRE_IF_LAZY(Counters::now().moved(), <=, array_bytes * 2 * steps);
   REQUIRE_IF_LAZY(Counters::now().faults, <=, steps * array_bytes / (128 * KiB));
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "mock_gpu/dma.h"
 #include "rig/scene.h"
 
 using namespace support;
@@ -78,7 +79,9 @@ CASE(cuda, a_touch_never_waits_for_later_work_in_the_legacy_stream, .modes = mod
   REQUIRE(holds(busy, 3, 1600));
 }
 
-CASE(cuda, pins_in_place_only_when_asked, .modes = mode::cuda) {
+CASE(cuda, pins_only_when_asked, .modes = mode::cuda) {
+  if (current_mode().is(mode::mock_cuda) && !mock_gpu::dma::is_available())
+    skip("the mock cannot pin memory here");
   Array unasked(count);
   go_to_and_fro(unasked);
   REQUIRE_THAT(Counters::now().pinned, ==, 0);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "machine.h"
+#include "mock_gpu/dma.h"
 
 namespace mock {
 namespace {
@@ -22,6 +23,14 @@ std::mutex mutex;
 auto& allocations = *new std::map<Address, Allocation>;  // outlives exit handlers
 Address next_address = Address{1} << 47, freed_address = 0;
 uint64_t last_id = 0;
+auto& pins = *new std::map<const char*, std::pair<const char*, unsigned>>;  // their ends and numbers
+
+std::optional<unsigned> pin_of(const char* first, size_t bytes) {
+  const std::lock_guard lock(mutex);
+  for (const auto& [begin, pin] : pins)
+    if (begin <= first && first + bytes <= pin.first) return pin.second;
+  return {};
+}
 
 // With the lock.
 auto allocation_at(Address address) {
@@ -97,9 +106,21 @@ int cuMemHostAlloc(void** memory, size_t bytes, unsigned) {
 
 int cuMemFreeHost(void* memory) { return free(memory), try_unsafe_call(); }
 
-// Copies are made by the processor, so gpuvm's trial finds that these pins do not fill protected pages.
-int cuMemHostRegister_v2(void*, size_t, unsigned) { return try_unsafe_call_in_context(); }
-int cuMemHostUnregister(void*) { return try_unsafe_call_in_context(); }
+int cuMemHostRegister_v2(char* first, size_t bytes, unsigned) {
+  if (const int error = try_unsafe_call_in_context()) return error;
+  const std::optional<unsigned> pin = mock_gpu::dma::pin(first, bytes);
+  const std::lock_guard lock(mutex);
+  if (pin) pins[first] = {first + bytes, *pin};
+  return pin ? success : out_of_memory;
+}
+
+int cuMemHostUnregister(char* first) {
+  if (const int error = try_unsafe_call_in_context()) return error;
+  const std::lock_guard lock(mutex);
+  const auto pin = pins.extract(first);
+  if (pin) mock_gpu::dma::unpin(pin.mapped().second);
+  return pin ? success : invalid_value;
+}
 
 // Leaves the values alone for an address that it does not know.
 int cuPointerGetAttributes(unsigned count, const int* names, void** values, Address address) {
@@ -118,11 +139,15 @@ int cuPointerGetAttributes(unsigned count, const int* names, void** values, Addr
   return success;
 }
 
-int cuMemcpyHtoDAsync_v2(Address to, const void* from, size_t bytes, Stream* stream) {
+int cuMemcpyHtoDAsync_v2(Address to, const char* from, size_t bytes, Stream* stream) {
+  if (const auto pin = pin_of(from, bytes))
+    return enqueue(stream, [=] { mock_gpu::dma::read(*pin, from, resolve(to, bytes), bytes); });
   return enqueue(stream, [=] { memcpy(resolve(to, bytes), from, bytes); });
 }
 
-int cuMemcpyDtoHAsync_v2(void* to, Address from, size_t bytes, Stream* stream) {
+int cuMemcpyDtoHAsync_v2(char* to, Address from, size_t bytes, Stream* stream) {
+  if (const auto pin = pin_of(to, bytes))
+    return enqueue(stream, [=] { mock_gpu::dma::write(*pin, to, resolve(from, bytes), bytes); });
   return enqueue(stream, [=] { memcpy(to, resolve(from, bytes), bytes); });
 }
 

@@ -33,7 +33,7 @@ Words Scene::defer(Word seed) const {
   fill(data, seed);
   finish();
   const Counters before = Counters::now();
-  REQUIRE_MOVES_AT_MOST(edge_bytes + pin_trial_bytes, download(words, data));
+  REQUIRE_MOVES_AT_MOST(edge_bytes, download(words, data));
   // Later on, `auto` may have learnt that deferring does not pay here.
   const bool must_defer = under_lazy_policy() || (current_mode().is(mode::auto_gpu) && before.deferred == 0);
   if (must_defer) REQUIRE_THAT(before.since().deferred, >=, 1);

@@ -12,7 +12,6 @@ constexpr size_t array_bytes = 4 * MiB, array_words = words_in(array_bytes), mid
 
 // The partial pages at both ends, which even a deferred transfer moves.
 constexpr size_t edge_bytes = 2 * page_bytes;
-constexpr size_t pin_trial_bytes = 2 * page_bytes;  // on a GPU, once for an array that moves often
 
 // With one driver thread, a fault on that thread could never be served.
 constexpr const char* one_thread = "POCL_MAX_PTHREAD_COUNT=1";

@@ -1,5 +1,6 @@
 #include "device/transfer.h"
 
+#include <bit>
 #include <cstring>
 
 #include "os/scratch.h"
@@ -11,9 +12,9 @@ namespace gpuvm {
 namespace {
 
 // A driver copies ordinary memory through its own pinned memory on one thread. A few threads that each do the
-// same, a piece at a time, are twice as fast; more only queue up inside the driver.
-constexpr size_t piece_bytes = 1 * MiB;
-constexpr unsigned max_copying_threads = 4;
+// same, a piece at a time, are three times as fast. More help only with the faults on fresh pages.
+constexpr size_t piece_bytes = os::huge_page_size, least_piece_bytes = 512 * KiB;
+constexpr unsigned usual_threads = 4, most_threads = 8;
 constexpr unsigned max_staging_queues = 16;
 
 constinit thread_local uint64_t copying_ns = 0;
@@ -35,22 +36,22 @@ bool transfer_piece(Buffer& buffer, CopyQueue& queue, Direction direction, size_
   return true;
 }
 
-// Calls `move` with a queue and some offsets, on several threads, until all are done. A thread takes the pieces
-// of a whole huge page, or two would each clear it at the first touch.
+// Calls `move` with a queue and some offsets, on several threads, until all are done. Pieces end where the host's
+// huge pages do, or two threads would each clear one at the first touch.
 template <class Move>
 bool for_each_piece(Device& device, Range offsets, Address first_on_host, Move move) {
-  const size_t share = offsets.size() >= 8 * os::huge_page_size ? os::huge_page_size : piece_bytes;
+  const size_t size = std::clamp(std::bit_floor(offsets.size() / usual_threads), least_piece_bytes, piece_bytes);
+  const size_t pieces = offsets.size() / size;
+  const size_t threads = std::min(pieces, std::clamp<size_t>(pieces / 4, usual_threads, most_threads));
   const Range host{first_on_host, first_on_host + offsets.size()};
-  std::atomic<Address> next = share == piece_bytes ? host.begin : align_down(host.begin, share);
+  std::atomic<Address> next = align_down(host.begin, size);
   std::atomic<size_t> landed = 0;
-  share_work(std::min<size_t>({offsets.size() / share, max_copying_threads, worker_processors()}), [&] {
+  share_work(std::min<size_t>(threads, worker_processors()), [&] {
     const BorrowedQueue queue(device);
-    for (Address begin = 0; queue && (begin = next.fetch_add(share)) < host.end;) {
-      for (Range rest = Range{begin, begin + share}.clip(host); !rest.empty(); rest.begin += piece_bytes) {
-        const size_t offset = offsets.begin + (rest.begin - host.begin),
-                     bytes = std::min(rest.size(), piece_bytes);
-        if (move(*queue, Range{offset, offset + bytes})) landed += bytes;
-      }
+    for (Address begin = 0; queue && (begin = next.fetch_add(size)) < host.end;) {
+      const Range piece = Range{begin, begin + size}.clip(host);
+      const size_t offset = offsets.begin + (piece.begin - host.begin);
+      if (move(*queue, Range{offset, offset + piece.size()})) landed += piece.size();
     }
   });
   return landed == offsets.size();
@@ -91,7 +92,7 @@ bool transfer_whole(Buffer& buffer, Direction direction, size_t offset, Range ho
 }
 
 bool transfer_unpinned(Buffer& buffer, Direction direction, size_t offset, Range host) {
-  const bool staged = !buffer.device.shares_host_memory && host.size() >= 2 * piece_bytes;
+  const bool staged = !buffer.device.shares_host_memory && host.size() >= piece_bytes;
   // A copy that failed may have been short of something that a plain one does not need.
   return host.empty() || transfer_in_host_memory(buffer, direction, offset, host) ||
          (staged && transfer_staged(buffer, direction, offset, host)) ||

@@ -36,8 +36,7 @@ Range whole_pages_of(Range bytes) {
 void prepare_pages(Array& array, const Copy& copy, Device& device, Treatment treatment) {
   if (device.shares_host_memory) return;
   const Range bytes = copy.host.span();
-  if (!copy.is_upload() && !array.populated && !lies_in_block(bytes) && make_huge_if_fresh(bytes))
-    array.has_huge_pages = true;
+  if (!copy.is_upload() && !array.populated && !lies_in_block(bytes)) make_huge_if_fresh(bytes);
   const Move move = copy.is_upload()               ? Move::upload
                     : treatment == Treatment::lazy ? Move::deferred_download
                                                    : Move::download;

@@ -25,7 +25,7 @@ constexpr size_t smallest_worthwhile(bool shares_host_memory) {
 
 // Threads, queues and staging take some milliseconds to set up, which a few middling copies never win back.
 bool repays_set_up(const Copy& copy, const Device& device) {
-  const size_t enough_bytes = device.shares_host_memory ? 64 * MiB : 128 * MiB;
+  const size_t enough_bytes = device.shares_host_memory ? 64 * MiB : 32 * MiB;
   constexpr size_t enough_copies = 6;
   static constinit std::atomic<size_t> seen = 0;
   if (seen >= enough_bytes) return true;

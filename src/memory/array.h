@@ -35,7 +35,6 @@ struct ArrayState {
   } idle;  // as the last sweep found it
 
   bool pinnable = true;
-  bool has_huge_pages = false;  // by gpuvm's advice, if Linux follows it
   uint64_t moved_unpinned = 0;
   EdgePins edge_pins;
 };

@@ -31,15 +31,15 @@ bool looks_unwritten(const Array& array) {
   return blank > samples / 2;
 }
 
-// Huge pages are cheap to pin, and a block's pin serves every array that follows. With small pages it costs as
-// much as the driver's own transfer, so it pays from the second on.
+// Pinning a large array costs less than the driver's staging does once, and a block's pin serves every array that
+// follows. A result may never be fetched, so it has to show that first.
 bool pays(const Array& array, const Block& block, size_t moving, Move move, bool may_wait) {
+  constexpr size_t pays_at_once = 8 * MiB;
   const Range pages = array.pages();
-  if (array.moved_unpinned + moving >= pages.size() / 2 * 3) return true;
-  if (block.pages.empty() && !array.has_huge_pages) return false;
+  if (array.moved_unpinned + moving >= pages.size() / 2 * (pages.size() >= pays_at_once ? 3 : 7)) return true;
   if (!may_wait && !block.is_recycled) return false;
   if (move == Move::deferred_download) return !block.pages.empty() && os::resident(pages) == os::Resident::all;
-  return moving >= pages.size() / 2;
+  return moving >= pages.size() / 2 && (!block.pages.empty() || pages.size() >= pays_at_once);
 }
 
 void pin_array(Array& array, Device& device) {

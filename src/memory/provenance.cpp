@@ -99,12 +99,10 @@ bool may_stage(Range bytes) {
 }
 
 // Not in the program's own mappings: one that is split cannot be given to mremap.
-bool make_huge_if_fresh(Range bytes) {
+void make_huge_if_fresh(Range bytes) {
   const Range block = bytes.size() >= 2 * os::huge_page_size ? heap_blocks.around(bytes.begin) : Range{};
-  if (block.empty() || bytes.size() < block.size() / 4 * 3 || os::resident(bytes) != os::Resident::none)
-    return false;
-  os::prefer_huge_pages(block.outer(page_bytes));
-  return true;
+  if (!block.empty() && bytes.size() >= block.size() / 4 * 3 && os::resident(bytes) == os::Resident::none)
+    os::prefer_huge_pages(block.outer(page_bytes));
 }
 
 }  // namespace gpuvm

@@ -18,8 +18,8 @@ void leave_to_driver(Range bytes);
 bool may_stage(Range bytes);
 
 // For bytes that a download is about to fill. If they are most of a heap block that nobody has touched, asks
-// for huge pages, and says so.
-bool make_huge_if_fresh(Range bytes);
+// for huge pages.
+void make_huge_if_fresh(Range bytes);
 
 // What the guards report. All of it is async-signal-safe and keeps errno.
 

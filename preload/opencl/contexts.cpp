@@ -5,6 +5,7 @@
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
 #include "memory/pending_io.h"
+#include "memory/pinning.h"
 #include "os/workers.h"
 
 namespace gpuvm::preload {
@@ -158,6 +159,7 @@ bool yield_device_memory() {
   for (const ShadowCaches caches; Device * device : caches) {
     freed |= !cache_holds_at_most(*device, 0);
     shrink_cache(*device, 0);
+    freed |= free_pin_trials(*device);
   }
   return freed;
 }

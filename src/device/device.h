@@ -169,7 +169,7 @@ class Device {
   virtual Buffer* allocate(size_t bytes) = 0;
 
   // Asks the driver to pin these writable bytes in place, which it may only pretend to do. Null on failure.
-  virtual void* pin(CopyQueue& queue, Range bytes) = 0;
+  virtual void* pin(Range bytes) = 0;
   virtual void unpin(void* pin) = 0;
 
   // Names all that the program has put in its queue so far. Takes none of gpuvm's locks.
@@ -208,7 +208,7 @@ class Device {
   std::atomic<unsigned> unplaced_replicas = 0;  // obtained for links, and neither adopted nor recycled yet
   std::atomic<unsigned> lent_replicas = 0;      // to direct copies, which give them back by themselves
   std::atomic<int> pin_credit = 2;              // failed pins use it up
-  std::atomic<bool> follows_pages = false;      // it has passed the probe of memory/pinning.h
+  os::Vector<struct PinTrial*> idle_trials;     // see memory/pinning.h
 
  protected:
   ~Device() = default;

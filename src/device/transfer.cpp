@@ -36,11 +36,12 @@ bool transfer_piece(Buffer& buffer, CopyQueue& queue, Direction direction, size_
   return true;
 }
 
-// Calls `move` with a queue and some offsets, on several threads, until all are done. Pieces end where the host's
-// huge pages do, or two threads would each clear one at the first touch.
+// Calls `move` with a queue and some offsets, on several threads, until all are done. Pieces end where the
+// host's huge pages do, or two threads would each clear one at the first touch.
 template <class Move>
 bool for_each_piece(Device& device, Range offsets, Address first_on_host, Move move) {
-  const size_t size = std::clamp(std::bit_floor(offsets.size() / usual_threads), least_piece_bytes, piece_bytes);
+  const size_t size =
+      std::clamp(std::bit_floor(offsets.size() / usual_threads), least_piece_bytes, piece_bytes);
   const size_t pieces = offsets.size() / size;
   const size_t threads = std::min(pieces, std::clamp<size_t>(pieces / 4, usual_threads, most_threads));
   const Range host{first_on_host, first_on_host + offsets.size()};

@@ -109,8 +109,10 @@ void copy_directly(const Copy& copy, CommandStream& stream, Device& device,
                    : enqueue_staged(copy, stream, Bounce(*shadow), PinInUse(device, bytes));
   }
   stream.submit();
-  if (stream.last && !copy.blocking)
+  if (stream.last && !copy.blocking) {
     pending_io::add({stream.queue, bytes, copy.host_access(), pending_io::Kind::ordinary, stream.last});
+    pin.keep_until(stream.last);
+  }
   if (!copy.creates_buffer) devices.reset();
   const bool succeeded = !copy.blocking || stream.last.wait();
   if (enqueued && succeeded)

@@ -40,8 +40,9 @@ void prepare_pages(Array& array, const Copy& copy, Device& device, Treatment tre
   const Move move = copy.is_upload()               ? Move::upload
                     : treatment == Treatment::lazy ? Move::deferred_download
                                                    : Move::download;
-  pin_if_worthwhile(array, device, bytes.inner(os::page_size()), move, copy.blocking);
-  if (!copy.is_upload() && !copy.blocking) pin_edges_if_hot(array, device);
+  pin_if_worthwhile(array, device, bytes.inner(os::page_size()), move);
+  const bool waits_for_edges = copy.blocking && (treatment == Treatment::lazy || !any_pin(bytes));
+  if (!copy.is_upload() && !waits_for_edges) pin_edges_if_hot(array, device);
   if (treatment == Treatment::direct) array.moved_unpinned += bytes.size();
 }
 
@@ -195,6 +196,7 @@ class Substitution {
   bool finish() {
     stream_.submit();
     if (!copy_.blocking && !stream_.refused) {
+      pin_.keep_until(stream_.last);
       if (copy_.is_upload() && edges_in_shadow_) return true;
       for (const Range edge : bytes_.around(pages_))
         pending_io::add({stream_.queue, edge, copy_.host_access(), pending_io::Kind::edge, stream_.last});

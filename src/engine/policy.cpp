@@ -77,6 +77,8 @@ void note_device(bool shares_host_memory) {
   if (!shares_host_memory) any_discrete_device = true;
 }
 
+bool has_discrete_device() { return any_discrete_device; }
+
 std::optional<Bypass> bypass_by_size(size_t payload) {
   const Policy policy = settings.policy;
   if (policy == Policy::off) return Bypass::policy_off;

@@ -16,6 +16,7 @@ enum class Treatment : uint8_t {
 
 // For each device of the program's, before it copies there.
 void note_device(bool shares_host_memory);
+bool has_discrete_device();
 
 // Why a copy is left to the driver, if it is: first at a glance, then before its array is looked at.
 std::optional<Bypass> bypass_by_size(size_t payload);

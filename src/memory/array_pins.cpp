@@ -31,15 +31,14 @@ bool looks_unwritten(const Array& array) {
   return blank > samples / 2;
 }
 
-// Pinning a large array costs less than the driver's staging does once, and a block's pin serves every array that
-// follows. A result may never be fetched, so it has to show that first.
-bool pays(const Array& array, const Block& block, size_t moving, Move move, bool may_wait) {
+// Pinning a large array costs less than the driver's staging does once, and a block's pin serves every array
+// that follows. A result may never be fetched, so it has to show that first.
+bool pays(const Array& array, bool is_block, size_t moving, Move move) {
   constexpr size_t pays_at_once = 8 * MiB;
   const Range pages = array.pages();
   if (array.moved_unpinned + moving >= pages.size() / 2 * (pages.size() >= pays_at_once ? 3 : 7)) return true;
-  if (!may_wait && !block.is_recycled) return false;
-  if (move == Move::deferred_download) return !block.pages.empty() && os::resident(pages) == os::Resident::all;
-  return moving >= pages.size() / 2 && (!block.pages.empty() || pages.size() >= pays_at_once);
+  if (move == Move::deferred_download) return is_block && os::resident(pages) == os::Resident::all;
+  return moving >= pages.size() / 2 && (is_block || pages.size() >= pays_at_once);
 }
 
 void pin_array(Array& array, Device& device) {
@@ -48,23 +47,23 @@ void pin_array(Array& array, Device& device) {
   array.moved_unpinned = 0;
   retire_pins(pages);
   if (!close_for_now(array)) return;
-  pin(device, pages);
+  pin(device, pages, array.runs.all_host() ? os::Protection::read_write : os::Protection::none);
   reopen(array);
 }
 
 }  // namespace
 
-void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move, bool may_wait) {
+void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move) {
   const Range all = array.pages();
   if (!array.pinnable || all.size() < min_pinned_array || device.shares_host_memory) return;
   const size_t moving = move == Move::upload     ? bytes_to_send(array, device, pages)
                         : move == Move::download ? pages.size()
                                                  : 0;
-  const Block block = note_block_use(all, device, moving);
+  note_block_use(all, device, moving);
   if (const PinInUse own(device, all); own ? own.get().pages.contains(all) : any_pin(all)) return;
   // Where no guard sees them, other threads' system calls may be reading what an upload only reads.
   if (!guards_are_live && (move == Move::upload || !pages.contains(all))) return;
-  if (pays(array, block, moving, move, may_wait) && can_pin(device, all.size()) &&
+  if (pays(array, lies_in_block(all), moving, move) && can_pin(device, all.size()) &&
       !(move == Move::upload && looks_unwritten(array)))
     pin_array(array, device);
 }

@@ -18,7 +18,7 @@ constexpr size_t most_blocks = 4096;  // each may add two mappings
 struct Record : Block {
   const BlockSource* source = nullptr;
   bool is_zero = false;
-  bool was_used = false;  // by a transfer
+  bool is_new = true;  // it has been neither transferred nor freed
   uint64_t freed_ns = 0;
 };
 
@@ -113,11 +113,9 @@ struct Making : Job {
   void make() {
     if (Record* const record = make_block(source, capacity)) {
       record->is_zero = os::discard(record->pages);
-      if (os::protect(record->pages, os::Protection::none)) pin(*visit, record->pages);
-      if (os::protect(record->pages, os::Protection::read_write)) {
-        const os::Locked locked(mutex);
-        add_spare(*record);
-      }
+      pin(*visit, record->pages, os::Protection::read_write);
+      const os::Locked locked(mutex);
+      add_spare(*record);
     }
     spare_block_bytes -= capacity;
     --in_the_making;
@@ -215,7 +213,7 @@ bool recycle_block(Range pages) {
     const os::Locked locked(mutex);
     if (Record* const record = live_around(pages)) {
       remove_live(*record);
-      record->is_recycled = true;
+      record->is_new = false;
       add_spare(*record);
       return true;
     }
@@ -238,14 +236,11 @@ bool lies_in_block(Range bytes) {
 
 bool any_block(Range bytes) { return lowest_live(bytes).has_value(); }
 
-Block note_block_use(Range bytes, Device& device, size_t moving) {
-  if (!lies_in_block(bytes)) return {};
+void note_block_use(Range bytes, Device& device, size_t moving) {
+  if (moving < bytes.size() / 2 || !lies_in_block(bytes)) return;
   const os::Locked locked(mutex);
-  Record* const record = live_around(bytes);
-  if (!record) return {};
-  if (moving >= record->pages.size() / 2 && !std::exchange(record->was_used, true) && !record->is_recycled)
+  if (Record* const record = live_around(bytes); record && std::exchange(record->is_new, false))
     make_ahead(*record, device);
-  return *record;
 }
 
 void forget_blocks(Range bytes) {

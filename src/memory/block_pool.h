@@ -33,15 +33,13 @@ Range block_at(Address start);
 struct Block {
   Range pages;  // empty if there is none
   size_t asked_for = 0;
-  bool is_recycled = false;
 };
 Block block_around(Range bytes);
 bool lies_in_block(Range bytes);  // takes no lock
 bool any_block(Range bytes);      // likewise
 
-// As block_around, for an array with so many bytes to move. If the program seems to keep its blocks, a worker
-// makes the next.
-Block note_block_use(Range bytes, Device& device, size_t moving);
+// For an array with so many bytes to move. If the program seems to keep its blocks, a worker makes the next.
+void note_block_use(Range bytes, Device& device, size_t moving);
 
 // Forgets the program's blocks among the bytes, and retires all pins of blocks there. Async-signal-safe.
 void forget_blocks(Range bytes);

@@ -4,6 +4,8 @@
 
 #include "device/transfer.h"
 #include "memory/array_pins.h"
+#include "memory/pinning.h"
+#include "memory/running_kernels.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/workers.h"
@@ -136,7 +138,9 @@ void expire_spares(Device& device) {
     const os::Locked locked(device.mutex);
     return std::exchange(device.unused_spares, device.spare_replicas.size());
   };
-  for (size_t left = unused(); left > 0 && free_a_spare(device);) --left;
+  size_t left = unused();
+  if (left > 0) await_quiet_moment();
+  while (left > 0 && free_a_spare(device)) --left;
 }
 
 Replica* obtain_replica(Device& device, const ReplicaRequest& request) {
@@ -232,6 +236,7 @@ bool leave_device(Device& device) {
   unlist(device);
   while (free_a_spare(device)) {
   }
+  free_pin_trials(device);
   destroy_copy_queues(device);
   return true;
 }

@@ -15,11 +15,10 @@ void pin_edges_if_hot(Array& array, Device& device) {
   if (pins.device || pins.was_overrun || array.bytes == array.pages() || ++pins.downloads < often ||
       !can_pin(device, os::page_size()))
     return;
-  const BorrowedQueue queue(device);
   ever_pinned = true;
   pins.device = &device;
   for (const Range edge : array.bytes.around(array.pages()))
-    if (void* pin = queue && !edge.empty() ? device.pin(*queue, edge) : nullptr) pins.handles.push_back(pin);
+    if (void* pin = edge.empty() ? nullptr : device.pin(edge)) pins.handles.push_back(pin);
 }
 
 void unpin_edges_if_overrun(Range bytes) {

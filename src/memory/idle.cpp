@@ -4,6 +4,7 @@
 
 #include "memory/block_pool.h"
 #include "memory/device_cache.h"
+#include "memory/running_kernels.h"
 #include "os/file.h"
 #include "os/settings.h"
 #include "os/thread.h"
@@ -59,6 +60,7 @@ bool sweep_array(Range bytes, bool writes_back) {
     if (idle < periods_to_expiry * period_ns) return false;
     expired = &take_replica(*array, *array->replicas.back());
   }
+  await_quiet_moment();
   free_replica(*expired);
   return true;
 }
@@ -117,6 +119,7 @@ void start_sweep() {
 void end_sweeps() { ended = true; }
 
 void await_sweep() {
+  const Hurry hurry;
   while (sweeping) os::pause_after(2);
 }
 

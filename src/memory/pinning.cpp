@@ -9,6 +9,21 @@
 #include "os/world.h"
 
 namespace gpuvm {
+
+// What it takes to try a pin. It is kept, since freeing it would wait for kernels.
+struct PinTrial {
+  PinTrial() = default;
+  PinTrial(const PinTrial&) = delete;
+  ~PinTrial() {
+    if (probe) undo_pinning(buffer->device, *probe);
+    if (buffer) buffer->destroy();
+  }
+
+  os::Scratch pages{2 * Pinned::least_upload};
+  Buffer* buffer = nullptr;
+  std::optional<Pinning> probe;
+};
+
 namespace {
 
 using os::Protection;
@@ -26,25 +41,25 @@ void populate(Range pages) {
 }
 
 // The pages are writable for a moment, which is safe only because nobody runs.
-bool copy_home(Range aside, Range pages) {
+bool copy_home(Range aside, Range pages, Protection after) {
   const os::StoppedWorld world;
   if (!world.holds() || !os::protect(aside, Protection::read)) return false;
   const bool copies = os::protect(pages, Protection::read_write);
   if (copies) memcpy(pages.data(), aside.data(), pages.size());
-  restore_protection(pages, Protection::none);
+  restore_protection(pages, copies ? after : Protection::none);
   if (copies) os::unmap(aside);
   return copies;
 }
 
 // Whether `aside` is still gpuvm's. It holds the only copy of the bytes, so there is no giving up.
-bool move_home(Range aside, Range pages, bool keeps_place) {
+bool move_home(Range aside, Range pages, Protection after, bool keeps_place) {
   constexpr unsigned most_attempts = 8;
   for (unsigned attempt = 0;; os::pause_after(attempt++)) {
-    if (os::protect(aside, Protection::none)) {
+    if (os::protect(aside, after)) {
       if (keeps_place && os::move_back_and_keep(aside, pages)) return true;
       if (os::move_back(aside, pages)) return false;
     }
-    if (attempt > 0 && copy_home(aside, pages)) return false;
+    if (attempt > 0 && copy_home(aside, pages, after)) return false;
     if (attempt == most_attempts)
       os::die("cannot put the pages at ", pages, " back: Linux refuses to move them");
     spend_reserve();
@@ -53,7 +68,7 @@ bool move_home(Range aside, Range pages, bool keeps_place) {
 
 // The alias is left writable and empty: a driver that does not follow the pages touches it, and no harm is
 // done.
-std::optional<Pinning> pin_untried(Device& device, CopyQueue& queue, Range pages) {
+std::optional<Pinning> pin_untried(Device& device, Range pages, Protection after) {
   const os::Moved moved = os::move_aside(pages);
   const Range alias = moved.pages;
   if (moved.error == os::MoveError::refused) --device.pin_credit;
@@ -61,9 +76,9 @@ std::optional<Pinning> pin_untried(Device& device, CopyQueue& queue, Range pages
   void* handle = nullptr;
   if (os::protect(alias, Protection::read_write)) {
     populate(alias);
-    if (!(handle = device.pin(queue, alias))) --device.pin_credit;
+    if (!(handle = device.pin(alias))) --device.pin_credit;
   }
-  const bool has_alias = move_home(alias, pages, handle);
+  const bool has_alias = move_home(alias, pages, after, handle);
   if (has_alias && os::replace(alias, Protection::read_write)) return Pinning{{pages, alias.begin}, handle};
   if (handle) device.unpin(handle);
   if (has_alias) os::unmap(alias);
@@ -83,17 +98,20 @@ bool follows_pages(Buffer& trial, CopyQueue& queue, const Pinned& pinned) {
          std::equal(received.data(), received.data() + received.size(), sent.data());
 }
 
-bool probe(Buffer& trial, CopyQueue& queue) {
-  Device& device = trial.device;
-  const os::Scratch scratch(2 * Pinned::least_upload);
-  const std::optional<Pinning> made = scratch ? pin_untried(device, queue, scratch.bytes()) : std::nullopt;
-  if (!made) return false;
-  if (follows_pages(trial, queue, made->pinned))
-    device.follows_pages = true;
-  else
+// Null if the device does not pass the probe.
+PinTrial* take_trial(Device& device, CopyQueue& queue) {
+  {
+    const os::Locked locked(device.mutex);
+    if (!device.idle_trials.empty()) return device.idle_trials.pop_back();
+  }
+  auto* const trial = os::create<PinTrial>();
+  if (trial->pages && (trial->buffer = device.allocate(Pinned::least_upload)) &&
+      (trial->probe = pin_untried(device, trial->pages.bytes(), Protection::none))) {
+    if (follows_pages(*trial->buffer, queue, trial->probe->pinned)) return trial;
     device.pin_credit = 0;
-  undo_pinning(device, *made);
-  return device.follows_pages;
+  }
+  os::destroy(trial);
+  return nullptr;
 }
 
 // A driver that is out of pins may only pretend. This reads the pages, so it can spoil nothing.
@@ -102,11 +120,10 @@ bool is_really_pinned(Buffer& trial, CopyQueue& queue, const Pinned& pinned) {
   return trial.transfer(queue, Direction::upload, 0, last) && os::resident(last) == os::Resident::none;
 }
 
-std::optional<Pinning> pin_and_try(Buffer& trial, CopyQueue& queue, Range pages) {
+std::optional<Pinning> pin_and_try(Buffer& trial, CopyQueue& queue, Range pages, Protection after) {
   constexpr int full_credit = 8;
   Device& device = trial.device;
-  if (!device.follows_pages && !probe(trial, queue)) return {};
-  const std::optional<Pinning> made = pin_untried(device, queue, pages);
+  const std::optional<Pinning> made = pin_untried(device, pages, after);
   if (!made) return {};
   if (is_really_pinned(trial, queue, made->pinned) &&
       os::replace(made->pinned.alias_of(pages), Protection::none)) {
@@ -120,13 +137,24 @@ std::optional<Pinning> pin_and_try(Buffer& trial, CopyQueue& queue, Range pages)
 
 }  // namespace
 
-std::optional<Pinning> pin_and_move(Device& device, Range pages) {
-  Buffer* const trial = device.allocate(Pinned::least_upload);
-  if (!trial) return {};
+std::optional<Pinning> pin_and_move(Device& device, Range pages, Protection after) {
   const BorrowedQueue queue(device);
-  const std::optional<Pinning> made = queue ? pin_and_try(*trial, *queue, pages) : std::nullopt;
-  trial->destroy();
+  PinTrial* const trial = queue ? take_trial(device, *queue) : nullptr;
+  if (!trial) return {};
+  const std::optional<Pinning> made = pin_and_try(*trial->buffer, *queue, pages, after);
+  const os::Locked locked(device.mutex);
+  device.idle_trials.push_back(trial);
   return made;
+}
+
+bool free_pin_trials(Device& device) {
+  os::Vector<PinTrial*> trials;
+  {
+    const os::Locked locked(device.mutex);
+    std::swap(trials, device.idle_trials);
+  }
+  for (PinTrial* trial : trials) os::destroy(trial);
+  return !trials.empty();
 }
 
 void undo_pinning(Device& device, const Pinning& pinning) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "device/transfer.h"
+#include "os/pages.h"
 
 namespace gpuvm {
 
@@ -13,8 +14,11 @@ struct Pinning {
   void* handle;
 };
 
-// The pages have no access, before and after. Failures use up the device's credit.
-std::optional<Pinning> pin_and_move(Device& device, Range pages);
+// See `pin` in memory/pins.h. Failures use up the device's credit.
+std::optional<Pinning> pin_and_move(Device& device, Range pages, os::Protection after);
 void undo_pinning(Device& device, const Pinning& pinning);
+
+// They take a little of the device's memory. Whether there were any.
+bool free_pin_trials(Device& device);
 
 }  // namespace gpuvm

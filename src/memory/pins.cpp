@@ -2,6 +2,7 @@
 
 #include "memory/pending_io.h"
 #include "memory/pinning.h"
+#include "memory/running_kernels.h"
 #include "os/headroom.h"
 #include "os/process.h"
 #include "os/range_map.h"
@@ -11,13 +12,14 @@
 
 namespace gpuvm {
 
-struct Pin : Job {
+struct Pin {
   Pin(Device& device, const Pinning& made) : visit(device), pinning(made) {}
 
   DeviceVisit visit;
   Pinning pinning;
   std::atomic<unsigned> owners = 1;  // the table is one
   uint64_t used_ns = os::now_ns();
+  Fences last_commands;
 };
 
 namespace {
@@ -26,6 +28,8 @@ constexpr size_t most_pins = 4096;  // each alias is a mapping
 
 constinit os::Mutex mutex(os::Rank::pins);
 constinit os::RangeMap pins;
+constinit os::NeverDestroyed<os::Vector<Pin*>> retired;
+constinit bool is_undoing = false;
 constinit std::atomic<size_t> pin_count = 0;
 constinit std::atomic<uint64_t> purges = 0;
 
@@ -34,21 +38,37 @@ Pin* lowest_pin(Range bytes) {
   return entry ? reinterpret_cast<Pin*>(entry->value) : nullptr;
 }
 
-void undo(Job& job) {
-  Pin& pin = static_cast<Pin&>(job);
+void undo(Pin& pin) {
   const Range pages = pin.pinning.pinned.pages;
-  pending_io::wait_for(pending_io::fences_of({.bytes = pages, .has_fence = true}));
   undo_pinning(*pin.visit, pin.pinning);
   pinned_bytes -= pages.size();
   --pin_count;
   os::destroy(&pin);
 }
 
+// One worker does them all, or they would queue up inside the driver and leave none for faults.
+void undo_retired(Job&) {
+  for (;;) {
+    Pin* pin = nullptr;
+    {
+      const os::Locked locked(mutex);
+      if (!(is_undoing = !retired->empty())) return;
+      pin = retired->pop_back();
+    }
+    pending_io::wait_for(pin->last_commands);
+    await_quiet_moment();
+    undo(*pin);
+  }
+}
+
 // A worker could be in the driver just as the program resets the device.
 void let_go(Pin* pin) {
   if (!pin || --pin->owners > 0) return;
-  pin->run = undo;
-  (pin->visit->can_be_reset ? undo : dispatch)(*pin);
+  if (pin->visit->can_be_reset) return undo(*pin);
+  static constinit Job job{undo_retired};
+  const os::Locked locked(mutex);
+  retired->push_back(pin);
+  if (!std::exchange(is_undoing, true)) dispatch(job);
 }
 
 template <class Predicate>
@@ -69,6 +89,7 @@ void retire_if(Range bytes, Predicate matches) {
 // Work that is under way may yet add a pin.
 template <class Count>
 void retire_until_zero(const std::atomic<Count>& count, const Device* only) {
+  const Hurry hurry;
   for (Count before = count, left = 0; (left = count) > 0; before = left) {
     if (left < before) note_progress();
     retire_pins(Range::everything(), only);
@@ -89,6 +110,15 @@ PinInUse::PinInUse(const Device& device, Range bytes) {
 
 PinInUse::~PinInUse() { let_go(pin_); }
 
+void PinInUse::keep_until(const FenceRef& fence) const {
+  if (!pin_ || !fence) return;
+  const os::Locked locked(mutex);
+  Fences& commands = pin_->last_commands;
+  // They finish roughly in order, and asking the driver has a price.
+  commands.erase(commands.begin(), std::ranges::find_if_not(commands, &FenceRef::is_over));
+  commands.push_back(fence);
+}
+
 Pinned PinInUse::get() const { return pin_ ? pin_->pinning.pinned : Pinned{}; }
 
 size_t pin_budget() {
@@ -104,10 +134,10 @@ bool can_pin(const Device& device, size_t bytes) {
          pinned_bytes + bytes <= pin_budget() && !os::address_space_is_limited() && !os::data_is_limited();
 }
 
-void pin(Device& device, Range pages) {
+void pin(Device& device, Range pages, os::Protection after) {
   const uint64_t purges_before = purges;
   const bool allowed = (pinned_bytes += pages.size()) <= pin_budget() && !protection_bars;
-  const std::optional<Pinning> made = allowed ? pin_and_move(device, pages) : std::nullopt;
+  const std::optional<Pinning> made = allowed ? pin_and_move(device, pages, after) : std::nullopt;
   if (!made) return void(pinned_bytes -= pages.size());
   ++pin_count;
   Pin* const fresh = os::create<Pin>(device, *made);

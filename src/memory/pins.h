@@ -4,12 +4,13 @@
 #pragma once
 
 #include "device/transfer.h"
+#include "os/pages.h"
 
 namespace gpuvm {
 
 struct Pin;
 
-// Keeps a pin's alias good for new commands. One that outlasts this must be pending host I/O, with a fence.
+// Keeps a pin's alias good for new commands.
 class PinInUse {
  public:
   PinInUse() = default;
@@ -19,7 +20,8 @@ class PinInUse {
   ~PinInUse();
 
   explicit operator bool() const { return pin_; }
-  Pinned get() const;  // empty without a pin
+  Pinned get() const;                            // empty without a pin
+  void keep_until(const FenceRef& fence) const;  // for a command that outlasts this
 
  private:
   Pin* pin_ = nullptr;
@@ -29,9 +31,9 @@ class PinInUse {
 bool can_pin(const Device& device, size_t bytes);
 size_t pin_budget();
 
-// The pages have no access, before and after, and the caller keeps everybody else from changing that. They keep
-// their bytes. On NVIDIA's driver this waits for running kernels.
-void pin(Device& device, Range pages);
+// Nobody can touch the pages meanwhile: they have no access, or nobody else knows of them. They keep their
+// bytes, and have either the protection that they had or this one when it returns.
+void pin(Device& device, Range pages, os::Protection after);
 
 bool any_pin(Range bytes);  // takes no lock
 

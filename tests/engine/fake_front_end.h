@@ -84,7 +84,7 @@ struct Gpu final : Device {
   Gpu() { memory_bytes = 1 * GiB; }
   CopyQueue* create_copy_queue() override { return os::create<OwnQueue>(); }
   Buffer* allocate(size_t bytes) override { return is_full ? nullptr : os::create<Storage>(*this, bytes); }
-  void* pin(CopyQueue&, Range) override { return nullptr; }
+  void* pin(Range) override { return nullptr; }
   void unpin(void*) override {}
   QueuePosition position() override { return 0; }
   bool fence_at(QueuePosition, FenceRef&) override { return true; }

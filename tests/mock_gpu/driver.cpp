@@ -59,6 +59,7 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t bytes, void*
   const bool on_device = !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR));
   if (fails(allocation) || (on_device && state.capacity && state.live_bytes + bytes > state.capacity))
     return report_error("no room"), refuse(error, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+  if (flags & CL_MEM_USE_HOST_PTR && fails(mapping)) return refuse(error, CL_OUT_OF_HOST_MEMORY);
   cl_mem buffer = real.clCreateBuffer(context, flags, bytes, host, error);
   if (!buffer) return nullptr;
   if (flags & CL_MEM_ALLOC_HOST_PTR) ++state.staging_buffers;

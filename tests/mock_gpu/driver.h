@@ -11,7 +11,7 @@ enum Call : unsigned {
   allocation = 1,
   queue_creation = 2,
   transfer = 4,  // any command that moves bytes or marks a place
-  mapping = 8,   // which is how memory is pinned
+  mapping = 8,   // and pinning
   waiting = 16,
   any_call = 31,
 };

@@ -21,21 +21,10 @@ cl_icd_dispatch real;
 std::mutex mutex;
 auto& pins = *new std::map<cl_mem, Pin>;  // never destroyed: gpuvm still calls the driver at exit
 
-template <class Value>
-Value info(cl_mem buffer, cl_mem_info name) {
-  Value value{};
-  real.clGetMemObjectInfo(buffer, name, sizeof value, &value, nullptr);
-  return value;
-}
-
-// Mapping one byte is how gpuvm pins. The program's own buffers stay PoCL's affair.
-void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,
-                 size_t bytes, cl_uint wait_count, const cl_event* waits, cl_event* event, cl_int* error) {
-  void* view =
-      real.clEnqueueMapBuffer(queue, buffer, blocking, flags, offset, bytes, wait_count, waits, event, error);
-  if (!view || bytes != 1 || !(info<cl_mem_flags>(buffer, CL_MEM_FLAGS) & CL_MEM_USE_HOST_PTR)) return view;
-  const auto* first = static_cast<const char*>(info<void*>(buffer, CL_MEM_HOST_PTR));
-  const auto size = info<size_t>(buffer, CL_MEM_SIZE);
+cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void* host, cl_int* error) {
+  cl_mem buffer = real.clCreateBuffer(context, flags, size, host, error);
+  if (!buffer || !(flags & CL_MEM_USE_HOST_PTR)) return buffer;
+  const auto* first = static_cast<const char*>(host);
   Controls& state = controls();
   const bool holds_pages = state.follows_pinned_pages && size % page_bytes == 0;
   const std::lock_guard locked(mutex);
@@ -43,7 +32,7 @@ void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map
   ++state.live_pins;
   ++state.pins_made;
   state.pinned_bytes += size;
-  return view;
+  return buffer;
 }
 
 cl_int release_buffer(cl_mem buffer) {
@@ -105,7 +94,7 @@ cl_int read_or_write(cl_command_queue queue, cl_mem buffer, cl_bool blocking, si
 
 void cover_pins(cl_icd_dispatch& table) {
   real = table;
-  table.clEnqueueMapBuffer = map_buffer;
+  table.clCreateBuffer = create_buffer;
   table.clReleaseMemObject = release_buffer;
   table.clEnqueueReadBuffer = read_or_write<&cl_icd_dispatch::clEnqueueReadBuffer>;
   table.clEnqueueWriteBuffer = read_or_write<&cl_icd_dispatch::clEnqueueWriteBuffer>;

@@ -7,7 +7,7 @@
 
 namespace mock_gpu {
 
-// Puts pinning in front of the table's entries for mapping, releasing, reading and writing a buffer.
+// Puts pinning in front of the table's entries for creating, releasing, reading and writing a buffer.
 void cover_pins(cl_icd_dispatch& table);
 
 // NVIDIA's driver refuses a rectangle that starts in pinned memory and ends outside it.

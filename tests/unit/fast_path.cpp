@@ -9,7 +9,7 @@ namespace {
 struct Counting final : Device {
   CopyQueue* create_copy_queue() override { return nullptr; }
   Buffer* allocate(size_t) override { return nullptr; }
-  void* pin(CopyQueue&, Range) override { return nullptr; }
+  void* pin(Range) override { return nullptr; }
   void unpin(void*) override {}
   QueuePosition position() override { return ++latest; }
   bool fence_at(QueuePosition, FenceRef&) override { return true; }

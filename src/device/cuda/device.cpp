@@ -148,7 +148,7 @@ void CudaDevice::free(DeviceAddress memory) {
   if (const Current current(context); current) cu.cuMemFree(memory);
 }
 
-void* CudaDevice::pin(CopyQueue&, Range bytes) {
+void* CudaDevice::pin(Range bytes) {
   const Current current(context);
   return current && cu.cuMemHostRegister(bytes.data(), bytes.size(), 0) == success ? bytes.data() : nullptr;
 }

@@ -12,7 +12,7 @@ class CudaDevice final : public Device {
 
   CopyQueue* create_copy_queue() override;
   Buffer* allocate(size_t bytes) override;
-  void* pin(CopyQueue& queue, Range bytes) override;
+  void* pin(Range bytes) override;
   void unpin(void* pin) override;
   QueuePosition position() override { return timeline_.position(); }
   bool fence_at(QueuePosition position, FenceRef& fence) override {

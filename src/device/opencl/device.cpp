@@ -176,27 +176,12 @@ Buffer* ClDevice::allocate(size_t bytes) {
   return nullptr;
 }
 
-// Drivers pin the whole of a buffer in host memory when any of it is first mapped.
-void* ClDevice::pin(CopyQueue& queue, Range bytes) {
-  const Api& cl = api(context);
-  cl_mem memory = cl.clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes.size(), bytes.data(), nullptr);
-  if (!memory) return nullptr;
-  if (cl.clEnqueueMapBuffer(queue_of(queue), memory, CL_TRUE, CL_MAP_READ, 0, 1, 0, nullptr, nullptr, nullptr))
-    return memory;
-  cl.clReleaseMemObject(memory);
-  return nullptr;
+// No command ever names the buffer: mapping it would copy it to the device, behind every running kernel.
+void* ClDevice::pin(Range bytes) {
+  return api(context).clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes.size(), bytes.data(), nullptr);
 }
 
-void ClDevice::unpin(void* pin) {
-  auto* const memory = static_cast<cl_mem>(pin);
-  if (const BorrowedQueue queue(*this); queue) {
-    cl_event event = nullptr;
-    const cl_int error = api(memory).clEnqueueUnmapMemObject(
-        queue_of(*queue), memory, info<void*>(memory, CL_MEM_HOST_PTR), 0, nullptr, &event);
-    complete(error, event);
-  }
-  api(memory).clReleaseMemObject(memory);
-}
+void ClDevice::unpin(void* pin) { api(pin).clReleaseMemObject(static_cast<cl_mem>(pin)); }
 
 Buffer& share_buffer(ClDevice& device, cl_mem buffer, size_t bytes) {
   api(buffer).clRetainMemObject(buffer);

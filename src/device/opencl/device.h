@@ -14,7 +14,7 @@ class ClDevice : public Device {
 
   CopyQueue* create_copy_queue() override;
   Buffer* allocate(size_t bytes) override;
-  void* pin(CopyQueue& queue, Range bytes) override;
+  void* pin(Range bytes) override;
   void unpin(void* pin) override;
   bool works_beside_callbacks() override;
   QueuePosition position() override { return timeline.position(); }

@@ -155,6 +155,8 @@ cl_int pass_command(cl_command_queue queue, Rest... rest) {
   return call_command(api(queue).*entry, queue, rest...);
 }
 
+inline FenceRef marker_in(void* queue) { return opencl::enqueue_marker(static_cast<cl_command_queue>(queue)); }
+
 struct HostUse {
   Range bytes;
   Access access = Access::read;
@@ -185,8 +187,7 @@ cl_int enqueue_using(cl_command_queue queue, std::initializer_list<HostUse> uses
   if (needs_fence) fence = event ? opencl::share_event(*event) : opencl::adopt_event(own);
   for (const HostUse& use : uses)
     pending_io::add({queue, use.bytes, use.access,
-                     linked ? pending_io::Kind::linked : pending_io::Kind::ordinary, fence,
-                     [](void* in) { return opencl::enqueue_marker(static_cast<cl_command_queue>(in)); }});
+                     linked ? pending_io::Kind::linked : pending_io::Kind::ordinary, fence, marker_in});
   return error;
 }
 

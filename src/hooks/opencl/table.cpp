@@ -8,6 +8,8 @@
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/reach.h"
 #include "hooks/opencl/versions.h"
+#include "memory/lifecycle.h"
+#include "memory/running_kernels.h"
 #include "os/slots.h"
 
 namespace gpuvm::hooks {
@@ -39,20 +41,24 @@ void cover_writing(Api& table) {
 }
 
 // Commands that may change many.
-template <auto entry, void (*note)(), class... Rest>
+template <auto entry, void (*note)(cl_command_queue), class... Rest>
 cl_int pass_noting(cl_command_queue queue, Rest... rest) {
   const InQueue until_noted(queue);
   const cl_int error = pass_command<entry>(queue, rest...);
-  note();
+  if (error != CL_INVALID_COMMAND_QUEUE) note(queue);
   return error;
 }
 
-void note_launch() {
+void note_anything(cl_command_queue) { versions::note_anything(); }
+
+void note_launch(cl_command_queue queue) {
+  if (front_end && engine::has_discrete_device() && runtime_has_started())
+    note_running_kernel(queue, marker_in);
   versions::note_kernel();
   reach::note_launch();
 }
 
-template <void (*note)(), auto... entries>
+template <void (*note)(cl_command_queue), auto... entries>
 void cover_noting(Api& table) {
   ((table.*entries = pass_noting<entries, note>), ...);
 }
@@ -150,7 +156,7 @@ void cover_entry_points(Api& table, size_t driver_index) {
   cover_writing<2, &Api::clEnqueueCopyBuffer, &Api::clEnqueueCopyBufferRect, &Api::clEnqueueCopyImage,
                 &Api::clEnqueueCopyImageToBuffer, &Api::clEnqueueCopyBufferToImage>(table);
   cover_noting<note_launch, &Api::clEnqueueNDRangeKernel, &Api::clEnqueueTask>(table);
-  cover_noting<versions::note_anything, &Api::clEnqueueMigrateMemObjects, &Api::clEnqueueAcquireGLObjects,
+  cover_noting<note_anything, &Api::clEnqueueMigrateMemObjects, &Api::clEnqueueAcquireGLObjects,
                &Api::clEnqueueReleaseGLObjects, &Api::clEnqueueAcquireEGLObjectsKHR,
                &Api::clEnqueueReleaseEGLObjectsKHR>(table);
 

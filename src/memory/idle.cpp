@@ -43,7 +43,7 @@ Range first_result(const Array& array) {
 }
 
 // Whether there may be more to do.
-bool sweep_array(Range bytes, bool writes_back) {
+bool sweep_array(Range bytes, bool writes_back, bool& may_free) {
   Replica* expired = nullptr;
   {
     const LockedArray array(bytes, [](const Array&) { return true; });
@@ -58,10 +58,9 @@ bool sweep_array(Range bytes, bool writes_back) {
       return fetched;
     }
     if (idle < periods_to_expiry * period_ns) return false;
-    expired = &take_replica(*array, *array->replicas.back());
+    if (std::exchange(may_free, true)) expired = &take_replica(*array, *array->replicas.back());
   }
-  await_quiet_moment();
-  free_replica(*expired);
+  expired ? free_replica(*expired) : await_quiet_moment();
   return true;
 }
 
@@ -80,8 +79,10 @@ void sweep(Job&) {
       if (budgets_are_due) shrink_cache(*device, cache_budget(*device));
     }
     const bool writes_back = settings.policy == Policy::automatic && bus_is_idle;
+    bool may_free = false;
     for_each_entry(Range::everything(), [&](const ArrayEntry& entry) {
-      while (!ended && !entry.linked && sweep_array(entry.bytes, writes_back) && !entry.array->waiters) {
+      while (!ended && !entry.linked && sweep_array(entry.bytes, writes_back, may_free) &&
+             !entry.array->waiters) {
       }
     });
   }

@@ -40,7 +40,7 @@ struct Loop {
 
   Device device;
   cl_mem buffer = device.buffer(bytes);
-  Words words = fill(heap_words(bytes), 1);
+  Words words = fill(heap_words(bytes), 1);  // older than the pool
   unsigned stirs = 0;
 };
 
@@ -65,9 +65,10 @@ CASE(discrete, a_hot_array_is_pinned_until_it_is_freed) {
   Loop loop;
   loop.touch_all(8);
   if (under_gpuvm()) REQUIRE_THAT(Counters::now().pinned, >, 4 * bytes);
-  REQUIRE_THAT(controls().live_pins, ==, under_gpuvm());
+  const size_t with_array = controls().pinned_bytes;
+  REQUIRE_THAT(with_array >= bytes - page_bytes, ==, under_gpuvm());
   free(loop.words.data());
-  while (controls().live_pins) sched_yield();  // PoCL destroys a buffer on a thread of its own
+  while (under_gpuvm() && controls().pinned_bytes > with_array - (bytes - page_bytes)) sched_yield();
 }
 
 CASE(discrete, a_driver_that_touches_pinned_pages_is_found_out) {

@@ -35,6 +35,7 @@ struct ArrayState {
   } idle;  // as the last sweep found it
 
   bool pinnable = true;
+  uint8_t failed_pins = 0;
   uint64_t moved_unpinned = 0;
   EdgePins edge_pins;
 };

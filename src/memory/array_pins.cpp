@@ -3,12 +3,13 @@
 #include "memory/block_pool.h"
 #include "memory/coherence.h"
 #include "memory/pending_io.h"
+#include "memory/ranges_in_use.h"
 #include "os/process.h"
 
 namespace gpuvm {
 namespace {
 
-constexpr size_t min_pinned_array = 256 * KiB;
+constexpr size_t min_pinned_array = 256 * KiB, pays_at_once = 8 * MiB;
 
 size_t bytes_to_send(const Array& array, const Device& device, Range pages) {
   const Replica* const replica = array.replica_on(device);
@@ -34,7 +35,6 @@ bool looks_unwritten(const Array& array) {
 // Pinning a large array costs less than the driver's staging does once, and a block's pin serves every array
 // that follows. A result may never be fetched, so it has to show that first.
 bool pays(const Array& array, bool is_block, size_t moving, Move move) {
-  constexpr size_t pays_at_once = 8 * MiB;
   const Range pages = array.pages();
   if (array.moved_unpinned + moving >= pages.size() / 2 * (pages.size() >= pays_at_once ? 3 : 7)) return true;
   if (move == Move::deferred_download) return is_block && os::resident(pages) == os::Resident::all;
@@ -42,20 +42,25 @@ bool pays(const Array& array, bool is_block, size_t moving, Move move) {
 }
 
 void pin_array(Array& array, Device& device) {
+  constexpr unsigned most_failures = 2;  // its pages may lie in several mappings, or in a shared one
   const Range pages = array.pages();
-  if (protectable(array, pages, Access::read).pages != pages || !pending_io::busy_part(pages).empty()) return;
+  // Asking `protectable` ends all reading ahead.
+  if (!pending_io::busy_part(pages).empty() || !part_in_use(pages, Access::read).empty() ||
+      protectable(array, pages, Access::read).pages != pages)
+    return;
   array.moved_unpinned = 0;
   retire_pins(pages);
   if (!close_for_now(array)) return;
   pin(device, pages, array.runs.all_host() ? os::Protection::read_write : os::Protection::none);
   reopen(array);
+  array.pinnable = any_pin(pages) || ++array.failed_pins < most_failures;
 }
 
 }  // namespace
 
 void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move) {
   const Range all = array.pages();
-  if (!array.pinnable || all.size() < min_pinned_array || device.shares_host_memory) return;
+  if (!array.pinnable || all.size() < min_pinned_array || device.shares_host_memory || !pin_budget()) return;
   const size_t moving = move == Move::upload     ? bytes_to_send(array, device, pages)
                         : move == Move::download ? pages.size()
                                                  : 0;
@@ -66,6 +71,23 @@ void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move) {
   if (pays(array, lies_in_block(all), moving, move) && can_pin(device, all.size()) &&
       !(move == Move::upload && looks_unwritten(array)))
     pin_array(array, device);
+}
+
+// The scan waits for the pin, whereas staging goes on beside it. For the largest arrays that evens out.
+void pin_for_scan(Array& array, Range ahead) {
+  constexpr size_t largest = 256 * MiB, telling_share = 32;
+  const Range all = array.pages();
+  if (!array.pinnable || !guards_are_live || ahead.size() < all.size() / telling_share ||
+      all.size() > largest || all.size() < (lies_in_block(all) ? min_pinned_array : pays_at_once) ||
+      any_pin(all))
+    return;
+  const Copies copies = array.runs.at(ahead.begin).copies;
+  if (copies & host_copy) return;
+  Device& device = source_of(array, copies).device();
+  if (device.can_be_reset || !can_pin(device, all.size())) return;
+  FaultHistory history = std::move(array.faults);
+  pin_array(array, device);
+  array.faults = std::move(history);
 }
 
 void unpin(Array& array) {

@@ -10,6 +10,9 @@ enum class Move : uint8_t { upload, download, deferred_download };
 
 void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move);
 
+// A fault has found a scan, which these pages are ahead of.
+void pin_for_scan(Array& array, Range ahead);
+
 // All of its pins, but for that of a block of the pool.
 void unpin(Array& array);
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "device/transfer.h"
+#include "memory/array_pins.h"
 #include "memory/coherence.h"
 #include "memory/mapping_budget.h"
 #include "memory/registry.h"
@@ -76,6 +77,7 @@ Stream try_to_open(const Request& request, Fences* writers) {
                                                  : plan_fault(array->runs, array->faults, needed, access);
   if (!array->unfinished_writers(plan.now).empty()) plan.now = needed;
   ++array->costs.faults;
+  if (!plan.later.is_over()) pin_for_scan(*array, plan.later.rest());
   to_host(*array, affordable(*array, plan.now), access);
   if (std::exchange(array->faults.generation, array->generation) != array->generation) array->faults.scans = {};
   return {&*array, array->generation, array->faults.scans.add(plan.later, access)};

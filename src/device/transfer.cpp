@@ -42,18 +42,12 @@ template <class Move>
 bool for_each_piece(Device& device, Range offsets, Address first_on_host, Move move) {
   const size_t size =
       std::clamp(std::bit_floor(offsets.size() / usual_threads), least_piece_bytes, piece_bytes);
-  const size_t pieces = offsets.size() / size;
-  const size_t threads = std::min(pieces, std::clamp<size_t>(pieces / 4, usual_threads, most_threads));
-  const Range host{first_on_host, first_on_host + offsets.size()};
-  std::atomic<Address> next = align_down(host.begin, size);
+  const size_t threads = std::clamp<size_t>(offsets.size() / size / 4, usual_threads, most_threads);
   std::atomic<size_t> landed = 0;
-  share_work(std::min<size_t>(threads, worker_processors()), [&] {
-    const BorrowedQueue queue(device);
-    for (Address begin = 0; queue && (begin = next.fetch_add(size)) < host.end;) {
-      const Range piece = Range{begin, begin + size}.clip(host);
-      const size_t offset = offsets.begin + (piece.begin - host.begin);
-      if (move(*queue, Range{offset, offset + piece.size()})) landed += piece.size();
-    }
+  share_pieces({first_on_host, first_on_host + offsets.size()}, size, threads, [&](Range piece) {
+    const size_t offset = offsets.begin + (piece.begin - first_on_host);
+    if (const BorrowedQueue queue(device); queue && move(*queue, Range{offset, offset + piece.size()}))
+      landed += piece.size();
   });
   return landed == offsets.size();
 }

@@ -19,7 +19,7 @@ class Bounce {
       : visit_(std::move(other.visit_)), shadow_(std::exchange(other.shadow_, nullptr)) {}
   ~Bounce() {
     if (!shadow_) return;
-    recycle(*shadow_);
+    add_spare(*shadow_);
     --visit_->lent_replicas;
   }
 
@@ -86,11 +86,9 @@ bool enqueue_staged(const Copy& copy, CommandStream& stream, Bounce bounce, PinI
 
 void copy_directly(const Copy& copy, CommandStream& stream, Device& device,
                    std::optional<DevicesInUse>& devices, Outcome& outcome) {
-  constexpr unsigned most_lent = 8;  // a deep queue must not fill the device
   const Range bytes = copy.host.span();
   const size_t payload = copy.host.payload();
-  const bool is_pinned = suits_queue(copy, PinInUse(device, bytes).get());
-  if (!is_pinned && (!is_worth_staging(copy) || device.lent_replicas >= most_lent)) return;
+  if (!is_worth_staging(copy) && !suits_queue(copy, PinInUse(device, bytes).get())) return;
 
   devices.reset();  // settling may wait for a kernel
   HostAccess access;
@@ -100,13 +98,14 @@ void copy_directly(const Copy& copy, CommandStream& stream, Device& device,
   Replica* const shadow =
       obtain_replica(device, {payload, 2 * payload, false, Shadow::make, stream.in_order_queue()});
   if (!shadow) return;
-  const PinInUse pin = copy.host.is_dense() ? PinInUse(device, bytes) : PinInUse();
+  PinInUse pin = copy.host.is_dense() ? PinInUse(device, bytes) : PinInUse();
+  const Pinned pinned = pin.get();
   bool enqueued = false;
   {
     const Enqueuing enqueuing(stream.queue);
-    enqueued = suits_queue(copy, pin.get())
-                   ? enqueue_pinned(copy, stream, Bounce(*shadow), pin.get())
-                   : enqueue_staged(copy, stream, Bounce(*shadow), PinInUse(device, bytes));
+    enqueued = suits_queue(copy, pinned)
+                   ? enqueue_pinned(copy, stream, Bounce(*shadow), pinned)
+                   : enqueue_staged(copy, stream, Bounce(*shadow), std::exchange(pin, {}));
   }
   stream.submit();
   if (stream.last && !copy.blocking) {
@@ -116,7 +115,7 @@ void copy_directly(const Copy& copy, CommandStream& stream, Device& device,
   if (!copy.creates_buffer) devices.reset();
   const bool succeeded = !copy.blocking || stream.last.wait();
   if (enqueued && succeeded)
-    outcome = {true, outcome.why_not, true, pin.get().part_of(bytes, copy.direction).size()};
+    outcome = {true, outcome.why_not, true, pinned.part_of(bytes, copy.direction).size()};
 }
 
 bool copy_host_pinned(const Copy& copy, CommandStream& stream, Buffer& own, size_t offset, Range host,

@@ -28,8 +28,7 @@ bool suits_callbacks(const Copy& copy, Device& device) {
 
 // A block is the program's only up to the size that it asked for, so the rest of that page needs no edge.
 Range whole_pages_of(Range bytes) {
-  const Block block = block_around(bytes);
-  if (bytes.end == block.pages.begin + block.asked_for) bytes.end = align_up(bytes.end, os::page_size());
+  if (block_around(bytes).ends_with(bytes)) bytes.end = align_up(bytes.end, os::page_size());
   return bytes.inner(os::page_size());
 }
 

@@ -140,7 +140,9 @@ void AdaptivePolicy::review(Direction next) {
   }
   // An upload that followed another copy has shown a gain already, if there is one.
   const bool gain_shown = last_was_upload_ && deferrals_ > 1 && pays(earned_, spent_);
-  if (deferrals_ < deferrals_before_review && !gain_shown) return;
+  // And an array that only ever goes one way has shown a loss, if all of it moved twice.
+  const bool loss_shown = deferrals_ > 1 && !has_turned_ && spent_ >= earned_;
+  if (deferrals_ < deferrals_before_review && !gain_shown && !loss_shown) return;
   if (!pays(earned_, spent_)) {
     back_off_ = next_back_off(failures_);
     restart(Treatment::direct);
@@ -170,6 +172,7 @@ void AdaptivePolicy::note_deferred(Direction direction, size_t bytes, Costs& cos
     spent_ = 0;
   else
     earned_ += bytes;
+  has_turned_ |= deferrals_ > 0 && last_was_upload_ != (direction == Direction::upload);
   if (deferrals_ < deferrals_before_review) ++deferrals_;
   last_was_upload_ = direction == Direction::upload;
 }

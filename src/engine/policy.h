@@ -59,7 +59,7 @@ class AdaptivePolicy {
   Treatment treatment_ = Treatment::direct;
   bool shares_host_memory_ = false;
   bool has_warned_site_ = false, has_told_site_ = false;
-  bool last_was_upload_ = false;
+  bool last_was_upload_ = false, has_turned_ = false;
 };
 
 }  // namespace gpuvm::engine

@@ -22,11 +22,11 @@ bool is_shared(Range bytes) {
 bool may_track(Range bytes) { return !is_shared(bytes) && is_trackable(bytes); }
 
 // Windows that overlap become one array, so that a program which alternates between them keeps one shadow. A
-// window that slides along leaves the old ones behind instead. A block of the pool is one array too, so that it
-// has no edges, and is pinned whole.
+// window that slides along leaves the old ones behind instead. An array that ends where the program's part of a
+// block does takes the rest too, so that it has no edge there, and its pin suits the block's next life.
 Range merged_with_overlaps(Range bytes) {
-  const Range block = block_around(bytes).pages;
-  Range hull = block.size() <= 2 * bytes.size() ? bytes.hull(block) : bytes;
+  Range hull = bytes;
+  if (const Block block = block_around(bytes); block.ends_with(bytes)) hull.end = block.pages.end;
   for (const Address end : {bytes.begin, bytes.end - 1})
     if (const std::optional<ArrayEntry> entry = find_array({end, end + 1})) hull = hull.hull(entry->bytes);
   return hull.size() <= 4 * bytes.size() && hull != bytes && may_track(hull) ? hull : bytes;

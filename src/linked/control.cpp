@@ -41,7 +41,7 @@ void apply_device_budget() {
 }
 
 // Those that still fit and pay are pinned again.
-void apply_pin_budget() { retire_pins(Range::everything()); }
+void apply_pin_budget() { retire_all_pins(); }
 
 void apply_policy() {
   if (settings.policy == Policy::off) release(Range::everything());

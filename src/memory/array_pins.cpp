@@ -75,7 +75,7 @@ void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move) {
 
 // The scan waits for the pin, whereas staging goes on beside it. For the largest arrays that evens out.
 void pin_for_scan(Array& array, Range ahead) {
-  constexpr size_t largest = 256 * MiB, telling_share = 32;
+  constexpr size_t largest = 256 * MiB, telling_share = 128;
   const Range all = array.pages();
   if (!array.pinnable || !guards_are_live || ahead.size() < all.size() / telling_share ||
       all.size() > largest || all.size() < (lies_in_block(all) ? min_pinned_array : pays_at_once) ||

@@ -1,7 +1,6 @@
 #include "memory/block_pool.h"
 
 #include "memory/block_sizes.h"
-#include "memory/heap_blocks.h"
 #include "memory/pending_io.h"
 #include "memory/pins.h"
 #include "os/headroom.h"
@@ -73,6 +72,7 @@ Record* make_block(const BlockSource& source, size_t capacity) {
   auto* const record = os::create<Record>();
   record->pages = Range::of(memory, capacity);
   record->source = &source;
+  expect_growth(capacity);
   if (capacity >= os::huge_page_size) os::prefer_huge_pages(record->pages);
   return record;
 }
@@ -85,21 +85,14 @@ void free_block(Record& record) {
   os::destroy(&record);
 }
 
+// Where the allocator has mapped huge pages, Linux discards only whole ones, and does not say so.
 void clear(Range pages) {
   constexpr size_t piece = 4 * MiB, most_threads = 4;
-  if (!any_pin(pages) && os::discard(pages)) return;
+  const Range whole = pages.inner(os::huge_page_size);
+  const bool is_discarded = !whole.empty() && !any_pin(pages) && os::discard(whole);
   const os::HandlersPostponed postponed;
-  std::atomic<Address> next = pages.begin;
-  share_work(std::min<size_t>({pages.size() / piece, most_threads, worker_processors()}), [&] {
-    for (Address begin = 0; (begin = next.fetch_add(piece)) < pages.end;)
-      memset(Range{begin, begin}.data(), 0, std::min(piece, pages.end - begin));
-  });
-}
-
-// A plain run's memory has been at its peak, and may be again.
-size_t allowance(size_t mapped_just_now) {
-  const size_t now = heap_blocks.live_bytes() + mapped_just_now, peak = std::max(heap_blocks.peak_bytes(), now);
-  return 80 * MiB + peak / 8 + (peak - now);
+  for (const Range rest : pages.around(is_discarded ? whole : Range{}))
+    share_pieces(rest, piece, most_threads, [](Range part) { memset(part.data(), 0, part.size()); });
 }
 
 struct Making : Job {
@@ -112,7 +105,8 @@ struct Making : Job {
 
   void make() {
     if (Record* const record = make_block(source, capacity)) {
-      record->is_zero = os::discard(record->pages);
+      clear(record->pages);
+      record->is_zero = true;
       pin(*visit, record->pages, os::Protection::read_write);
       const os::Locked locked(mutex);
       add_spare(*record);
@@ -134,7 +128,8 @@ void make_ahead(const Record& used, Device& device) {
   if (!size || ++size->blocks_used < blocks_that_tell) return;
   const auto is_alike = [&](const Record* spare) { return fits(*spare, *used.source, used.asked_for, 1); };
   for (size_t ahead = std::ranges::count_if(*spares, is_alike) + in_the_making; ahead < most_ahead; ++ahead) {
-    if (spare_block_bytes + used.pages.size() > allowance(0) || !can_pin(device, used.pages.size())) return;
+    if (spare_block_bytes + used.pages.size() > spare_allowance(0) || !can_pin(device, used.pages.size()))
+      return;
     dispatch(*os::create<Making>(device, used));
   }
 }
@@ -215,6 +210,7 @@ bool recycle_block(Range pages) {
       remove_live(*record);
       record->is_new = false;
       add_spare(*record);
+      watch_peak();
       return true;
     }
   }
@@ -259,10 +255,8 @@ void forget_blocks(Range bytes) {
   }
 }
 
-bool spares_exceed_allowance(size_t mapped_just_now) { return spare_block_bytes > allowance(mapped_just_now); }
-
 void trim_spare_blocks(size_t mapped_just_now) {
-  free_oldest_spares_while([&](const Record&) { return spares_exceed_allowance(mapped_just_now); });
+  free_oldest_spares_while([&](const Record&) { return spare_block_bytes > spare_allowance(mapped_just_now); });
 }
 
 void free_spare_blocks(uint64_t unused_for_ns) {

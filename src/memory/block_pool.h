@@ -4,6 +4,7 @@
 #pragma once
 
 #include "device/device.h"
+#include "memory/spare_limits.h"
 
 namespace gpuvm {
 
@@ -33,6 +34,8 @@ Range block_at(Address start);
 struct Block {
   Range pages;  // empty if there is none
   size_t asked_for = 0;
+
+  bool ends_with(Range bytes) const { return bytes.end == pages.begin + asked_for; }
 };
 Block block_around(Range bytes);
 bool lies_in_block(Range bytes);  // takes no lock
@@ -44,10 +47,7 @@ void note_block_use(Range bytes, Device& device, size_t moving);
 // Forgets the program's blocks among the bytes, and retires all pins of blocks there. Async-signal-safe.
 void forget_blocks(Range bytes);
 
-// Spare blocks take memory that a plain run would have given back. Unless a comment says otherwise, these are
-// for workers.
-inline constinit std::atomic<size_t> spare_block_bytes = 0;
-bool spares_exceed_allowance(size_t mapped_just_now);  // for any thread
+// These three are for workers. The first keeps what the allowance does.
 void trim_spare_blocks(size_t mapped_just_now);
 void free_spare_blocks(uint64_t unused_for_ns);
 void empty_pool();  // also waits until all pins are undone

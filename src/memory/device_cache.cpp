@@ -41,6 +41,11 @@ bool free_a_spare(Device& device, bool await_work = false) {
   return spare;
 }
 
+bool has_many_unattached(Device& device) {
+  const os::Locked locked(device.mutex);
+  return device.spare_replicas.size() + device.lent_replicas >= 2 * max_spares;
+}
+
 // A new shadow must not make its transfer wait for another array's kernel.
 bool is_ready(Replica& replica) { return replica.device().serves_links || replica.is_idle(); }
 
@@ -154,8 +159,9 @@ Replica* obtain_replica(Device& device, const ReplicaRequest& request) {
   };
   do {
     if (Replica* spare = cache_holds_at_most(device, budget) ? take_spare(device, fits) : nullptr) return spare;
+    if (!request.may_evict && has_many_unattached(device)) break;
     if (Replica* fresh = allocate_within(device, request, budget)) return fresh;
-  } while (free_a_spare(device) || (request.may_evict && evict_one(device, false)));
+  } while (request.may_evict && (free_a_spare(device) || evict_one(device, false)));
   return nullptr;
 }
 

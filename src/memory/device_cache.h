@@ -10,7 +10,7 @@ namespace gpuvm {
 
 struct ReplicaRequest {
   size_t bytes, at_most;
-  bool may_evict;
+  bool may_evict;  // or free a spare, which can wait for kernels; if not, it is refused where there are many
   Replica* (*make)(Buffer&);             // all replicas on one Device are of one kind
   const void* in_order_queue = nullptr;  // whose unfinished work the replica may come with
 };

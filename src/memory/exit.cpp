@@ -32,7 +32,6 @@ void sync_arrays() {
   for_each_array(Range::everything(), [&](LockedArray& array) {
     for (const FenceRef& fence : sync_array(array)) kernels.push_back(fence);
     edge_pins.push_back(std::exchange(array->edge_pins, {}));
-    retire_pins(array->pages());
     if (!array->linked && array->replicas.empty()) array.remove();
     note_progress();
   });

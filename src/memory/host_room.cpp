@@ -66,7 +66,7 @@ bool has_grown() { return in_host_memory && os::memory_touched() > touched_then 
 void note_allocated(size_t bytes) {
   if (in_host_memory && (unchecked_bytes -= static_cast<ptrdiff_t>(bytes)) < 0)
     shrink([] { shrink_caches.load()(Shrink::to_budget); });
-  if (spares_exceed_allowance(bytes)) shrink([bytes] { trim_spare_blocks(bytes); });
+  if (spare_block_bytes > spare_allowance(bytes)) shrink([bytes] { trim_spare_blocks(bytes); });
 }
 
 bool yield_host_memory() {

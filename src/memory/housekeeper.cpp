@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "memory/idle.h"
+#include "memory/spare_limits.h"
 #include "os/process.h"
 #include "os/thread.h"
 #include "os/workers.h"
@@ -21,14 +22,14 @@ constinit os::Semaphore has_stopped;
 }
 
 void keep_house(os::Thread&) {
-  constexpr timespec tick{0, 200'000'000};
+  constexpr uint64_t tick_ns = 200'000'000;
   constexpr unsigned ticks_to_retire = 5;
   os::never_stop_me();
   for (unsigned ticks = 1; !os::only_own_threads_live(); ++ticks) {
     if (must_stop) sleep_for_ever();
     start_sweep();
     if (ticks % ticks_to_retire == 0) retire_idle_workers();
-    os::sys(SYS_nanosleep, &tick, nullptr);
+    if (await_growth(tick_ns)) start_freeing_spare_blocks();
   }
   // As libc would have, on the last thread. The exit handlers are the program's, and take its signals.
   is_running = false;

@@ -18,7 +18,7 @@ constexpr unsigned periods_to_free_blocks = 3, periods_to_expiry = 5, periods_to
 constexpr size_t piece_bytes = 16 * MiB;  // bounds how long another thread waits for the array
 
 constinit uint64_t period_ns = 1000 * millisecond_ns;
-constinit std::atomic<bool> sweeping = false, ended = false;
+constinit std::atomic<bool> sweeping = false, ended = false, needs_memory = false;
 
 // For tests, which cannot assert on counters that time changes.
 [[gnu::constructor]] void read_period() {
@@ -42,26 +42,40 @@ Range first_result(const Array& array) {
   return {};
 }
 
-// Whether there may be more to do.
-bool sweep_array(Range bytes, bool writes_back, bool& may_free) {
+enum class Left : uint8_t { nothing, more, a_shadow_to_free };
+
+Left sweep_array(Range bytes, bool writes_back, bool frees) {
   Replica* expired = nullptr;
   {
     const LockedArray array(bytes, [](const Array&) { return true; });
-    if (!array || array->linked || array->replicas.empty()) return false;
+    if (!array || array->linked || array->replicas.empty()) return Left::nothing;
     const uint64_t idle = idle_ns(*array);
     if (const Range result = first_result(*array); !result.empty()) {
-      if (!writes_back || idle < period_ns) return false;
+      if (!writes_back || idle < period_ns) return Left::nothing;
       const Costs hosts_own = array->costs;
       const bool fetched =
           try_to_host(*array, result.clip(Range::of(result.data(), piece_bytes)), Access::read, Demand::idle);
       array->costs = hosts_own;
-      return fetched;
+      return fetched ? Left::more : Left::nothing;
     }
-    if (idle < periods_to_expiry * period_ns) return false;
-    if (std::exchange(may_free, true)) expired = &take_replica(*array, *array->replicas.back());
+    if (idle < periods_to_expiry * period_ns) return Left::nothing;
+    if (!frees) return Left::a_shadow_to_free;
+    expired = &take_replica(*array, *array->replicas.back());
   }
-  expired ? free_replica(*expired) : await_quiet_moment();
-  return true;
+  free_replica(*expired);
+  return Left::more;
+}
+
+// Whether any shadow is left to be freed.
+bool sweep_arrays(bool writes_back, bool frees) {
+  bool any_to_free = false;
+  for_each_entry(Range::everything(), [&](const ArrayEntry& entry) {
+    Left left = entry.linked ? Left::nothing : Left::more;
+    while (!ended && left == Left::more && !entry.array->waiters)
+      left = sweep_array(entry.bytes, writes_back, frees);
+    any_to_free |= left == Left::a_shadow_to_free;
+  });
+  return any_to_free;
 }
 
 void sweep(Job&) {
@@ -79,12 +93,10 @@ void sweep(Job&) {
       if (budgets_are_due) shrink_cache(*device, cache_budget(*device));
     }
     const bool writes_back = settings.policy == Policy::automatic && bus_is_idle;
-    bool may_free = false;
-    for_each_entry(Range::everything(), [&](const ArrayEntry& entry) {
-      while (!ended && !entry.linked && sweep_array(entry.bytes, writes_back, may_free) &&
-             !entry.array->waiters) {
-      }
-    });
+    if (sweep_arrays(writes_back, false)) {
+      await_quiet_moment();
+      sweep_arrays(false, true);
+    }
   }
   last_ns = os::now_ns();
   moved_then = own_counters().bytes_moved();
@@ -95,7 +107,7 @@ void sweep(Job&) {
 void start_host_sweep() {
   static constinit std::atomic<bool> running = false;
   static constinit Job job{[](Job&) {
-    free_spare_blocks(periods_to_free_blocks * period_ns);
+    free_spare_blocks(needs_memory.exchange(false) ? 0 : periods_to_free_blocks * period_ns);
     retire_pins_unused_for(periods_to_unpin * period_ns);
     running = false;
   }};
@@ -115,6 +127,11 @@ void start_sweep() {
     sweeping = false;
   else
     dispatch(job);
+}
+
+void start_freeing_spare_blocks() {
+  needs_memory = true;
+  start_host_sweep();
 }
 
 void end_sweeps() { ended = true; }

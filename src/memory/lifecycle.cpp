@@ -74,7 +74,7 @@ void step_down(const char* reason) {
   record_step_down(reason);
   ++protection_bars;
   release(Range::everything());
-  retire_pins(Range::everything());
+  retire_all_pins();
 }
 
 void before_fork() {
@@ -83,7 +83,7 @@ void before_fork() {
   for_each_array(Range::everything(), sync_for_fork);
   // Linux would copy pinned pages for the child, and the spare blocks would be the child's for ever.
   if (started && !in_forked_child) {
-    retire_pins(Range::everything());
+    retire_all_pins();
     if (pinned_bytes || spare_block_bytes) run_on_worker(Patience::while_it_progresses, empty_pool);
   }
   errno = program_errno;

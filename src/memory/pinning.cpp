@@ -28,17 +28,7 @@ namespace {
 
 using os::Protection;
 
-// The driver would fault them in on one thread.
-void populate(Range pages) {
-  constexpr unsigned most_threads = 8;
-  constexpr size_t piece = 2 * os::huge_page_size;
-  if (os::resident(pages) == os::Resident::all) return;
-  std::atomic<Address> next = align_down(pages.begin, piece);
-  share_work(std::min<size_t>({pages.size() / piece, most_threads, worker_processors() / 2}), [&] {
-    for (Address begin = 0; (begin = next.fetch_add(piece)) < pages.end;)
-      os::populate(Range{begin, begin + piece}.clip(pages));
-  });
-}
+constexpr size_t most_threads = 8;
 
 // The pages are writable for a moment, which is safe only because nobody runs.
 bool copy_home(Range aside, Range pages, Protection after) {
@@ -75,7 +65,9 @@ std::optional<Pinning> pin_untried(Device& device, Range pages, Protection after
   if (moved.error != os::MoveError::none) return {};
   void* handle = nullptr;
   if (os::protect(alias, Protection::read_write)) {
-    populate(alias);
+    // The driver would fault them in on one thread.
+    if (os::resident(alias) != os::Resident::all)
+      share_pieces(alias, os::huge_page_size, most_threads, os::populate);
     if (!(handle = device.pin(alias))) --device.pin_credit;
   }
   const bool has_alias = move_home(alias, pages, after, handle);

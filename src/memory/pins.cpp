@@ -24,13 +24,14 @@ struct Pin {
 
 namespace {
 
-constexpr size_t most_pins = 4096;  // each alias is a mapping
+constexpr size_t most_pins = 4096;               // each alias is a mapping
+constexpr size_t most_retired_bytes = 64 * MiB;  // the program may have freed them, but Linux cannot
 
 constinit os::Mutex mutex(os::Rank::pins);
 constinit os::RangeMap pins;
 constinit os::NeverDestroyed<os::Vector<Pin*>> retired;
 constinit bool is_undoing = false;
-constinit std::atomic<size_t> pin_count = 0;
+constinit std::atomic<size_t> pin_count = 0, retired_bytes = 0;
 constinit std::atomic<uint64_t> purges = 0;
 
 Pin* lowest_pin(Range bytes) {
@@ -49,15 +50,18 @@ void undo(Pin& pin) {
 // One worker does them all, or they would queue up inside the driver and leave none for faults.
 void undo_retired(Job&) {
   for (;;) {
-    Pin* pin = nullptr;
+    os::Vector<Pin*> batch;
     {
       const os::Locked locked(mutex);
       if (!(is_undoing = !retired->empty())) return;
-      pin = retired->pop_back();
+      std::swap(batch, *retired);
     }
-    pending_io::wait_for(pin->last_commands);
+    for (const Pin* pin : batch) pending_io::wait_for(pin->last_commands);
     await_quiet_moment();
-    undo(*pin);
+    for (Pin* pin : batch) {
+      retired_bytes -= pin->pinning.pinned.pages.size();
+      undo(*pin);
+    }
   }
 }
 
@@ -68,6 +72,7 @@ void let_go(Pin* pin) {
   static constinit Job job{undo_retired};
   const os::Locked locked(mutex);
   retired->push_back(pin);
+  retired_bytes += pin->pinning.pinned.pages.size();
   if (!std::exchange(is_undoing, true)) dispatch(job);
 }
 
@@ -92,7 +97,7 @@ void retire_until_zero(const std::atomic<Count>& count, const Device* only) {
   const Hurry hurry;
   for (Count before = count, left = 0; (left = count) > 0; before = left) {
     if (left < before) note_progress();
-    retire_pins(Range::everything(), only);
+    retire_if(Range::everything(), [&](const Pin& pin) { return !only || &*pin.visit == only; });
     os::pause_after(0);
   }
 }
@@ -130,8 +135,9 @@ size_t pin_budget() {
 
 // An alias takes address space that the program may need.
 bool can_pin(const Device& device, size_t bytes) {
-  return !device.shares_host_memory && device.pin_credit > 0 && pin_count < most_pins && !protection_bars &&
-         pinned_bytes + bytes <= pin_budget() && !os::address_space_is_limited() && !os::data_is_limited();
+  return !device.shares_host_memory && device.pin_credit > 0 && pin_count < most_pins &&
+         retired_bytes <= most_retired_bytes && !protection_bars && pinned_bytes + bytes <= pin_budget() &&
+         !os::address_space_is_limited() && !os::data_is_limited();
 }
 
 void pin(Device& device, Range pages, os::Protection after) {
@@ -151,12 +157,17 @@ void pin(Device& device, Range pages, os::Protection after) {
 
 bool any_pin(Range bytes) { return lowest_pin(bytes); }
 
-void retire_pins(Range bytes, const Device* only) {
-  if (bytes == Range::everything() && !only && !in_forked_child) {
+void retire_pins(Range bytes) {
+  retire_if(bytes, [](const Pin&) { return true; });
+}
+
+void retire_all_pins() {
+  if (in_forked_child) return;
+  {
     const os::Locked locked(mutex);
     ++purges;
   }
-  retire_if(bytes, [&](const Pin& pin) { return !only || &*pin.visit == only; });
+  retire_pins(Range::everything());
 }
 
 void retire_pins_unused_for(uint64_t ns) {

@@ -38,7 +38,8 @@ void pin(Device& device, Range pages, os::Protection after);
 bool any_pin(Range bytes);  // takes no lock
 
 // No new command uses these pins, and a worker undoes them once the old ones are over. Async-signal-safe.
-void retire_pins(Range bytes, const Device* only = nullptr);
+void retire_pins(Range bytes);
+void retire_all_pins();  // those in the making too
 void retire_pins_unused_for(uint64_t ns);
 
 // Retires all pins, and waits until they are undone.

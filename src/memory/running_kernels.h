@@ -6,8 +6,9 @@
 
 namespace gpuvm {
 
-// Costs no driver call.
+// Neither calls the driver. The second comes before the program gives up any reference to the queue.
 void note_running_kernel(void* queue, FenceRef (*enqueue_marker)(void* queue));
+void forget_kernels_of(void* queue);
 
 // Returns once no kernel is running, or a few have followed each other with no gap, or somebody is in a Hurry.
 void await_quiet_moment();

@@ -78,6 +78,12 @@ size_t left_in_cgroups(const char* root) {
   });
 }
 
+rusage own_usage() {
+  rusage usage{};
+  sys(SYS_getrusage, RUSAGE_SELF, &usage);
+  return usage;
+}
+
 rlim_t limit_on(int resource) {
   rlimit limit{};
   return sys(SYS_prlimit64, 0, resource, nullptr, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
@@ -94,10 +100,11 @@ size_t address_space_left() {
 bool address_space_is_limited() { return limit_on(RLIMIT_AS) != RLIM_INFINITY; }
 bool data_is_limited() { return limit_on(RLIMIT_DATA) != RLIM_INFINITY; }
 
+size_t peak_memory() { return own_usage().ru_maxrss * KiB; }
+
 // The faults miss most of a huge page, and the peak misses growth below an earlier one.
 size_t memory_touched() {
-  rusage usage{};
-  sys(SYS_getrusage, RUSAGE_SELF, &usage);
+  const rusage usage = own_usage();
   return usage.ru_minflt * page_size() + usage.ru_maxrss * KiB;
 }
 

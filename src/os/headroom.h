@@ -19,6 +19,9 @@ size_t memory_left(const char* root = "");
 // The machine's memory, or the least limit of the process's cgroups. Likewise.
 size_t memory_installed(const char* root = "");
 
+// The most that the process has had resident. Opens no file.
+size_t peak_memory();
+
 // A rough measure of the pages that the process has touched so far, which never falls. Opens no file.
 size_t memory_touched();
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "os/arena.h"
+#include "os/range.h"
 #include "os/semaphore.h"
 
 namespace gpuvm {
@@ -72,6 +73,17 @@ template <class Work>
 void share_work(unsigned threads, Work work) {
   share_work(
       threads, [](void* opaque) { (*static_cast<Work*>(opaque))(); }, &work);
+}
+
+// Calls `work` likewise for each piece of the range. Pieces end at multiples of their size, a power of two.
+template <class Work>
+void share_pieces(Range all, size_t piece, size_t most_threads, Work work) {
+  std::atomic<Address> next = align_down(all.begin, piece);
+  if (all.empty()) return;
+  share_work(std::min<size_t>({all.size() / piece, most_threads, worker_processors()}), [&] {
+    for (Address begin = 0; (begin = next.fetch_add(piece)) < all.end;)
+      work(Range{begin, begin + piece}.clip(all));
+  });
 }
 
 }  // namespace gpuvm

@@ -2,6 +2,7 @@
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/reach.h"
 #include "memory/lifecycle.h"
+#include "memory/running_kernels.h"
 #include "os/slots.h"
 
 namespace gpuvm::hooks {
@@ -55,7 +56,8 @@ template <auto entry, class Object>
 cl_int release(Object object) {
   const SignalsBlocked blocked(collector_signals);
   // No marker can be enqueued afterwards.
-  if constexpr (std::is_same_v<Object, cl_command_queue>) pending_io::give_fences(object);
+  if constexpr (std::is_same_v<Object, cl_command_queue>)
+    pending_io::give_fences(object), forget_kernels_of(object);
   if (front_end) front_end->on_release(context_of(object));
   before_dropping_reference(object);
   return pass<entry>(object);

@@ -31,10 +31,10 @@ std::string describe_publisher() {
 }
 
 std::string describe_path(const Json& device, const Counters& counters) {
-  if (counters[Counter::pinned_moved] > 0) return "the program's own pages, pinned in place";
+  if (counters[Counter::pinned_moved] > 0) return "the program's own pages, pinned";
   if (device.at("shares_memory"))
     return "plain copies: this device uses the host's memory, so expect little gain";
-  return "staging buffers, filled by several threads; no pages were pinned in place";
+  return "staging buffers, filled by several threads; no pages were pinned";
 }
 
 class Doctor {

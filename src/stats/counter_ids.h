@@ -11,7 +11,7 @@ enum class Counter : uint8_t {
   uploaded,            // bytes that really went from host to device
   downloaded,          // bytes that really went from device to host
   device_copied,       // bytes that gpuvm copied between device buffers
-  pinned_moved,        // the part of uploaded and downloaded that used pages pinned in place
+  pinned_moved,        // the part of uploaded and downloaded that used the program's pinned pages
   transfers,           // calls that asked for a transfer
   deferred,            // those of them that left their pages protected
   faults,

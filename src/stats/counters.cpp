@@ -83,6 +83,8 @@ void print_summary(const Counters& counters) {
   using os::Bytes;
   os::say(Bytes{counters.bytes_requested()}, " asked for, ", Bytes{counters.bytes_moved()}, " moved, ",
           counters[Counter::faults], " faults");
+  if (const uint64_t pinned = counters[Counter::pinned_moved])
+    os::say(Bytes{pinned}, " moved through pinned pages");
   for (size_t index = 0; index < counters.bypassed_bytes.size(); ++index) {
     const auto reason = static_cast<Bypass>(index);
     // A reason is worth a line if it covers a hundredth of the bytes.

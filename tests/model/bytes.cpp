@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace model {
@@ -41,7 +42,7 @@ Part any_part(Dice& dice, size_t size) {
 }
 
 Bytes noise(size_t size) {
-  static Word seed = 0;
+  static std::atomic<Word> seed = 0;
   std::vector<Word> words(words_in(size) + 1);
   const auto* first = reinterpret_cast<const uint8_t*>(fill(words, seed += 0x1234567).data());
   return {first, first + size};
@@ -101,7 +102,7 @@ HostBytes::Way HostBytes::any_way(Dice& dice) {
 void HostBytes::touch(Way way, Part part) {
   constexpr const char* names[] = {"read", "write", "pwrite from", "pread into", "a child reads"};
   tell("  %s %zu+%zu", names[static_cast<size_t>(way)], part.offset, part.size);
-  static const int file = memfd_create("bytes", MFD_CLOEXEC);
+  thread_local const int file = memfd_create("bytes", MFD_CLOEXEC);
   const auto whole = [&](ssize_t moved) {
     expect(moved == static_cast<ssize_t>(part.size), "a system call failed");
   };

@@ -17,7 +17,7 @@ namespace {
 
 const support::Suite suite(support::mode::plain | support::mode::linked | support::mode::preloaded);
 
-std::string story;
+thread_local std::string story;
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "memory/coherence.h"
 
 #include "device/transfer.h"
+#include "memory/block_pool.h"
 #include "memory/mapping_budget.h"
 #include "memory/publish.h"
 #include "memory/ranges_in_use.h"
@@ -59,7 +60,7 @@ void open_surely(Array& array, Range pages, Access access, OnlyCopy only_copy) {
 bool close_pages(Array& array, Range pages, Protection protection) {
   const Range open = array.runs.hull_where(pages, [&](Run run) { return run.protection() > protection; });
   if (open.empty()) return true;
-  if (!std::exchange(array.populated, true)) {
+  if (!std::exchange(array.populated, true) && !lies_in_block(array.pages())) {
     os::populate(os::page_at(array.pages().begin));
     os::populate(os::page_at(array.pages().end - 1));
   }

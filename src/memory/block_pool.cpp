@@ -74,11 +74,6 @@ Record* make_block(const BlockSource& source, size_t capacity) {
   record->source = &source;
   expect_growth(capacity);
   if (capacity >= os::huge_page_size) os::prefer_huge_pages(record->pages);
-  // The mapping gets its identity now: later, that would commit a huge page that the program may never touch.
-  if (os::resident(record->pages) == os::Resident::none) {
-    os::populate(os::page_at(record->pages.begin));
-    os::discard(record->pages);
-  }
   return record;
 }
 

@@ -8,7 +8,8 @@
 
 namespace gpuvm {
 
-// Where blocks come from. Both are called with no lock held, by workers too.
+// Where blocks come from: mappings that have had a page populated. Both are called with no lock held, by
+// workers too.
 struct BlockSource {
   void* (*allocate)(size_t alignment, size_t bytes);
   void (*free)(Range pages);

@@ -60,6 +60,7 @@ void open_surely(Array& array, Range pages, Access access, OnlyCopy only_copy) {
 bool close_pages(Array& array, Range pages, Protection protection) {
   const Range open = array.runs.hull_where(pages, [&](Run run) { return run.protection() > protection; });
   if (open.empty()) return true;
+  // In a block that would commit huge pages, and its mapping has an identity already.
   if (!std::exchange(array.populated, true) && !lies_in_block(array.pages())) {
     os::populate(os::page_at(array.pages().begin));
     os::populate(os::page_at(array.pages().end - 1));

@@ -72,7 +72,9 @@ Range map_aligned(size_t alignment, size_t bytes) {
   if (!memory) return {};
   const Address begin = align_up(address_of(memory), alignment);
   const Range pages{begin, begin + bytes};
-  for (const Range rest : Range::of(memory, bytes + slack).around(pages))
+  const Range all = Range::of(memory, bytes + slack);
+  populate(page_at(all.begin < begin ? all.begin : all.end - 1));
+  for (const Range rest : all.around(pages))
     if (!rest.empty()) unmap(rest);
   return pages;
 }

@@ -25,7 +25,7 @@ inline Range sample_page(Range pages, size_t sample, size_t samples) {
 // Zeroed private memory, or null.
 void* map(size_t bytes);
 
-// Likewise, starting at a multiple of the alignment. Empty on failure.
+// Likewise, starting at a multiple of the alignment, and with an identity (see `populate`). Empty on failure.
 Range map_aligned(size_t alignment, size_t bytes);
 
 // The first `bytes` of an existing file, shared and writable, or null.

@@ -31,9 +31,7 @@ void fill_pool(const Gpu& gpu) {
   gpu.receive(live.back(), 4);
 }
 
-// Unless its queues are known to be idle, a context ends after the call has returned.
 void end_context(const Gpu& gpu) {
-  gpu.finish();
   REQUIRE_CL(clReleaseMemObject(gpu.data));
   gpu.release();
 }

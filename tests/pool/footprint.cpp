@@ -1,4 +1,7 @@
 // The memory and the pins that the pool holds, and when it gives them back.
+#include <sys/mman.h>
+
+#include <cstring>
 #include <vector>
 
 #include "pool/gpu.h"
@@ -66,6 +69,34 @@ CASE(spares, yield_to_a_large_allocation, .modes = both_policies) {
   void* const large = malloc(spares * gpu.bytes);
   REQUIRE_THAT(resident_bytes(), <, before - 2 * gpu.bytes);
   free(large);
+}
+
+// No guard sees how far small blocks make the heap grow.
+CASE(spares, yield_when_the_process_grows_otherwise, .modes = both_policies) {
+  const Gpu gpu(16 * MiB);
+  constexpr unsigned spares = 10;
+  make_spares(gpu, spares);
+  const size_t before = resident_bytes();
+  for (size_t grown = 0; grown < 4 * gpu.bytes; grown += 32 * KiB) memset(malloc(32 * KiB), 1, 32 * KiB);
+  await([&] { return resident_bytes() < before; });
+}
+
+CASE(pins, are_undone_once_no_kernel_runs, .modes = both_policies, .environment = "POCL_MAX_PTHREAD_COUNT=4") {
+  if (!on_mock()) skip("only the mock GPU counts its pins");
+  const Gpu gpu(16 * MiB);
+  gpu.frames(1);
+  std::vector<Words> arrays;
+  while (arrays.size() < 6) gpu.upload(gpu.data, fill(arrays.emplace_back(mapped_words(gpu.bytes)), 1));
+  const size_t pinned = controls().pinned_bytes;
+  REQUIRE_THAT(pinned, >=, arrays.size() * gpu.bytes);
+
+  cl_event gate = create(clCreateUserEvent, gpu.context);
+  Scene(gpu.with_new_queue()).start_stir(gpu.buffer(page_bytes), {gate});
+  for (const Words array : arrays) REQUIRE(munmap(array.data(), gpu.bytes) == 0);
+  usleep(20'000);  // for a worker to do wrong
+  REQUIRE_THAT(controls().pinned_bytes, ==, pinned);
+  REQUIRE_CL(clSetUserEventStatus(gate, CL_COMPLETE));
+  await([&] { return controls().pinned_bytes <= pinned - arrays.size() * gpu.bytes; });
 }
 
 CASE(pins, stay_within_the_budget, .modes = both_policies, .environment = "GPUVM_PIN_BUDGET=10M") {

@@ -1,5 +1,7 @@
 // Without huge pages, pins or address space the pool is slower, and still right.
+#include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include <atomic>
 #include <vector>
@@ -22,6 +24,17 @@ CASE(hardships, no_huge_pages, .modes = ~mode::plain) {
   gpu.warm_up();
   keep_frames(gpu, 5);
   REQUIRE_THAT(status_bytes("AnonHugePages:", "/proc/self/smaps_rollup"), ==, 0);
+}
+
+CASE(hardships, little_memory_may_be_locked, .modes = both_policies) {
+  const Gpu gpu(4 * MiB);
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  __user_cap_data_struct none[2]{};
+  REQUIRE(syscall(SYS_capset, &header, none) == 0);  // or the limit would not bind root
+  const Cap cap(RLIMIT_MEMLOCK, 1 * MiB);
+  gpu.frames(3);
+  keep_frames(gpu, 5);
+  REQUIRE(is_block(gpu.allocate().data()));
 }
 
 CASE(hardships, every_pin_is_refused, .modes = both_policies) {

@@ -25,6 +25,7 @@ class Headroom : public testing::Test {
   }
   void write(const std::string& path, size_t number) const { write(path, std::to_string(number) + "\n"); }
   size_t left() const { return memory_left(root_.c_str()); }
+  size_t installed() const { return memory_installed(root_.c_str()); }
 
  private:
   std::filesystem::path root_ = testing::TempDir() + "headroom-" + std::to_string(getpid());
@@ -34,6 +35,7 @@ TEST_F(Headroom, IsTheMachinesWithoutALimit) {
   write("proc/thread-self/cgroup", "0::/job\n");
   write("sys/fs/cgroup/job/memory.max", "max\n");
   EXPECT_EQ(left(), 8 * GiB - 100 * MiB);
+  EXPECT_EQ(installed(), 16 * GiB);
 }
 
 TEST_F(Headroom, IsTheLeastOfAllAncestorsAndCountsFilesAsFree) {
@@ -43,6 +45,7 @@ TEST_F(Headroom, IsTheLeastOfAllAncestorsAndCountsFilesAsFree) {
   write("sys/fs/cgroup/user/memory.current", 3 * GiB);
   write("sys/fs/cgroup/user/memory.stat", "anon 7\ninactive_file 536870912\nactive_file 536870912\n");
   EXPECT_EQ(left(), 1 * GiB - 100 * MiB);
+  EXPECT_EQ(installed(), 2 * GiB);
 }
 
 TEST_F(Headroom, FindsAContainersLimitOfTheFirstVersion) {

@@ -43,7 +43,8 @@ bool free_a_spare(Device& device, bool await_work = false) {
 
 bool has_many_unattached(Device& device) {
   const os::Locked locked(device.mutex);
-  return device.spare_replicas.size() + device.lent_replicas >= 2 * max_spares;
+  return device.lent_replicas >= max_spares ||
+         device.spare_replicas.size() + device.lent_replicas >= 2 * max_spares;
 }
 
 // A new shadow must not make its transfer wait for another array's kernel.

@@ -5,8 +5,8 @@
 
 namespace gpuvm::engine {
 
-// Makes the copy through a shadow, if that is safe and the policy wants it. Else nothing has changed, and the
-// caller hands the call to the driver. For a copy that bypass_by_size lets pass.
+// Defers the copy, if that is safe and the policy wants it, or makes it directly, if that is faster. Else
+// nothing has changed, and the caller hands the call to the driver. For a copy that bypass_by_size lets pass.
 Outcome substitute(const Copy& copy, CommandStream& stream);
 
 // A driver may read a small upload's bytes as it is enqueued, where it would read a large one's in its turn. So

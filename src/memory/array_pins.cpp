@@ -64,15 +64,13 @@ void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move) {
   const size_t moving = move == Move::upload     ? bytes_to_send(array, device, pages)
                         : move == Move::download ? pages.size()
                                                  : 0;
-  // Blocks that are made ahead are committed, which a program's untouched zeroes must not bring about.
-  const bool is_blank = move == Move::upload && moving > 0 && lies_in_block(all) && looks_unwritten(array);
-  if (!is_blank) note_block_use(all, device, moving);
+  // Pins commit memory, and so do blocks that are made ahead.
+  if (move == Move::upload && (moving == 0 || looks_unwritten(array))) return;
+  note_block_use(all, device, moving);
   if (const PinInUse own(device, all); own ? own.get().pages.contains(all) : any_pin(all)) return;
   // Where no guard sees them, other threads' system calls may be reading what an upload only reads.
   if (!guards_are_live && (move == Move::upload || !pages.contains(all))) return;
-  if (pays(array, lies_in_block(all), moving, move) && can_pin(device, all.size()) &&
-      !(move == Move::upload && looks_unwritten(array)))
-    pin_array(array, device);
+  if (pays(array, lies_in_block(all), moving, move) && can_pin(device, all.size())) pin_array(array, device);
 }
 
 // The scan waits for the pin, whereas staging goes on beside it. For the largest arrays that evens out.

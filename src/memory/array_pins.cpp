@@ -9,7 +9,13 @@
 namespace gpuvm {
 namespace {
 
-constexpr size_t min_pinned_array = 256 * KiB, pays_at_once = 8 * MiB;
+constexpr size_t min_pinned_array = 256 * KiB, min_large_array = 8 * MiB;
+
+// Pinning a large array costs less than the driver's staging does once, and a block's pin serves every array
+// that follows. For the very largest, gpuvm's own staging is cheaper still.
+bool pays_at_once(Range pages) {
+  return lies_in_block(pages) || (pages.size() >= min_large_array && pages.size() <= 256 * MiB);
+}
 
 size_t bytes_to_send(const Array& array, const Device& device, Range pages) {
   const Replica* const replica = array.replica_on(device);
@@ -32,13 +38,13 @@ bool looks_unwritten(const Array& array) {
   return blank > samples / 2;
 }
 
-// Pinning a large array costs less than the driver's staging does once, and a block's pin serves every array
-// that follows. A result may never be fetched, so it has to show that first.
-bool pays(const Array& array, bool is_block, size_t moving, Move move) {
+// A result may never be fetched, so it has to show that first.
+bool pays(const Array& array, size_t moving, Move move) {
   const Range pages = array.pages();
-  if (array.moved_unpinned + moving >= pages.size() / 2 * (pages.size() >= pays_at_once ? 3 : 7)) return true;
-  if (move == Move::deferred_download) return is_block && os::resident(pages) == os::Resident::all;
-  return moving >= pages.size() / 2 && (is_block || pages.size() >= pays_at_once);
+  if (array.moved_unpinned + moving >= pages.size() / 2 * (pages.size() >= min_large_array ? 3 : 7))
+    return true;
+  if (move == Move::deferred_download) return lies_in_block(pages) && os::resident(pages) == os::Resident::all;
+  return moving >= pages.size() / 2 && pays_at_once(pages);
 }
 
 void pin_array(Array& array, Device& device) {
@@ -70,16 +76,14 @@ void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move) {
   if (const PinInUse own(device, all); own ? own.get().pages.contains(all) : any_pin(all)) return;
   // Where no guard sees them, other threads' system calls may be reading what an upload only reads.
   if (!guards_are_live && (move == Move::upload || !pages.contains(all))) return;
-  if (pays(array, lies_in_block(all), moving, move) && can_pin(device, all.size())) pin_array(array, device);
+  if (pays(array, moving, move) && can_pin(device, all.size())) pin_array(array, device);
 }
 
-// The scan waits for the pin, whereas staging goes on beside it. For the largest arrays that evens out.
 void pin_for_scan(Array& array, Range ahead) {
-  constexpr size_t largest = 256 * MiB, telling_share = 128;
+  constexpr size_t telling_share = 128;
   const Range all = array.pages();
-  if (!array.pinnable || !guards_are_live || ahead.size() < all.size() / telling_share ||
-      all.size() > largest || all.size() < (lies_in_block(all) ? min_pinned_array : pays_at_once) ||
-      any_pin(all))
+  if (!array.pinnable || !guards_are_live || all.size() < min_pinned_array ||
+      ahead.size() < all.size() / telling_share || !pays_at_once(all) || any_pin(all))
     return;
   const Copies copies = array.runs.at(ahead.begin).copies;
   if (copies & host_copy) return;

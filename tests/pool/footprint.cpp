@@ -1,7 +1,6 @@
 // The memory and the pins that the pool holds, and when it gives them back.
 #include <sys/mman.h>
 
-#include <cstring>
 #include <vector>
 
 #include "pool/gpu.h"
@@ -77,7 +76,7 @@ CASE(spares, yield_when_the_process_grows_otherwise, .modes = both_policies) {
   constexpr unsigned spares = 10;
   make_spares(gpu, spares);
   const size_t before = resident_bytes();
-  for (size_t grown = 0; grown < 4 * gpu.bytes; grown += 32 * KiB) memset(malloc(32 * KiB), 1, 32 * KiB);
+  const std::vector small(4 * gpu.bytes / (32 * KiB), std::vector<char>(32 * KiB, 1));
   await([&] { return resident_bytes() < before; });
 }
 

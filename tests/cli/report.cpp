@@ -120,24 +120,35 @@ TEST(report, sites_timeline_and_trace_add_up_to_the_totals) {
   EXPECT_EQ(sum(details, "bytes_moved"), run.total("bytes_moved"));
 }
 
-// PoCL logs each command that it completes, whoever asked for it. As a CPU device, it would get none for
-// copies to and from shadows.
+// PoCL logs each read and write that it completes, whoever asked for it. As a CPU device, it would get none for
+// copies to and from shadows. The mock makes those of pinned pages itself.
+static void expect_moved_as_logged(const char* setting, bool may_pin) {
+  SCOPED_TRACE(setting);
+  const Scratch scratch;
+  const Reported run({workloads()},
+                     {"GPUVM_POLICY=lazy", setting, may_pin ? "GPUVM_PIN_BUDGET=1G" : "GPUVM_PIN_BUDGET=0",
+                      "GPUVM_TEST_PLATFORM=", "OCL_ICD_VENDORS=" + build_path("lib/libmock_gpu.so"),
+                      "POCL_TRACING=text", "POCL_TRACING_OPT=" + scratch.path("log")});
+  const std::string log = scratch.read("log");
+  const std::regex transfer("(read|write)_buffer . complete.*size=([0-9]+)");
+  std::map<std::string, uint64_t> moved;
+  for (std::sregex_iterator match(log.begin(), log.end(), transfer), end; match != end; ++match)
+    moved[(*match)[1]] += std::stoull((*match)[2]);
+  const uint64_t pinned = run.total("pinned_bytes_moved");
+  if (pinned > 0) {
+    EXPECT_EQ(run.total("download_bytes_moved") + run.total("upload_bytes_moved"),
+              moved["read"] + moved["write"] + pinned);
+    return;
+  }
+  EXPECT_GT(moved["read"], bytes_of_workload);
+  EXPECT_EQ(run.total("download_bytes_moved"), moved["read"]);
+  EXPECT_EQ(run.total("upload_bytes_moved"), moved["write"]);
+}
+
 TEST(report, moved_bytes_are_those_that_the_driver_moved) {
   for (const char* setting :
-       {"GPUVM_POLICY=off", "GPUVM_POLICY=auto", "GPUVM_PUBLISHER=remap", "GPUVM_PUBLISHER=stop"}) {
-    const Scratch scratch;
-    const Reported run({workloads()}, {"GPUVM_POLICY=lazy", setting, "GPUVM_TEST_PLATFORM=",
-                                       "OCL_ICD_VENDORS=" + build_path("lib/libmock_gpu.so"),
-                                       "POCL_TRACING=text", "POCL_TRACING_OPT=" + scratch.path("log")});
-    const std::string log = scratch.read("log");
-    const std::regex transfer("(read|write)_buffer . complete.*size=([0-9]+)");
-    std::map<std::string, uint64_t> moved;
-    for (std::sregex_iterator match(log.begin(), log.end(), transfer), end; match != end; ++match)
-      moved[(*match)[1]] += std::stoull((*match)[2]);
-    EXPECT_GT(moved["read"], bytes_of_workload) << setting;
-    EXPECT_EQ(run.total("download_bytes_moved"), moved["read"]) << setting;
-    EXPECT_EQ(run.total("upload_bytes_moved"), moved["write"]) << setting;
-  }
+       {"GPUVM_POLICY=off", "GPUVM_POLICY=auto", "GPUVM_PUBLISHER=remap", "GPUVM_PUBLISHER=stop"})
+    for (const bool may_pin : {false, true}) expect_moved_as_logged(setting, may_pin);
 }
 
 TEST(report, charges_the_cpp_layers_calls_to_the_programs_lines) {

@@ -20,7 +20,7 @@ constinit std::atomic<bool> any_discrete_device = false;
 
 // The smallest copy that could gain from being deferred, on a device of this kind.
 constexpr size_t smallest_worthwhile(bool shares_host_memory) {
-  return shares_host_memory ? 4 * MiB : 512 * KiB;
+  return shares_host_memory ? 4 * MiB : 256 * KiB;
 }
 
 // Threads, queues and staging take some milliseconds to set up, which a few middling copies never win back.

@@ -9,7 +9,7 @@
 namespace gpuvm {
 namespace {
 
-constexpr size_t min_pinned_array = 256 * KiB, min_large_array = 8 * MiB;
+constexpr size_t min_pinned_array = 192 * KiB, min_large_array = 8 * MiB;
 
 // Pinning a large array costs less than the driver's staging does once, and a block's pin serves every array
 // that follows. For the very largest, gpuvm's own staging is cheaper still.

@@ -16,7 +16,7 @@ struct BlockSource {
 };
 
 // Smaller arrays gain nothing from a pin.
-inline constexpr size_t smallest_block = 448 * KiB;
+inline constexpr size_t smallest_block = 224 * KiB;
 
 // For each large transfer to a device with its own memory. The runtime has started.
 void note_transfer_size(size_t bytes);

@@ -31,7 +31,7 @@ void add_block_size(size_t bytes) {
 
 size_t block_capacity(size_t bytes) {
   const size_t huge = align_up(bytes, os::huge_page_size);
-  return huge - bytes <= bytes / 8 ? huge : align_up(bytes, 64 * KiB);
+  return huge - bytes <= bytes / 8 ? huge : align_up(bytes, 32 * KiB);
 }
 
 }  // namespace gpuvm

@@ -218,8 +218,8 @@ TEST_F(AutoPolicy, backs_off_while_the_host_needs_everything_and_then_tries_agai
 
 TEST_F(AutoPolicy, leaves_small_copies_alone) {
   engine::note_device(false);
-  EXPECT_EQ(engine::bypass_by_size(512 * KiB - 1), Bypass::small);
-  EXPECT_EQ(engine::bypass_by_size(512 * KiB), std::nullopt);
+  EXPECT_EQ(engine::bypass_by_size(256 * KiB - 1), Bypass::small);
+  EXPECT_EQ(engine::bypass_by_size(256 * KiB), std::nullopt);
   gpu.shares_host_memory = true;
   Copy copy = copy_of(Direction::upload, buffer);
   copy.host = HostLayout::of_bytes(host, 2 * MiB);

@@ -18,6 +18,7 @@ void* operator new[](size_t bytes, align_val_t unit) { return operator new(bytes
 
 void operator delete(void* block) noexcept { free(block); }
 void operator delete[](void* block) noexcept { free(block); }
+void operator delete(void* block, const std::nothrow_t&) noexcept { free(block); }
 void operator delete(void* block, size_t) noexcept { free(block); }
 void operator delete[](void* block, size_t) noexcept { free(block); }
 void operator delete(void* block, align_val_t) noexcept { free(block); }

@@ -21,10 +21,8 @@ constexpr BlockSource own_mappings{
 Range map_pages(size_t bytes) {
   if (bytes >= SIZE_MAX / 2) return {};
   if (const Range block = take_block(own_mappings, bytes, 1, Contents::zeroes); !block.empty()) return block;
-  const bool is_huge = bytes >= os::huge_page_size;
-  const Range pages =
-      os::map_aligned(is_huge ? os::huge_page_size : os::page_size(), align_up(bytes, os::page_size()));
-  if (is_huge) os::prefer_huge_pages(pages);
+  const Range pages = os::map_aligned(os::page_size_for(bytes), align_up(bytes, os::page_size()));
+  if (bytes >= os::huge_page_size) os::prefer_huge_pages(pages);
   return pages;
 }
 

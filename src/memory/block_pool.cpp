@@ -61,13 +61,9 @@ Record* remove_spare(Record** place) {
   return spare;
 }
 
-size_t alignment_of(size_t capacity) {
-  return capacity >= os::huge_page_size ? os::huge_page_size : os::page_size();
-}
-
 // Its pages are not there yet, unless the allocator had them.
 Record* make_block(const BlockSource& source, size_t capacity) {
-  void* const memory = source.allocate(alignment_of(capacity), capacity);
+  void* const memory = source.allocate(os::page_size_for(capacity), capacity);
   if (!memory) return nullptr;
   auto* const record = os::create<Record>();
   record->pages = Range::of(memory, capacity);
@@ -159,7 +155,7 @@ void note_transfer_size(size_t bytes) {
 Range take_block(const BlockSource& source, size_t bytes, size_t alignment, Contents contents) {
   if (bytes < smallest_block || !find_block_size(bytes) || in_forked_child || protection_bars ||
       DriverScope::active() || os::HandlersPostponed::active() ||
-      alignment > alignment_of(block_capacity(bytes)))
+      alignment > os::page_size_for(block_capacity(bytes)))
     return {};
   Record* record = nullptr;
   {

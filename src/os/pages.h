@@ -15,6 +15,9 @@ enum class Protection : uint8_t { none, read, read_write };
 size_t page_size();
 inline constexpr size_t huge_page_size = 2 * MiB;
 
+// The largest kind of page that so many bytes can fill.
+inline size_t page_size_for(size_t bytes) { return bytes >= huge_page_size ? huge_page_size : page_size(); }
+
 inline Range page_at(Address any_byte) { return Range{any_byte, any_byte + 1}.outer(page_size()); }
 
 // One of some pages that are spread evenly over the range.

@@ -23,13 +23,12 @@ constinit std::array<Probe, most_devices> probes{};
 }  // namespace
 
 OwnPages create_on_own_pages(cl_context context, size_t bytes) {
-  const size_t unit = bytes >= os::huge_page_size ? os::huge_page_size : os::page_size();
-  const size_t mapped = align_up(bytes, unit) + unit - os::page_size();
-  void* start = os::map(mapped);
-  if (!start) return {};
-  auto* pages = os::create<Range>(Range::of(start, mapped));
-  if (unit == os::huge_page_size) os::prefer_huge_pages(*pages);
-  char* const first = pages->inner(unit).data();
+  const size_t unit = os::page_size_for(bytes);
+  const Range mapped = os::map_aligned(unit, align_up(bytes, unit));
+  if (mapped.empty()) return {};
+  auto* pages = os::create<Range>(mapped);
+  if (unit == os::huge_page_size) os::prefer_huge_pages(mapped);
+  char* const first = mapped.data();
   const Api& cl = api(context);
   cl_mem memory = cl.clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes, first, nullptr);
   if (memory && cl.clSetMemObjectDestructorCallback(memory, unmap, pages) == CL_SUCCESS) return {memory, first};

@@ -22,8 +22,9 @@ endfunction()
 # gpuvm_core defines no libc name and knows no device API, so the tool and the unit tests can link it too.
 gpuvm_layer(gpuvm_core src/os src/stats src/signals src/device src/memory src/engine)
 gpuvm_layer(gpuvm_linked src/device/opencl src/device/cuda src/guard src/guard/tables src/hooks src/hooks/opencl
-            src/linked)
-gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl)
+            src/hooks/cuda src/linked)
+gpuvm_layer(gpuvm_linked_alone src/linked/alone)
+gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl preload/cuda preload/rescue)
 
 # A sanitizer calls dlsym, malloc and more of libc as it starts, before code that it has instrumented can run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
@@ -31,7 +32,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
             preload/loader/unguarded_code.cpp src/guard/heap.cpp src/guard/jumps.cpp src/guard/sandbox.cpp
             src/guard/symbols.cpp src/guard/tables/locks.cpp src/guard/tables/system.cpp
             src/memory/ranges_in_use.cpp src/memory/record_pool.cpp src/os/elf.cpp src/os/objects.cpp
-            src/os/pages.cpp src/os/symbols.cpp src/os/thread.cpp)
+            src/os/pages.cpp src/os/symbols.cpp src/os/thread.cpp src/linked/alone/dlsym.cpp)
   if(CMAKE_MATCH_1 STREQUAL thread)
     file(GLOB_RECURSE guards src/guard/*.cpp)
     list(APPEND early ${guards} src/signals/postpone.cpp src/memory/provenance.cpp src/memory/heap_blocks.cpp
@@ -67,8 +68,8 @@ function(gpuvm_library name defaults)
   target_link_libraries(${name} PRIVATE pthread dl)
 endfunction()
 
-# It does not cover dlsym, so look-ups by name have to find its guards.
-gpuvm_library(gpuvm ".*" gpuvm_core gpuvm_linked)
+# It leaves the answers of dlsym alone, so look-ups by name have to find its guards.
+gpuvm_library(gpuvm ".*" gpuvm_core gpuvm_linked gpuvm_linked_alone)
 set_target_properties(gpuvm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(gpuvm INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -83,3 +84,4 @@ if(early)
 endif()
 gpuvm_library(gpuvm_preload ${defaults} gpuvm_core gpuvm_linked gpuvm_interposition)
 set_target_properties(gpuvm_preload PROPERTIES OUTPUT_NAME gpuvm-preload)
+target_link_options(gpuvm_preload PRIVATE LINKER:--entry=gpuvm_rescue_start)

@@ -80,7 +80,7 @@ enum {
   GPUVM_CTL_PIN_BUDGET = 6,       /* bytes of the program's memory that gpuvm may pin */
   GPUVM_CTL_POLICY = 7,           /* GPUVM_POLICY_* */
   GPUVM_CTL_PRINT_ERRORS = 8,     /* 1: also print each failure on stderr */
-  GPUVM_CTL_PIN_FOR_CUDA = 9      /* 1: under CUDA, allow pinning of arrays linked from now on */
+  GPUVM_CTL_PIN_FOR_CUDA = 9      /* has no effect: arrays are pinned under CUDA too */
 };
 
 enum { GPUVM_PUBLISHER_REMAP = 0, GPUVM_PUBLISHER_STOP = 1 };

@@ -1,4 +1,4 @@
-// All that the preload library does in a process that never opens OpenCL.
+// All that the preload library does in a process that uses no device.
 #include <pthread.h>
 
 #include <cstdlib>
@@ -8,6 +8,7 @@
 #include "os/sandbox.h"
 #include "os/settings.h"
 #include "os/syscall.h"
+#include "preload/cuda/front_end.h"
 #include "stats/counters.h"
 
 namespace gpuvm::preload {
@@ -26,6 +27,7 @@ constinit bool prints_summary = false;
     share_counters(path);
   else
     prints_summary = pthread_atfork(nullptr, nullptr, [] { prints_summary = false; }) == 0;
+  look_for_cuda();
 }
 
 [[gnu::destructor]] void leave_process() {

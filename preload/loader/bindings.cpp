@@ -1,27 +1,10 @@
 #include "preload/loader/bindings.h"
 
-#include <sys/mman.h>
-
-#include <atomic>
-
 #include "guard/symbols.h"
-#include "os/pages.h"
 #include "os/symbols.h"
-#include "os/syscall.h"
 
 namespace gpuvm::preload {
 namespace {
-
-void store(const os::Object& object, Address slot, void* function) {
-  // The loader leaves the last, partial page of RELRO writable.
-  const Range relro = object.range_of(PT_GNU_RELRO);
-  const Address page = align_down(slot, os::page_size());
-  const bool sealed =
-      page >= align_down(relro.begin, os::page_size()) && page < align_down(relro.end, os::page_size());
-  if (sealed && os::sys(SYS_mprotect, page, os::page_size(), PROT_READ | PROT_WRITE) != 0) return;
-  std::atomic_ref(*reinterpret_cast<void**>(slot)) = function;
-  if (sealed) os::sys(SYS_mprotect, page, os::page_size(), PROT_READ);
-}
 
 void bind(const os::Object& object, const os::DynamicSymbols& symbols, const Elf64_Rela& relocation) {
   const auto type = ELF64_R_TYPE(relocation.r_info);
@@ -36,7 +19,7 @@ void bind(const os::Object& object, const os::DynamicSymbols& symbols, const Elf
   if (!segment || !(segment->p_flags & PF_W) || slot % sizeof guard != 0) return;
   const void* bound = *reinterpret_cast<void**>(slot);
   const bool is_lazy = type == R_X86_64_JUMP_SLOT && object.segment_at(address_of(bound));
-  if (bound == target || is_lazy) store(object, slot, guard);
+  if (bound == target || is_lazy) object.overwrite(slot, address_of(guard));
 }
 
 }  // namespace

@@ -2,19 +2,21 @@
 // look-ups that would go around the guards. All that needs the loader's locks is done here, inside the
 // program's own calls to it, so that no transfer has to.
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/auxv.h>
 
 #include <atomic>
 #include <string_view>
 
 #include "guard/call.h"
+#include "hooks/cuda/driver.h"
 #include "os/process.h"
 #include "os/symbols.h"
+#include "preload/cuda/front_end.h"
 #include "preload/loader/bindings.h"
 #include "preload/loader/caller.h"
 #include "preload/loader/unguarded_code.h"
 #include "preload/opencl/drivers.h"
-#include "stats/call_site.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -31,7 +33,12 @@ GPUVM_SYMBOL(next_dlmopen, "dlmopen", no_number, nullptr);
 
 extern "C" void* gpuvm_inner_dlsym(void* library, const char* name);
 
-constinit std::atomic<bool> has_driver = false;
+// It may have brought CUDA's driver. A child's list of libraries may be locked by a thread that it lacks.
+constinit std::atomic<bool> has_opened_library = false;
+
+[[gnu::constructor]] void watch_forks() {
+  pthread_atfork(nullptr, nullptr, [] { has_opened_library = false; });
+}
 
 // For a chooser to return.
 template <class... Parameters>
@@ -39,13 +46,9 @@ Function as_function(void* (*function)(Parameters...)) {
   return reinterpret_cast<Function>(reinterpret_cast<void*>(function));
 }
 
-// From here on, gpuvm sees the end of each dlopen.
 void* watch_driver(const char* name, void* address) {
   void* hook = hook_driver_symbol(name, address);
-  if (hook && !has_driver.exchange(true)) {
-    survey_new_objects();
-    prepare_call_sites();
-  }
+  if (hook) watch_loader();
   return hook;
 }
 
@@ -89,7 +92,8 @@ Function choose_look_up(void* library, const char* name, const char* version, co
   const Function real = (route == Route::dlvsym ? next_dlvsym : next_dlsym).next();
   if (!name || (route == Route::dlvsym && !version)) return real;
   // A sanitizer asks for what is next while the string functions that it covers do not work yet.
-  if (library != RTLD_NEXT) notice_symbol(name);
+  if (library != RTLD_NEXT && runtime_in_use) look_for_unguarded_code();
+  if (hooks::cuda::is_drivers_name(name) || (library != RTLD_NEXT && has_opened_library)) look_for_cuda();
   if (library != RTLD_NEXT && library != RTLD_DEFAULT) return as_function(look_up<route>);
   // These two depend on the caller. But a search of everything ends in libc, at the latest, if that has the
   // name.
@@ -113,16 +117,17 @@ void* open_and_survey(Word a, Word b, Word c) {
       ret = find_ret_near(guard::as_pointer(getauxval(AT_ENTRY)));  // generated code counts as the program's
   }
   void* library = ret ? gpuvm_call_through(a, b, c, real.next(), ret) : guard::as_pointer(real.next()(a, b, c));
-  if (library) survey_new_objects(guard::as_int(path_is_first ? b : c));
+  if (library) survey_new_objects(guard::as_int(path_is_first ? b : c)), look_for_cuda();
   return library;
 }
 
 // Whether gpuvm wants to see the end of the call.
 bool notice_opening(const char* path, int flags) {
   if (!path || (flags & RTLD_NOLOAD)) return false;
+  has_opened_library = true;
   notice_library(path);
   if (flags & RTLD_DEEPBIND) notice_unguarded_library(path);
-  return has_driver || runtime_in_use;
+  return watches_loader || runtime_in_use;
 }
 
 }  // namespace

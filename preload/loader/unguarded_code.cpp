@@ -15,14 +15,14 @@
 #include "os/objects.h"
 #include "os/symbols.h"
 #include "preload/loader/bindings.h"
+#include "stats/call_site.h"
 
 namespace gpuvm::preload {
 namespace {
 
 constexpr std::string_view mpi_libraries[] = {"libmpi", "libmpich", "libmpi_ibm", "libmpi_cray"};
-constexpr std::string_view direct_access_libraries[] = {"libucp",      "libuct",  "libfabric", "libibverbs",
-                                                        "librdmacm",   "libpsm2", "libnccl",   "libcudart",
-                                                        "libamdhip64", "liburing"};
+constexpr std::string_view direct_access_libraries[] = {"libucp",    "libuct",  "libfabric",   "libibverbs",
+                                                        "librdmacm", "libpsm2", "libamdhip64", "liburing"};
 constexpr const char* launcher_variables[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_ID"};
 
 using MpiInitialized = int (*)(int*);
@@ -104,11 +104,10 @@ void notice_unguarded_library(const char* path) {
   act_on_reason();
 }
 
-void notice_symbol(const char* name) {
-  if (DriverScope::active()) return;
-  if (strcmp(name, "cuInit") == 0 || strncmp(name, "cuGetProcAddress", strlen("cuGetProcAddress")) == 0)
-    note_reason("the program also uses CUDA, whose calls gpuvm does not see");
-  if (runtime_in_use) look_for_unguarded_code();
+void watch_loader() {
+  if (watches_loader.exchange(true)) return;
+  survey_new_objects();
+  prepare_call_sites();
 }
 
 void survey_new_objects(int dlopen_flags) {

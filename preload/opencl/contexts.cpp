@@ -5,7 +5,6 @@
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
 #include "memory/pending_io.h"
-#include "memory/pinning.h"
 #include "os/workers.h"
 
 namespace gpuvm::preload {
@@ -66,7 +65,7 @@ Fences unfinished_io(cl_context context) {
   pending_io::forget_finished();
   Fences its = pending_io::fences_of({.has_fence = true});
   its.erase_if([&](const FenceRef& fence) {
-    return engine::work_may_wait_for_program() ||
+    return engine::work_may_wait_for_program() || !fence.native() ||
            info<cl_context>(opencl::event_of(fence), CL_EVENT_CONTEXT) != context;
   });
   return its;
@@ -148,20 +147,8 @@ void make_room_for(cl_mem memory, cl_context context) {
   if (api(memory).clSetMemObjectDestructorCallback(memory, forget, word) != CL_SUCCESS) return;
   device->tally.bytes += bytes;
   for (const ShadowCaches caches; Device * other : caches)
-    if (static_cast<ShadowDevice*>(other)->id == device->id) shrink_cache(*other, cache_budget(*other));
-}
-
-bool yield_device_memory() {
-  if (in_forked_child) return false;
-  const DriverScope in_driver;
-  const os::CancellationDeferred uncancelled;
-  bool freed = false;
-  for (const ShadowCaches caches; Device * device : caches) {
-    freed |= !cache_holds_at_most(*device, 0);
-    shrink_cache(*device, 0);
-    freed |= free_pin_trials(*device);
-  }
-  return freed;
+    if (other->driven_by == DeviceApi::opencl && static_cast<ShadowDevice*>(other)->id == device->id)
+      shrink_cache(*other, cache_budget(*other));
 }
 
 }  // namespace gpuvm::preload

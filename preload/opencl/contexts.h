@@ -17,7 +17,4 @@ opencl::ClDevice* shadow_device(cl_context context, cl_device_id id = nullptr);
 // Counts a new memory object of the program's until it is destroyed, and makes room for it.
 void make_room_for(cl_mem memory, cl_context context);
 
-// Frees all shadows. Whether there were any.
-bool yield_device_memory();
-
 }  // namespace gpuvm::preload

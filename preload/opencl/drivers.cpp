@@ -4,14 +4,12 @@
 #include <span>
 #include <string_view>
 
-#include "guard/heap.h"
-#include "guard/probes.h"
 #include "hooks/opencl/callbacks.h"
 #include "hooks/opencl/reach.h"
 #include "hooks/opencl/table.h"
 #include "memory/lifecycle.h"
-#include "os/settings.h"
 #include "os/slots.h"
+#include "preload/first_use.h"
 #include "preload/opencl/command_stream.h"
 #include "preload/opencl/contexts.h"
 #include "stats/counters.h"
@@ -22,14 +20,6 @@ namespace {
 using opencl::Driver;
 
 constexpr size_t max_libraries = 2 * Driver::max_count;
-
-void open_runtime() {
-  static constinit std::atomic<bool> opened = false;  // gpuvm_init may have put the runtime to use already
-  note_first_use();
-  if (opened.exchange(true) || settings.policy == Policy::off) return;
-  if (const char* problem = guard::allocator_problem()) return step_down(problem);
-  guard::open_pool_to_heap();
-}
 
 void* hook_extension(const char* name, void* function);
 
@@ -47,7 +37,6 @@ class ClFrontEnd final : public hooks::FrontEnd {
   // gpuvm may put markers in the queue.
   void on_new_queue(cl_device_id device) override { opencl::retain_permanently_on_pocl(device); }
   void on_new_memory(cl_mem memory, cl_context context) override { make_room_for(memory, context); }
-  bool yield_device_memory() override { return preload::yield_device_memory(); }
   void* wrap_extension(const char* name, void* function) override { return hook_extension(name, function); }
 };
 

@@ -116,6 +116,8 @@ class Buffer {
   [[nodiscard]] virtual bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) = 0;
   // What a plain buffer asks of an image in the same context, to copy from it.
   [[nodiscard]] virtual bool copy_to(CopyQueue&, Buffer&, Range) { return false; }
+  // A download that does without the context, which has failed.
+  [[nodiscard]] virtual bool rescue(size_t /*offset*/, Range /*host*/) { return false; }
   virtual void destroy() = 0;
 
   // Where the host can copy its bytes with no command, which might wait behind a kernel. Null for most.
@@ -162,6 +164,8 @@ using QueuePosition = uint64_t;
 // Buffers in gpuvm's own pages that are destroyed, and that the driver is yet to let go of.
 inline constinit std::atomic<unsigned> dying_buffers = 0;
 
+enum class DeviceApi : uint8_t { opencl, cuda };
+
 class Device {
  public:
   // Null on failure. A buffer's memory is really there, not merely promised.
@@ -189,9 +193,11 @@ class Device {
   // The memory that the program has not taken for itself, as far as gpuvm can tell.
   virtual size_t room() { return memory_bytes; }
 
+  DeviceApi driven_by = DeviceApi::opencl;
   bool shares_host_memory = false;
+  bool knows_room = false;     // also what other processes have taken
+  size_t granule = 1;          // a power of two, which the sizes given to `allocate` are multiples of
   bool frees_at_once = false;  // rather than when the work that uses a buffer is done
-  bool can_be_reset = false;   // by the program, at any time after it has unlinked its arrays
   size_t memory_bytes = 0;
   bool serves_links = false;  // so the program expects the cache to use most of the memory
 

@@ -91,7 +91,8 @@ bool transfer_unpinned(Buffer& buffer, Direction direction, size_t offset, Range
   // A copy that failed may have been short of something that a plain one does not need.
   return host.empty() || transfer_in_host_memory(buffer, direction, offset, host) ||
          (staged && transfer_staged(buffer, direction, offset, host)) ||
-         transfer_whole(buffer, direction, offset, host);
+         transfer_whole(buffer, direction, offset, host) ||
+         (direction == Direction::download && buffer.rescue(offset, host));
 }
 
 bool transfer_uncounted(Buffer& buffer, Direction direction, size_t offset, Range host, Pinned pinned) {

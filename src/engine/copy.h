@@ -17,6 +17,7 @@ struct Copy {
   bool linear = true;  // else a rectangle or an image, whose place in the buffer only the front end knows
   size_t offset = 0;   // in the buffer, if linear
   bool blocking = true;
+  bool pageable = false;         // it is done with the host's bytes when it returns, also if it does not block
   bool creates_buffer = false;   // so it has no queue of the program's
   bool closed_to_host = false;   // such a buffer takes only copies on the device
   const void* caller = nullptr;  // tells the program's call sites apart
@@ -75,15 +76,20 @@ class CommandStream {
   virtual bool copy_shape(Buffer& shadow, size_t shadow_offset) = 0;
   // Between the host and the shadow, or with null the program's buffer.
   virtual bool copy_host(Buffer* shadow, size_t offset, Range host, bool blocking) = 0;
-  // A command that does nothing but spoil the shadow's first byte.
-  virtual bool mark(Buffer& shadow) = 0;
-  // For the next command. Null if the driver refuses.
-  virtual Gate* add_gate() = 0;
   virtual void submit() = 0;
 
+  // A direct copy needs these two, unless it is pageable. The first does nothing but spoil the shadow's first
+  // byte. The second is for the next command, and null if the driver refuses.
+  virtual bool mark(Buffer& /*shadow*/) { return false; }
+  virtual Gate* add_gate() { return nullptr; }
+
+  // A pageable one needs this instead. It lends the bytes of the program's buffer in the copy's turn, and keeps
+  // other threads' commands out until the stream is closed. Null if the call would not have waited that long.
+  virtual Buffer* hold_queue() { return nullptr; }
+
   // Nothing for a buffer whose bytes can change with no command. note_write adds one to `writes`.
-  virtual std::optional<BufferVersion> buffer_version() = 0;
-  virtual void note_write() = 0;
+  virtual std::optional<BufferVersion> buffer_version() { return {}; }
+  virtual void note_write() {}
 
   const void* in_order_queue() const { return in_order ? queue : nullptr; }
 

@@ -82,6 +82,15 @@ bool enqueue_staged(const Copy& copy, CommandStream& stream, Bounce bounce, PinI
   return true;
 }
 
+// It needs no shadow, so it also serves a device that is full.
+void copy_in_turn(const Copy& copy, CommandStream& stream, const Device& device, Outcome& outcome) {
+  const Range bytes = copy.host.span();
+  const PinInUse pin = copy.host.is_dense() ? PinInUse(device, bytes) : PinInUse();
+  if (Buffer* const buffer = stream.hold_queue();
+      buffer && transfer_packed(*buffer, copy.direction, copy.host, pin.get()))
+    outcome = {true, outcome.why_not, true, pin.get().part_of(bytes, copy.direction).size()};
+}
+
 }  // namespace
 
 void copy_directly(const Copy& copy, CommandStream& stream, Device& device,
@@ -95,6 +104,7 @@ void copy_directly(const Copy& copy, CommandStream& stream, Device& device,
   access.add(bytes, copy.host_access());
   if (!devices.emplace(true) || protection_bars || (any_callback_due() && !device.works_beside_callbacks()))
     return;
+  if (copy.pageable) return copy_in_turn(copy, stream, device, outcome);
   Replica* const shadow =
       obtain_replica(device, {payload, 2 * payload, false, Shadow::make, stream.in_order_queue()});
   if (!shadow) return;

@@ -1,6 +1,6 @@
 // The direct treatment: the bytes move in the copy's turn, faster than the driver would move them, and nothing
-// is protected. They go through a spare shadow, so that one command touches the program's buffer, and no driver
-// has a reason to reach for a pin's alias with the processor.
+// is protected. Unless the copy is pageable, they go through a spare shadow, so that one command touches the
+// program's buffer, and no driver has a reason to reach for a pin's alias with the processor.
 #pragma once
 
 #include "device/transfer.h"

@@ -35,14 +35,17 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   }
   const Range bytes = copy.host.span();
   // The gaps between rows hold other people's data.
-  const bool may_defer = copy.host.is_dense() && suits_callbacks(copy, *device);
-  const Bypass objection = copy.host.is_dense() ? Bypass::user_event : Bypass::irregular_call;
+  const bool may_defer = copy.host.is_dense() && !kernels_reach_host_memory && suits_callbacks(copy, *device);
+  const Bypass objection = !copy.host.is_dense()       ? Bypass::irregular_call
+                           : kernels_reach_host_memory ? Bypass::untracked_memory
+                                                       : Bypass::user_event;
   if (!may_defer && device->shares_host_memory) return bypass(objection);
   // A process that is short of memory is spared the runtime's threads.
-  if (!any_arrays() && cache_budget(*device) < copy.host.payload()) return bypass(Bypass::no_device_memory);
+  if (!any_arrays() && (copy.pageable ? host_budget(*device) : cache_budget(*device)) < copy.host.payload())
+    return bypass(Bypass::no_device_memory);
   if (!start_runtime()) return bypass(Bypass::stepped_down);
   const bool is_tracked =
-      copy.host.is_dense() && (may_defer || device->works_beside_callbacks()) && track(bytes);
+      copy.host.is_dense() && (!any_callback_due() || device->works_beside_callbacks()) && track(bytes);
   if (is_tracked && !device->shares_host_memory) note_transfer_size(bytes.size());
 
   std::optional<BorrowedQueue> own_queue;
@@ -57,6 +60,11 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
     copy_directly(copy, stream, *device, devices, outcome);
   stream.close(outcome.done);
   return outcome;
+}
+
+void note_pinned_copy(const Copy& copy, const Device& device) {
+  if (own_counters().stepped_down || device.shares_host_memory || bypass_by_device(copy, device)) return;
+  if (const DriverScope in_driver; start_runtime()) note_transfer_size(copy.host.span().size());
 }
 
 void wait_for_downloaded_edges(Range bytes) {

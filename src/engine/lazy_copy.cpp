@@ -20,6 +20,11 @@ Range whole_pages_of(Range bytes) {
   return bytes.inner(os::page_size());
 }
 
+bool fills(Range bytes, const Array& array) {
+  return bytes.begin <= array.pages().begin &&
+         (bytes.end >= array.pages().end || block_around(bytes).ends_with(bytes));
+}
+
 class LazyCopy {
  public:
   LazyCopy(const Copy& copy, CommandStream& stream, Device& device)
@@ -38,7 +43,8 @@ class LazyCopy {
 
     const Enqueuing enqueuing(stream_.queue);
     QueueLock queue_lock(enqueuing);
-    split_ = copy_.linear && (copy_.creates_buffer ? !copy_.closed_to_host : queue_lock || !stream_.in_order);
+    split_ = copy_.linear && !copy_.pageable &&
+             (copy_.creates_buffer ? !copy_.closed_to_host : queue_lock || !stream_.in_order);
     if (!split_ || !stream_.in_order) queue_lock.end();
     const bool started = start();
     ++shadowed_copies;
@@ -144,7 +150,9 @@ class LazyCopy {
     if (copy_.is_upload() && edges_in_shadow_ && !(may_keep_edges && has_edges_in_shadow(array)))
       return refuse(Bypass::memory_in_use);
     // The edges of a sample are most of the copy, and only a shadow is sure to take them by a pin.
-    if (treatment_ == Treatment::sample && (pin_ = array.pin_of(device_, bytes_))) split_ = false;
+    const bool may_use_pin = copy_.blocking || !copy_.pageable;
+    if (treatment_ == Treatment::sample && may_use_pin && (pin_ = array.pin_of(device_, bytes_)))
+      split_ = false;
     const ShadowCopy step{copy_, stream_, array, shadow, pages_, pin_.get(), edges_in_shadow_};
     if (step.would_wait(split_)) return refuse(Bypass::memory_in_use);
     mark_used(array);
@@ -169,7 +177,7 @@ class LazyCopy {
     stream_.submit();
     if (!copy_.blocking && !stream_.refused) {
       pin_.keep_until(stream_.last);
-      if (copy_.is_upload() && edges_in_shadow_) return true;
+      if (copy_.pageable || (copy_.is_upload() && edges_in_shadow_)) return true;
       for (const Range edge : bytes_.around(pages_))
         pending_io::add({stream_.queue, edge, copy_.host_access(), pending_io::Kind::edge, stream_.last});
       return true;
@@ -204,12 +212,14 @@ void prepare_pages(Array& array, const Copy& copy, Device& device, Treatment tre
   if (device.shares_host_memory) return;
   const Range bytes = copy.host.span();
   if (!copy.is_upload() && !array.populated && !lies_in_block(bytes)) make_huge_if_fresh(bytes);
+  // Pinning takes the pages away for a moment. No kernel can be using those that a download is about to fill.
+  if (kernels_reach_host_memory && (copy.is_upload() || !fills(bytes, array))) return;
   const Move move = copy.is_upload()               ? Move::upload
                     : treatment == Treatment::lazy ? Move::deferred_download
                                                    : Move::download;
   pin_if_worthwhile(array, device, bytes.inner(os::page_size()), move);
   const bool waits_for_edges = copy.blocking && (treatment == Treatment::lazy || !any_pin(bytes));
-  if (!copy.is_upload() && !waits_for_edges) pin_edges_if_hot(array, device);
+  if (!copy.is_upload() && !waits_for_edges && !copy.pageable) pin_edges_if_hot(array, device);
   if (treatment == Treatment::direct) array.moved_unpinned += bytes.size();
 }
 

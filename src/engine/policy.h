@@ -18,6 +18,9 @@ enum class Treatment : uint8_t {
 void note_device(bool shares_host_memory);
 bool has_discrete_device();
 
+// Set under `auto` for a device whose kernels can follow any pointer. Nothing is deferred from then on.
+inline constinit std::atomic<bool> kernels_reach_host_memory = false;
+
 // Why a copy is left to the driver, if it is: first at a glance, then before its array is looked at.
 std::optional<Bypass> bypass_by_size(size_t payload);
 std::optional<Bypass> bypass_by_device(const Copy& copy, const Device& device);

@@ -27,9 +27,6 @@ struct BackEnd {
   // Sets `queue` from the program's handle, which must be of that device. Returns an error code.
   int (*name_queue)(Device& device, void* handle, Queue*& queue);
 
-  // Whether gpuvm settles an array before the program's own transfers use it.
-  bool sees_transfers;
-
   // These two are for an API in which gpuvm cannot retain what the program frees. The second replaces a device
   // that the program has reset, if no array has a buffer there, and says whether the device can be used.
   bool (*is_gone)(const Buffer& buffer) = [](const Buffer&) { return false; };

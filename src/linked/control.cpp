@@ -22,6 +22,7 @@ static_assert(Settings::by_device == static_cast<size_t>(-1));
 
 constinit std::atomic<int> collector_signal = SIGPWR;
 constinit std::atomic<bool> collector_blocked = true;
+constinit std::atomic<bool> without_effect = false;
 
 // Today's Mono stops threads with a real-time signal that it chooses as it starts, and does not tell.
 os::SignalSet signals_of_mono() {
@@ -79,7 +80,7 @@ int exchange_parameter(int parameter, Exchange& exchange) {
       return exchange.with(settings.pin_budget, 0, PTRDIFF_MAX, apply_pin_budget);
     case GPUVM_CTL_POLICY: return exchange.with(settings.policy, 0, GPUVM_POLICY_OFF, apply_policy);
     case GPUVM_CTL_PRINT_ERRORS: return exchange.with(print_errors, 0, 1);
-    case GPUVM_CTL_PIN_FOR_CUDA: return exchange.with(pin_for_cuda, 0, 1);
+    case GPUVM_CTL_PIN_FOR_CUDA: return exchange.with(without_effect, 0, 1);
     default: return fail(GPUVM_EARG, "the parameter is not a GPUVM_CTL_ one");
   }
 }

@@ -1,4 +1,5 @@
 #include "device/cuda/queue.h"
+#include "hooks/cuda/driver.h"
 #include "linked/runtime.h"
 #include "memory/lifecycle.h"
 
@@ -6,7 +7,7 @@ namespace gpuvm::linked {
 namespace {
 
 using cuda::cu;
-using cuda::CudaDevice;
+using cuda::LinkedDevice;
 using cuda::success;
 
 struct Primary {
@@ -14,8 +15,18 @@ struct Primary {
   cuda::Context context = nullptr;
 };
 
+LinkedDevice* create_device(int ordinal, Primary primary) {
+  auto* const device = os::create<LinkedDevice>(ordinal, primary.id, primary.context);
+  // A worker could be unpinning just as the program resets the device unseen.
+  if (!guards_are_live) device->pin_credit = 0;
+  return device;
+}
+
 int open(void**, std::span<Device*> devices) {
-  if (const char* cause = cuda::load_driver()) return fail(GPUVM_EAPI, cause);
+  if (cuda::load_driver().segments.empty())
+    return fail(GPUVM_EAPI, "the CUDA driver, libcuda.so.1, cannot be loaded");
+  if (!hooks::cuda::hook_loaded_driver()) return fail(GPUVM_EAPI, "the CUDA driver is older than 11.2");
+  if (cu.cuInit(0) != success) return fail(GPUVM_EAPI, "the CUDA driver finds no device, or cannot start");
   int present = 0;
   if (cu.cuDeviceGetCount(&present) != success || devices.size() > static_cast<size_t>(present))
     return fail(GPUVM_EARG, "CUDA has fewer devices than that");
@@ -30,16 +41,16 @@ int open(void**, std::span<Device*> devices) {
     primaries.push_back(primary);
   }
   for (size_t number = 0; number < devices.size(); ++number)
-    devices[number] = os::create<CudaDevice>(number, primaries[number].id, primaries[number].context);
+    devices[number] = create_device(static_cast<int>(number), primaries[number]);
   settle_at_exit();  // again, now that the driver has registered its own handlers
   return 0;
 }
 
 bool reopen(Device*& device) {
   const std::atomic_ref listed(device);
-  if (!static_cast<CudaDevice*>(listed.load())->context.was_reset()) return true;
+  if (!static_cast<LinkedDevice*>(listed.load())->context.was_reset()) return true;
   const os::Locked locked(setup_mutex);
-  auto& old = static_cast<CudaDevice&>(*device);
+  auto& old = static_cast<LinkedDevice&>(*device);
   if (!old.context.was_reset()) return true;
   const auto is_cached_in = [&] {
     const os::Locked cache_locked(old.mutex);
@@ -50,29 +61,22 @@ bool reopen(Device*& device) {
       cu.cuDevicePrimaryCtxRetain(&primary.context, primary.id) != success)
     return false;
   // The old one stays in memory, for the events that name it.
-  auto* fresh = os::create<CudaDevice>(old.ordinal, primary.id, primary.context);
+  auto* fresh = create_device(old.ordinal, primary);
   fresh->serves_links = true;
   listed = fresh;
   return true;
 }
 
 // The bytes from the address to the end of its allocation; none unless that is the device's own memory.
-size_t room_at(CudaDevice& device, void* handle) {
-  unsigned type = 0;
-  int ordinal = -1;
-  cuda::DeviceAddress start = 0;
-  size_t size = 0;
-  std::array names{cuda::memory_type, cuda::device_ordinal, cuda::range_start, cuda::range_size};
-  std::array<void*, names.size()> values{&type, &ordinal, &start, &size};
+size_t room_at(LinkedDevice& device, void* handle) {
   const cuda::Current current(device.context);
-  if (cu.cuPointerGetAttributes(names.size(), names.data(), values.data(), address_of(handle)) != success ||
-      type != cuda::device_memory || ordinal != device.ordinal)
-    return 0;
-  return start + size - address_of(handle);
+  const cuda::Memory memory(address_of(handle));
+  const bool is_own = memory.type == cuda::MemoryType::device && memory.device == device.ordinal;
+  return is_own ? memory.allocation.end - address_of(handle) : 0;
 }
 
 Buffer* share(Device& any_device, const Storage& storage) {
-  auto& device = static_cast<CudaDevice&>(any_device);
+  auto& device = static_cast<LinkedDevice&>(any_device);
   const size_t room = room_at(device, storage.handle);
   if (storage.must_be_image)
     fail(GPUVM_EARG, "images are OpenCL's only");
@@ -86,12 +90,12 @@ Buffer* share(Device& any_device, const Storage& storage) {
 }
 
 int name_queue(Device& device, void* handle, Queue*& queue) {
-  queue = cuda::name_queue(static_cast<CudaDevice&>(device), static_cast<cuda::Stream>(handle));
+  queue = cuda::name_queue(static_cast<LinkedDevice&>(device), static_cast<cuda::Stream>(handle));
   return queue ? 0 : fail(GPUVM_EARG, "the stream is not of that device's primary context, or is capturing");
 }
 
 }  // namespace
 
-constinit const BackEnd cuda_back_end{open, share, name_queue, false, cuda::is_gone, reopen};
+constinit const BackEnd cuda_back_end{open, share, name_queue, cuda::is_gone, reopen};
 
 }  // namespace gpuvm::linked

@@ -46,7 +46,6 @@ int check_flags(const Request& request) {
 // Unless somebody reports that the pages are freed, a pin could outlive them. And a driver may use the
 // processor for a tiny copy, such as that of a last page which is nearly all padding.
 bool may_pin(const LinkedArray& array, Range host) {
-  if (!runtime()->back_end->sees_transfers && !pin_for_cuda) return false;
   const bool tiny_tail = host != array.bytes && host.end % os::page_size() < Pinned::least_download;
   return !array.read_only && !tiny_tail && (guards_are_live || is_allocated(host));
 }

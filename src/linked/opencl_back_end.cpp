@@ -81,6 +81,6 @@ int name_queue(Device& device, void* handle, Queue*& queue) {
 
 }  // namespace
 
-constinit const BackEnd opencl_back_end{open, share, name_queue, true};
+constinit const BackEnd opencl_back_end{open, share, name_queue};
 
 }  // namespace gpuvm::linked

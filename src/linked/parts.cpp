@@ -15,7 +15,7 @@ using os::page_at;
 
 // Without the guards, a block might come back with a protection that the program has given it.
 void consider_pinning(LinkedArray& array, Device& device, Range pages, Move move) {
-  if (array.pinnable && guards_are_live && !device.shares_host_memory && !device.can_be_reset &&
+  if (array.pinnable && guards_are_live && !device.shares_host_memory &&
       is_allocated(Range::of(pages.data(), 1)))
     note_transfer_size(array.bytes.size());
   pin_if_worthwhile(array, device, pages, move);

@@ -13,9 +13,6 @@ struct Runtime {
 
 inline constinit std::atomic<bool> sync_at_unlink = true;
 
-// The program has promised to settle an array before it hands it to CUDA.
-inline constinit std::atomic<bool> pin_for_cuda = false;
-
 // Whether the collector's signal waits while a lock is held. Needs the setup lock.
 void block_collector(bool blocked);
 

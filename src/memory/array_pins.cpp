@@ -88,7 +88,7 @@ void pin_for_scan(Array& array, Range ahead) {
   const Copies copies = array.runs.at(ahead.begin).copies;
   if (copies & host_copy) return;
   Device& device = source_of(array, copies).device();
-  if (device.can_be_reset || !can_pin(device, all.size())) return;
+  if (!can_pin(device, all.size())) return;
   FaultHistory history = std::move(array.faults);
   pin_array(array, device);
   array.faults = std::move(history);

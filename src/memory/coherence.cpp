@@ -74,6 +74,7 @@ bool close_pages(Array& array, Range pages, Protection protection) {
 
 bool copy_from_other_device(Array& array, Replica& replica, Run run) {
   Replica& source = source_of(array, run.copies);
+  if (source.device().driven_by != replica.device().driven_by) return false;
   const Range offsets = array.offsets(run.pages).clip({0, std::min(source.buffer.size, replica.buffer.size)});
   // Between different gaps, some bytes must come from the host or go there.
   if (!source.buffer.covers(replica.buffer, offsets) || !replica.buffer.covers(source.buffer, offsets))

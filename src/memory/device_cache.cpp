@@ -149,7 +149,9 @@ void expire_spares(Device& device) {
   while (left > 0 && free_a_spare(device)) --left;
 }
 
-Replica* obtain_replica(Device& device, const ReplicaRequest& request) {
+Replica* obtain_replica(Device& device, ReplicaRequest request) {
+  request.bytes = align_up(request.bytes, device.granule);
+  request.at_most = std::max(request.at_most, request.bytes);
   const size_t budget = cache_budget(device);
   if (request.bytes > budget) return nullptr;
   if (!device.serves_links) list(device);
@@ -214,6 +216,21 @@ bool shrink_cache(Device& device, size_t bytes) {
        ++attempt)
     os::pause_after(attempt);
   return cache_holds_at_most(device, bytes);
+}
+
+bool yield_device_memory(Yield part) {
+  if (in_forked_child) return false;
+  const DriverScope in_driver;
+  const os::CancellationDeferred uncancelled;
+  SiteScope::fetch_for(Need::other);
+  bool freed = false;
+  for (const ShadowCaches caches; Device * device : caches) {
+    const size_t before = device->cached_bytes;
+    shrink_cache(*device, part == Yield::half ? before / 2 : 0);
+    freed |= device->cached_bytes < before || (before && part == Yield::all);
+    if (cache_holds_at_most(*device, 0)) freed |= free_pin_trials(*device);
+  }
+  return freed;
 }
 
 Fences unfinished_work(Device& device) {

@@ -16,7 +16,7 @@ struct ReplicaRequest {
 };
 
 // A replica that belongs to no array, or null if no room can be made.
-Replica* obtain_replica(Device& device, const ReplicaRequest& request);
+Replica* obtain_replica(Device& device, ReplicaRequest request);
 
 // Keeps a replica that belongs to no array for reuse. The first frees the oldest if there are many.
 void recycle(Replica& replica);
@@ -39,6 +39,11 @@ inline void mark_used(Array& array) { array.last_used.store(++use_clock, std::me
 
 // Frees and evicts until the cache holds at most this much, or only arrays in an open use. Whether it does.
 bool shrink_cache(Device& device, size_t bytes);
+
+// For an allocation of the program's that failed: each cache of shadows gives up this much of itself. Whether
+// another try is worthwhile.
+enum class Yield : bool { half, all };
+bool yield_device_memory(Yield part);
 
 inline bool cache_holds_at_most(Device& device, size_t bytes) { return device.cached_bytes <= bytes; }
 size_t cache_budget(Device& device);

@@ -58,6 +58,7 @@ void sync_for_exit() {
     if (mapping && mapping->shared) release(entry.bytes);
   });
   run_on_worker(Patience::while_it_progresses, sync_arrays);
+  has_synced_for_exit = true;
 }
 
 }  // namespace gpuvm

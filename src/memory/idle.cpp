@@ -90,7 +90,7 @@ void sweep(Job&) {
     const ShadowCaches caches;
     for (Device* device : caches) {
       if (spares_expire) expire_spares(*device);
-      if (budgets_are_due) shrink_cache(*device, cache_budget(*device));
+      if (budgets_are_due || device->knows_room) shrink_cache(*device, cache_budget(*device));
     }
     const bool writes_back = settings.policy == Policy::automatic && bus_is_idle;
     if (sweep_arrays(writes_back, false)) {

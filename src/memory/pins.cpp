@@ -65,10 +65,8 @@ void undo_retired(Job&) {
   }
 }
 
-// A worker could be in the driver just as the program resets the device.
 void let_go(Pin* pin) {
   if (!pin || --pin->owners > 0) return;
-  if (pin->visit->can_be_reset) return undo(*pin);
   static constinit Job job{undo_retired};
   const os::Locked locked(mutex);
   retired->push_back(pin);

@@ -105,16 +105,20 @@ Range publish_by_moving(Array& array, Replica& source, Range pages, os::Protecti
 }  // namespace
 
 void fetch(Array& array, Replica& source, Range bytes) {
-  fetch(array, source, bytes, bytes, Demand::needed, array.pin_of(source.device(), bytes).get());
+  if (const PinInUse pin = array.pin_of(source.device(), bytes);
+      !pin || !fetch(array, source, bytes, bytes, Demand::idle, pin.get()))
+    fetch(array, source, bytes, bytes, Demand::needed, {});
 }
 
 Range publish(Array& array, Replica& source, Range pages, os::Protection protection, Demand demand) {
   if (const PinInUse pin = array.pin_of(source.device(), os::page_at(pages.begin))) {
-    pages = pages.clip(pin.get().pages);
-    if (!fetch(array, source, pages, pages, demand, pin.get())) return {};
-    if (os::protect(pages, protection)) return pages;
-    restore_protection(pages, os::Protection::none);
-    return {};
+    // One try: a rescue cannot use the pin.
+    if (const Range pinned = pages.clip(pin.get().pages);
+        fetch(array, source, pinned, pinned, Demand::idle, pin.get())) {
+      if (os::protect(pinned, protection)) return pinned;
+      restore_protection(pinned, os::Protection::none);
+      return {};
+    }
   }
   const bool moves = settings.publisher == Publisher::remap;
   if (demand == Demand::idle && !moves) return {};

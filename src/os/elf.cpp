@@ -103,6 +103,16 @@ const Elf64_Sym* DynamicSymbols::find_at(const void* address, const char* name) 
   return found;
 }
 
+std::span<const Elf64_Sym> DynamicSymbols::all() const {
+  if (!gnu_hash_) return {symbols_, hash_ ? hash_[1] : 0};
+  const Elf64_Word bucket_count = gnu_hash_[0], first_hashed = gnu_hash_[1], filter_words = gnu_hash_[2];
+  const auto* buckets = at_offset<Elf64_Word>(gnu_hash_ + 4, filter_words * sizeof(Elf64_Xword));
+  Elf64_Word last = 0;
+  for (const Elf64_Word first : std::span(buckets, bucket_count)) last = first > last ? first : last;
+  while (last && !(buckets[bucket_count + last - first_hashed] & 1)) ++last;
+  return {symbols_, last + 1};
+}
+
 void* DynamicSymbols::address_of(const Elf64_Sym* definition) const {
   if (!definition) return nullptr;
   void* address = reinterpret_cast<void*>(base_ + definition->st_value);

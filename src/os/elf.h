@@ -26,6 +26,9 @@ class DynamicSymbols {
   const Elf64_Sym* find_newest(const char* name) const;
   const Elf64_Sym* find_at(const void* address, const char* name) const;
 
+  // At least those that a look-up can find.
+  std::span<const Elf64_Sym> all() const;
+
   void* address_of(const Elf64_Sym* definition) const;
   const char* name_of(const Elf64_Sym& symbol) const { return strings_ + symbol.st_name; }
   bool has_version(const Elf64_Sym& symbol) const { return version_index(symbol) > VER_NDX_GLOBAL; }

@@ -9,10 +9,12 @@ namespace gpuvm::os {
 // A thread takes locks in this order only, and never two of one rank.
 enum class Rank : uint8_t {
   setup,      // gpuvm_init; hooking a driver
+  hooking,    // CUDA's table of functions
   start,      // starting the runtime
   eviction,   // making room on one device for a linked array
   array,      // one array; the last lock that is held while waiting for the program's kernels
   pixel,      // changing some bytes of an image's pixel
+  rescue,     // asking the helper process
   registry,   // adding and removing arrays
   policy,     // the scores of call sites
   contexts,   // the front end's table of contexts

@@ -2,11 +2,13 @@
 
 #include <dlfcn.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include <atomic>
 
 #include "os/pages.h"
 #include "os/symbols.h"
+#include "os/syscall.h"
 
 namespace gpuvm::os {
 namespace {
@@ -51,6 +53,21 @@ const Elf64_Phdr* Object::segment_at(Address address) const {
   for (const Elf64_Phdr& segment : segments)
     if (segment.p_type == PT_LOAD && range_of(segment).contains(address)) return &segment;
   return nullptr;
+}
+
+bool Object::overwrite(Address word, Address value) const {
+  const Elf64_Phdr* const segment = segment_at(word);
+  if (!segment || word % sizeof value != 0) return false;
+  // The loader leaves the last, partial page of RELRO writable.
+  const Range relro = range_of(PT_GNU_RELRO);
+  const Address page = align_down(word, page_size());
+  const bool sealed = !(segment->p_flags & PF_W) || (page >= align_down(relro.begin, page_size()) &&
+                                                     page < align_down(relro.end, page_size()));
+  const int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+  if (sealed && sys(SYS_mprotect, page, page_size(), protection | PROT_WRITE) != 0) return false;
+  std::atomic_ref(*reinterpret_cast<Address*>(word)) = value;
+  if (sealed) sys(SYS_mprotect, page, page_size(), protection);
+  return true;
 }
 
 Object object_at(Address address) {

@@ -5,7 +5,8 @@
 
 namespace gpuvm {
 
-// Set once the process has opened an OpenCL platform or called gpuvm_init. Until then nothing is tracked.
+// Set once the process has opened an OpenCL platform, or called CUDA or gpuvm_init. Until then nothing is
+// tracked.
 inline constinit std::atomic<bool> runtime_in_use = false;
 
 // Whether the program's calls reach the guards. If not, a later handler can take SIGSEGV away unseen.

@@ -9,7 +9,7 @@ uint64_t AllocationId::id_at(DeviceAddress address) {
   return address && cu.cuPointerGetAttributes(1, &name, &value, address) == success ? id : 0;
 }
 
-PrimaryContext::PrimaryContext(Context context) : handle(context) {
+PrimaryContext::PrimaryContext(Context context) : KnownContext(context) {
   const Current current(*this);
   if (DeviceAddress address = 0; cu.cuMemAlloc(&address, 1) == success) canary_ = AllocationId(address);
   if (Stream stream = nullptr; cu.cuStreamCreate(&stream, blocking_stream) == success) stand_in_ = stream;
@@ -23,8 +23,8 @@ Stream PrimaryContext::legacy_or_stand_in() const {
   return cu.cuStreamIsCapturing(legacy_stream, &status) == implicit_capture ? stand_in_ : legacy_stream;
 }
 
-Current::Current(const PrimaryContext& context)
-    : pushed_(!context.was_reset() && cu.cuCtxPushCurrent(context.handle) == success) {
+Current::Current(const KnownContext& context)
+    : pushed_(context.handle && !context.was_reset() && cu.cuCtxPushCurrent(context.handle) == success) {
   if (pushed_) cu.cuThreadExchangeStreamCaptureMode(&capture_mode_);
 }
 

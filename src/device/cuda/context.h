@@ -1,5 +1,7 @@
-// A primary context, which the program may reset, or capture graphs in, without telling gpuvm.
+// A context that gpuvm has objects in.
 #pragma once
+
+#include <atomic>
 
 #include "device/cuda/driver.h"
 
@@ -8,33 +10,44 @@ namespace gpuvm::cuda {
 // Tells an allocation from a later one at the same address.
 class AllocationId {
  public:
-  explicit AllocationId(DeviceAddress address = 0) : address_(address), id_(id_at(address)) {}
+  constexpr AllocationId() = default;
+  explicit AllocationId(DeviceAddress address) : address_(address), id_(id_at(address)) {}
 
   bool is_freed() const { return id_ && id_at(address_) != id_; }
 
  private:
   static uint64_t id_at(DeviceAddress address);
 
-  DeviceAddress address_;
-  uint64_t id_;
+  DeviceAddress address_ = 0;
+  uint64_t id_ = 0;
 };
 
-class PrimaryContext {
+class KnownContext {
  public:
-  // Takes over a reference to the context.
-  explicit PrimaryContext(Context context);
-  PrimaryContext(const PrimaryContext&) = delete;
+  constexpr KnownContext() = default;
+  explicit KnownContext(Context context) : handle(context) {}
+  KnownContext(const KnownContext&) = delete;
 
   // Then gpuvm's streams and events are gone, and the driver may crash on their handles.
   bool was_reset() const { return canary_.is_freed(); }
 
+  std::atomic<Context> handle = nullptr;
+  std::atomic<unsigned> lent_fences = 0;  // which have to go before it ends
+
+ protected:
+  AllocationId canary_;
+};
+
+// The objects of links outlast a reset, so this notices one.
+class PrimaryContext : public KnownContext {
+ public:
+  // Takes over a reference to the context.
+  explicit PrimaryContext(Context context);
+
   // The legacy stream, unless using it would spoil a capture. The context is current.
   Stream legacy_or_stand_in() const;
 
-  Context const handle;
-
  private:
-  AllocationId canary_;
   Stream stand_in_ = legacy_stream;
 };
 
@@ -42,7 +55,7 @@ class PrimaryContext {
 // unsafe in a capture do not spoil the program's. False if no handle of the context may be used.
 class Current {
  public:
-  explicit Current(const PrimaryContext& context);
+  explicit Current(const KnownContext& context);
   Current(const Current&) = delete;
   ~Current();
 

@@ -1,40 +1,44 @@
 #pragma once
 
-#include "device/cuda/timeline.h"
+#include "device/cuda/context.h"
+#include "device/device.h"
 
 namespace gpuvm::cuda {
 
-// One device, in the primary context that it shares with the runtime API.
-class CudaDevice final : public Device {
+// One device in one context.
+class CudaDevice : public Device {
  public:
-  // Takes over a reference to the context.
-  CudaDevice(int ordinal, int id, Context context);
+  // The context is not looked at yet.
+  CudaDevice(int id, const KnownContext& context);
 
   CopyQueue* create_copy_queue() override;
-  Buffer* allocate(size_t bytes) override;
   void* pin(Range bytes) override;
   void unpin(void* pin) override;
-  QueuePosition position() override { return timeline_.position(); }
-  bool fence_at(QueuePosition position, FenceRef& fence) override {
-    return timeline_.fence_at(position, fence);
-  }
 
-  // Takes back memory of allocate's, which no work uses any more.
-  void free(DeviceAddress memory);
+  const int id;
+  const KnownContext& context;
 
-  const int ordinal;
-  const PrimaryContext context;
-  std::atomic<size_t> linked_buffers = 0;
+ protected:
+  ~CudaDevice() = default;
+};
 
- private:
-  Timeline timeline_;
-  Pool pool_ = nullptr;  // if the device has pools
+// Memory that it does not own.
+class CudaBuffer : public Buffer {
+ public:
+  CudaBuffer(CudaDevice& owner, Address memory, size_t bytes)
+      : Buffer(owner, reinterpret_cast<void*>(memory), bytes) {}
+
+  bool transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) override;
+  bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) override;
+
+  virtual bool is_freed() const { return false; }  // by the program
+  DeviceAddress address() const { return address_of(handle); }
+
+ protected:
+  ~CudaBuffer() = default;
 };
 
 inline CudaDevice& device_of(const Buffer& buffer) { return static_cast<CudaDevice&>(buffer.device); }
-
-// The program's memory as a buffer. It stays the program's.
-Buffer& share_buffer(CudaDevice& device, void* memory, size_t bytes);
 
 // Whether the program has freed the buffer's memory, or reset its device.
 bool is_gone(const Buffer& buffer);

@@ -5,7 +5,7 @@ namespace {
 
 class OwnEvent final : public EventFence {
  public:
-  OwnEvent(const PrimaryContext& its_context, Event event) : EventFence(its_context), event_(event) {}
+  OwnEvent(const KnownContext& its_context, Event event) : EventFence(its_context), event_(event) {}
 
   void* native() override { return event_; }
 
@@ -17,6 +17,39 @@ class OwnEvent final : public EventFence {
 
   Event event_;
 };
+
+class LentFence final : public Fence {
+ public:
+  LentFence(KnownContext& context, FenceRef event) : context_(context), event_(std::move(event)) {
+    ++context_.lent_fences;
+  }
+
+ private:
+  bool is_done() override { return event_.is_done(); }
+  bool has_failed() override { return event_.has_failed(); }
+  bool wait() override { return event_.wait_for_own_copy(); }
+  void* native() override { return nullptr; }
+  void destroy() override {
+    event_ = {};
+    --context_.lent_fences;
+    os::destroy(this);
+  }
+
+  KnownContext& context_;
+  FenceRef event_;
+};
+
+FenceRef lend(KnownContext& context, FenceRef event) {
+  return event ? FenceRef(os::create<LentFence>(context, std::move(event))) : FenceRef{};
+}
+
+template <class Record>
+FenceRef record(const KnownContext& context, Record record_in) {
+  Event event = nullptr;
+  if (cu.cuEventCreate(&event, untimed_event) != success) return {};
+  FenceRef fence(os::create<OwnEvent>(context, event));
+  return record_in(event) == success ? fence : FenceRef{};
+}
 
 }  // namespace
 
@@ -34,11 +67,19 @@ Result EventFence::ask(Result (*question)(Event)) {
   return result;
 }
 
-FenceRef record_event(const PrimaryContext& context, Stream stream) {
-  Event event = nullptr;
-  if (cu.cuEventCreate(&event, untimed_event) != success) return {};
-  FenceRef fence(os::create<OwnEvent>(context, event));
-  return cu.cuEventRecord(event, stream) == success ? fence : FenceRef{};
+FenceRef record_event(const KnownContext& context, Stream stream) {
+  return record(context, [&](Event event) { return cu.cuEventRecord(event, stream); });
+}
+
+FenceRef record_for_any_driver(KnownContext& context, Stream stream) {
+  return lend(context, record_event(context, stream));
+}
+
+FenceRef record_all(KnownContext& context) {
+  const Current current(context);
+  if (!current || !cu.cuCtxRecordEvent) return {};
+  return lend(context,
+              record(context, [&](Event event) { return cu.cuCtxRecordEvent(context.handle, event); }));
 }
 
 }  // namespace gpuvm::cuda

@@ -8,7 +8,7 @@ namespace gpuvm::cuda {
 // A fence whose native() is an event that has been recorded.
 class EventFence : public Fence {
  public:
-  explicit EventFence(const PrimaryContext& context) : context_(context) {}
+  explicit EventFence(const KnownContext& context) : context_(context) {}
 
   bool is_done() override { return ask(cu.cuEventQuery) == success; }
   bool has_failed() override;
@@ -16,7 +16,7 @@ class EventFence : public Fence {
 
  protected:
   ~EventFence() = default;
-  const PrimaryContext& context() const { return context_; }
+  const KnownContext& context() const { return context_; }
 
   // Does without the driver, if it can tell that the work is done.
   virtual bool is_known_done() { return done_; }
@@ -24,11 +24,16 @@ class EventFence : public Fence {
  private:
   Result ask(Result (*question)(Event));
 
-  const PrimaryContext& context_;
+  const KnownContext& context_;
   std::atomic<bool> done_ = false;
 };
 
 // Completes when all that is in the stream now has. Empty if the driver refuses. The context is current.
-FenceRef record_event(const PrimaryContext& context, Stream stream);
+FenceRef record_event(const KnownContext& context, Stream stream);
+
+// These two are for the lists that all drivers share, so they show no native event, and count among the
+// context's lent fences. The second follows all its streams, none of which may be capturing.
+FenceRef record_for_any_driver(KnownContext& context, Stream stream);
+FenceRef record_all(KnownContext& context);
 
 }  // namespace gpuvm::cuda

@@ -36,7 +36,6 @@ class CudaQueue final : public Queue {
 
  private:
   Stream stream() const {
-    constexpr Address named_legacy_stream = 1;
     return address_of(handle) <= named_legacy_stream ? context_.legacy_or_stand_in()
                                                      : static_cast<Stream>(handle);
   }
@@ -47,8 +46,8 @@ class CudaQueue final : public Queue {
 
 }  // namespace
 
-Queue* name_queue(CudaDevice& device, Stream stream) {
-  auto* queue = os::create<CudaQueue>(device.context, stream);
+Queue* name_queue(LinkedDevice& device, Stream stream) {
+  auto* queue = os::create<CudaQueue>(device.primary, stream);
   if (queue->is_usable()) return queue;
   queue->destroy();
   return nullptr;

@@ -11,8 +11,8 @@
 #include "hooks/opencl/front_end.h"
 #include "hooks/opencl/known_events.h"
 #include "hooks/program_code.h"
+#include "memory/device_cache.h"
 #include "memory/pending_io.h"
-#include "memory/registry.h"
 #include "memory/settle.h"
 #include "os/thread.h"
 #include "signals/postpone.h"
@@ -118,8 +118,7 @@ template <class Attempt>
 cl_int with_room(Attempt attempt) {
   constexpr unsigned most_attempts = 12;
   cl_int error = attempt();
-  if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE || !front_end || !front_end->yield_device_memory())
-    return error;
+  if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE || !front_end || !yield_device_memory(Yield::all)) return error;
   for (unsigned again = 0; (error = attempt()) == CL_MEM_OBJECT_ALLOCATION_FAILURE && again < most_attempts;
        ++again)
     os::pause_after(again);

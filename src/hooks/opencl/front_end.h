@@ -42,9 +42,6 @@ class FrontEnd {
   virtual void on_new_queue(cl_device_id device) = 0;
   virtual void on_new_memory(cl_mem memory, cl_context context) = 0;
 
-  // Frees the shadows. Whether there were any.
-  virtual bool yield_device_memory() = 0;
-
   // What the program should get in place of this extension function.
   virtual void* wrap_extension(const char* name, void* function) = 0;
 

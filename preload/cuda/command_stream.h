@@ -1,0 +1,13 @@
+#pragma once
+
+#include "hooks/cuda/front_end.h"
+
+namespace gpuvm::preload {
+
+// Whether the driver would accept the copy in the thread's context. Its copies on the device make other checks.
+bool is_regular(const hooks::cuda::Transfer& transfer, const hooks::cuda::ProgramContext& context);
+
+// Hands a regular copy of ordinary memory to the engine, with CUDA's commands as its CommandStream.
+engine::Outcome substitute(hooks::cuda::Transfer transfer, hooks::cuda::ProgramContext& context);
+
+}  // namespace gpuvm::preload

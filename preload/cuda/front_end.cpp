@@ -1,0 +1,61 @@
+#include "preload/cuda/front_end.h"
+
+#include "engine/device_lock.h"
+#include "hooks/cuda/driver.h"
+#include "os/process.h"
+#include "preload/cuda/command_stream.h"
+#include "preload/cuda/shadow_device.h"
+#include "preload/first_use.h"
+#include "preload/loader/unguarded_code.h"
+#include "preload/rescue/rescue.h"
+#include "stats/counters.h"
+
+namespace gpuvm::preload {
+namespace {
+
+using cuda::MemoryType;
+using hooks::cuda::current_context;
+using hooks::cuda::ProgramContext;
+using hooks::cuda::Transfer;
+
+class CudaFrontEnd final : public hooks::cuda::FrontEnd {
+  void on_first_call() override {
+    watch_loader();
+    open_runtime();
+    look_for_unguarded_code();
+    prepare_rescue();
+  }
+
+  bool can_substitute(const Transfer& transfer) override {
+    const ProgramContext* const context = current_context();
+    return context && cuda::Memory(transfer.host.first).type == MemoryType::ordinary &&
+           is_regular(transfer, *context);
+  }
+
+  engine::Outcome substitute(const Transfer& transfer) override {
+    look_for_unguarded_code();
+    if (own_counters().stepped_down) return {false, Bypass::stepped_down};
+    const DriverScope in_driver;
+    ProgramContext* const context = current_context();
+    if (!context || !is_regular(transfer, *context)) return {};
+    const MemoryType type = cuda::Memory(transfer.host.first).type;
+    if (type == MemoryType::ordinary) return preload::substitute(transfer, *context);
+    if (const engine::DevicesInUse devices(false); devices && type == MemoryType::host)
+      engine::note_pinned_copy(transfer, CudaShadows::of(*context));
+    return {false, Bypass::untracked_memory};
+  }
+
+  void leave(ProgramContext& context) override { CudaShadows::leave(context); }
+  void on_destroyed(ProgramContext& context) override { CudaShadows::destroy(context); }
+  size_t shadow_bytes_on(int device) override { return CudaShadows::bytes_on(device); }
+};
+
+}  // namespace
+
+void look_for_cuda() {
+  static constinit CudaFrontEnd front_end;
+  hooks::cuda::front_end = &front_end;
+  hooks::cuda::hook_loaded_driver();
+}
+
+}  // namespace gpuvm::preload

@@ -1,0 +1,101 @@
+#include "preload/cuda/shadow_device.h"
+
+#include "memory/device_cache.h"
+#include "preload/rescue/rescue.h"
+
+namespace gpuvm::preload {
+namespace {
+
+using cuda::cu;
+using cuda::Current;
+using cuda::device_of;
+using cuda::Exportable;
+using hooks::cuda::ProgramContext;
+
+constinit os::Mutex creating(os::Rank::contexts);
+constinit std::array<std::atomic<size_t>, 64> bytes_by_device{};
+
+class ShadowBuffer final : public cuda::CudaBuffer {
+ public:
+  ShadowBuffer(CudaShadows& owner, Address mapped, Exportable memory)
+      : CudaBuffer(owner, mapped, memory.size), memory_(memory) {
+    bytes_by_device[memory_.device] += size;
+  }
+
+  // It is mapped on its own device only.
+  bool copy_from(CopyQueue& queue, Buffer& source, size_t offset, size_t bytes) override {
+    return device_of(source).id == memory_.device && CudaBuffer::copy_from(queue, source, offset, bytes);
+  }
+
+  bool rescue(size_t offset, Range host) override {
+    const Current current(device_of(*this).context);
+    size_t free = 0, total = 0;
+    return (!current || cu.cuMemGetInfo(&free, &total) != cuda::success) &&
+           preload::rescue(memory_, offset, host);
+  }
+
+  void destroy() override {
+    bytes_by_device[memory_.device] -= size;
+    {
+      const Current current(device_of(*this).context);
+      memory_.unmap(address());
+      memory_.release();
+    }
+    os::destroy(this);
+  }
+
+ private:
+  Exportable memory_;
+};
+
+}  // namespace
+
+CudaShadows::CudaShadows(int its_id, cuda::Context handle)
+    : CudaDevice(its_id, own_context_), own_context_(handle) {
+  granule = Exportable::granule(id);
+  // A result that could not be rescued is not deferred.
+  can_export_ = granule && static_cast<size_t>(id) < bytes_by_device.size();
+  granule = std::max<size_t>(granule, 1);
+  knows_room = true;
+}
+
+CudaShadows& CudaShadows::of(ProgramContext& program_context) {
+  const os::Locked locked(creating);
+  if (!program_context.shadows)
+    program_context.shadows = os::create<CudaShadows>(program_context.device, program_context.handle);
+  return static_cast<CudaShadows&>(*program_context.shadows);
+}
+
+// One with a result that is lost has to stay, and must not use its handles again.
+void CudaShadows::leave(ProgramContext& program_context) {
+  if (program_context.shadows && !leave_device(*program_context.shadows))
+    static_cast<CudaShadows*>(std::exchange(program_context.shadows, nullptr))->own_context_.handle = nullptr;
+}
+
+void CudaShadows::destroy(ProgramContext& program_context) {
+  if (program_context.shadows)
+    os::destroy(static_cast<CudaShadows*>(std::exchange(program_context.shadows, nullptr)));
+}
+
+size_t CudaShadows::bytes_on(int device) {
+  return static_cast<size_t>(device) < bytes_by_device.size() ? bytes_by_device[device].load() : 0;
+}
+
+Buffer* CudaShadows::allocate(size_t bytes) {
+  const Current current(context);
+  const std::optional<Exportable> memory =
+      current && can_export_ ? Exportable::create(id, align_up(bytes, granule)) : std::nullopt;
+  if (!memory) return nullptr;
+  if (const Address mapped = memory->map()) return os::create<ShadowBuffer>(*this, mapped, *memory);
+  memory->release();
+  return nullptr;
+}
+
+// A context that has failed has none, so its results are rescued at once.
+size_t CudaShadows::room() {
+  const Current current(context);
+  size_t free = 0, total = 0;
+  return can_export_ && current && cu.cuMemGetInfo(&free, &total) == cuda::success ? free + cached_bytes : 0;
+}
+
+}  // namespace gpuvm::preload

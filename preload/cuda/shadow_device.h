@@ -1,0 +1,33 @@
+// One context of the program's, as a device that gpuvm keeps shadows on.
+#pragma once
+
+#include "device/cuda/device.h"
+#include "hooks/cuda/contexts.h"
+
+namespace gpuvm::preload {
+
+class CudaShadows final : public cuda::CudaDevice {
+ public:
+  // Needs a DevicesInUse.
+  static CudaShadows& of(hooks::cuda::ProgramContext& program_context);
+
+  // These two need a DevicesLocked.
+  static void leave(hooks::cuda::ProgramContext& program_context);
+  static void destroy(hooks::cuda::ProgramContext& program_context);
+
+  // Over all contexts.
+  static size_t bytes_on(int device);
+
+  CudaShadows(int id, cuda::Context handle);
+
+  Buffer* allocate(size_t bytes) override;
+  size_t room() override;
+  QueuePosition position() override { return 0; }
+  bool fence_at(QueuePosition, FenceRef&) override { return true; }
+
+ private:
+  cuda::KnownContext own_context_;
+  bool can_export_;
+};
+
+}  // namespace gpuvm::preload

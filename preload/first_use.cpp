@@ -1,0 +1,19 @@
+#include "preload/first_use.h"
+
+#include "guard/heap.h"
+#include "guard/probes.h"
+#include "memory/lifecycle.h"
+#include "os/settings.h"
+#include "stats/counters.h"
+
+namespace gpuvm::preload {
+
+void open_runtime() {
+  static constinit std::atomic<bool> opened = false;  // gpuvm_init may have put the runtime to use already
+  note_first_use();
+  if (opened.exchange(true) || settings.policy == Policy::off) return;
+  if (const char* problem = guard::allocator_problem()) return step_down(problem);
+  guard::open_pool_to_heap();
+}
+
+}  // namespace gpuvm::preload

@@ -1,0 +1,76 @@
+#include "hooks/cuda/call.h"
+
+#include "hooks/cuda/arguments.h"
+#include "hooks/cuda/captures.h"
+#include "memory/device_cache.h"
+#include "memory/lifecycle.h"
+#include "memory/running_kernels.h"
+#include "signals/postpone.h"
+
+namespace gpuvm::hooks::cuda {
+namespace {
+
+// Words beyond the real arguments are passed on unread.
+[[gnu::no_sanitize("address", "thread")]] int call_real(const Call& call) {
+  const Address* const w = call.words;
+  return reinterpret_cast<int (*)(...)>(call.function.real)(w[0], w[1], w[2], w[3], w[4], w[5], w[7], w[8],
+                                                            w[9], w[10], w[11], w[12], w[13], w[14], w[15],
+                                                            w[16], call.floats[0], call.floats[1]);
+}
+
+int call_in_turn(const Call& call) {
+  ProgramContext* const context = call.function.enqueues ? current_context() : nullptr;
+  const Enqueuing enqueuing(context);
+  const int error = call_real(call);
+  if (context) note_running_kernel(context, mark_all_streams);
+  return error;
+}
+
+}  // namespace
+
+Stream Call::stream() const {
+  const Address named = names_stream() ? (*this)[function.signature.find('q')] : 0;
+  return reinterpret_cast<Stream>(!named && function.is_per_thread ? per_thread_stream : named);
+}
+
+// Not only allocations take memory: so do a new context, a module, and a kernel's first launch.
+int Call::forward() const {
+  const SignalsBlocked blocked(collector_signals |
+                               (any_arrays() && function.duty != wait ? unrelayed_signals() : 0));
+  const DriverScope in_driver;
+  int error = call_in_turn(*this);
+  while (error == out_of_memory && yield_device_memory(Yield::half)) error = call_in_turn(*this);
+  return error;
+}
+
+int pass(Call& call) {
+  prepare_arguments(call);
+  return call.forward();
+}
+
+// Handlers run meanwhile, since one may be the program's watchdog.
+int wait(Call& call) {
+  const os::LongWait waiting;
+  return call.forward();
+}
+
+// It may keep any pointer.
+int unknown(Call& call) {
+  static constinit std::atomic<bool> stepped_down = false;
+  if (!stepped_down)
+    step_down(os::Text("the program calls ", call.function.name, ", which gpuvm does not know").c_str());
+  stepped_down = true;
+  return call.forward();
+}
+
+// A call that comes from a driver, NVIDIA's OpenCL among them, is none of the program's.
+extern "C" int gpuvm_cuda_call(Address* words, unsigned number, double first, double second) {
+  Call call{function_numbered(number), words, {first, second}};
+  if (DriverScope::active() || in_forked_child) return call_real(call);
+  static constinit std::atomic<bool> in_use = false;
+  if (!in_use && front_end && call.function.duty != look_up && !in_use.exchange(true))
+    front_end.load()->on_first_call();
+  return call.function.duty(call);
+}
+
+}  // namespace gpuvm::hooks::cuda

@@ -1,0 +1,112 @@
+// Before a context ends, gpuvm fetches what only that holds, and gives up all its handles there.
+#include "engine/device_lock.h"
+#include "hooks/cuda/call.h"
+#include "hooks/cuda/host_functions.h"
+#include "hooks/cuda/linked_results.h"
+#include "memory/exit.h"
+#include "memory/pending_io.h"
+#include "memory/running_kernels.h"
+#include "os/process.h"
+#include "os/thread.h"
+#include "stats/site_scope.h"
+
+namespace gpuvm::hooks::cuda {
+namespace {
+
+// As far as the hooks have seen. Further devices count as unseen.
+struct Primary {
+  std::atomic<Context> handle;
+  std::atomic<int> references;
+};
+constinit std::array<Primary, 64> primaries{};
+
+Primary* primary_of(int device) {
+  return static_cast<size_t>(device) < primaries.size() ? &primaries[device] : nullptr;
+}
+
+// Null stands for any context, and a negative number for any device.
+struct Ending {
+  Context handle = nullptr;
+  int device = -1;
+  bool is_certain = false;  // or it may only lose a reference
+
+  bool names(Context its_handle, int its_device) const {
+    return its_handle && (handle ? its_handle == handle : device < 0 || its_device == device);
+  }
+};
+
+Ending ending_of_primary(int device, bool is_certain) {
+  const Primary* const primary = primary_of(device);
+  return {primary ? primary->handle.load() : nullptr, device, is_certain};
+}
+
+void leave(ProgramContext& context) {
+  const Hurry hurry;
+  forget_kernels_of(&context);
+  for (; context.lent_fences; os::pause_after(0)) {
+    pending_io::wait_for({.queue = &context});
+    pending_io::forget_finished();
+  }
+  if (front_end) front_end.load()->leave(context);
+}
+
+// Leaving a context that lives on costs only time. At the exit, all that could be done has been.
+int end(const Call& call, Ending ending) {
+  if (has_synced_for_exit) return call.forward();
+  const DriverScope in_driver;
+  const os::CancellationDeferred uncancelled;
+  SiteScope::fetch_for(Need::other);
+  const engine::DevicesLocked no_transfer_starts;
+  // A linked device holds a reference of its own.
+  for (LinkedDevice* device = LinkedDevice::latest; device && ending.is_certain; device = device->previous)
+    if (ending.names(device->context.handle, device->id) && !device->context.was_reset())
+      leave_linked_device(*device);
+  for (ProgramContext& context : all_contexts())
+    if (ending.names(context.handle, context.device)) leave(context);
+  const int error = call.forward();
+  for (ProgramContext& context : all_contexts())
+    if (error == success && ending.is_certain && context.handle == ending.handle)
+      forget_host_functions(context);
+  return error;
+}
+
+}  // namespace
+
+// (context, device)
+int retain_primary(Call& call) {
+  const int error = pass(call);
+  if (Primary* const primary = primary_of(static_cast<int>(call[1])); primary && error == success) {
+    primary->handle = *call.pointer<Context>(0);
+    ++primary->references;
+  }
+  return error;
+}
+
+int release_primary(Call& call) {
+  const int device = static_cast<int>(call[0]);
+  Primary* const primary = primary_of(device);
+  int references = primary ? primary->references.load() : 0;
+  while (references && !primary->references.compare_exchange_weak(references, references - 1)) {
+  }
+  return references > 1 ? call.forward() : end(call, ending_of_primary(device, false));
+}
+
+int reset_primary(Call& call) { return end(call, ending_of_primary(static_cast<int>(call[0]), true)); }
+
+int destroy_context(Call& call) {
+  auto* const handle = call.pointer<CUctx_st>(0);
+  if (!handle) return call.forward();
+  // Once it is gone, another thread may get the same handle.
+  const engine::DevicesLocked until_forgotten;
+  const int error = end(call, {handle, -1, true});
+  for (ProgramContext& context : all_contexts()) {
+    if (error != success || context.handle != handle || has_synced_for_exit) continue;
+    if (front_end) front_end.load()->on_destroyed(context);
+    context.handle = nullptr;
+  }
+  return error;
+}
+
+int leave_all_contexts(Call& call) { return end(call, {}); }
+
+}  // namespace gpuvm::hooks::cuda

@@ -1,0 +1,91 @@
+#include "hooks/cuda/copy_route.h"
+
+#include "device/cuda/device_wait.h"
+#include "engine/policy.h"
+#include "hooks/cuda/captures.h"
+#include "memory/pending_io.h"
+#include "memory/registry.h"
+
+namespace gpuvm::hooks::cuda {
+namespace {
+
+bool is_ordinary(Range bytes) { return !bytes.empty() && Memory(bytes.begin).type == MemoryType::ordinary; }
+
+os::Text without_version(std::string_view name) {
+  return os::Text(std::string_view(name.data(), std::min(name.find('_'), name.size())));
+}
+
+}  // namespace
+
+CopyRoute::CopyRoute(const Call& call, const Operands& its_operands) : operands(its_operands) {
+  const std::optional<Direction> direction = front_end ? operands.direction() : std::nullopt;
+  if (!direction) return;
+  const bool is_upload = direction == Direction::upload;
+  const HostLayout& device = (is_upload ? operands.to : operands.from).layout;
+  transfer_ = {{.direction = *direction,
+                .host = (is_upload ? operands.from : operands.to).layout,
+                .buffer = device.span().data(),
+                .linear = device.is_dense(),
+                .pageable = true,
+                .caller = call.caller()},
+               device,
+               call.stream(),
+               call.names_stream()};
+}
+
+std::optional<Bypass> CopyRoute::bypass_at_a_glance() const {
+  if (!transfer_) return Bypass::policy_off;
+  current_context();  // the sizes that pay depend on the device
+  if (const std::optional<Bypass> reason = engine::bypass_by_size(transfer_->host.payload())) return reason;
+  if (!operands.is_plain || any_capture()) return Bypass::irregular_call;
+  return {};
+}
+
+bool CopyRoute::suits_engine() const {
+  return transfer_ && !bypass_at_a_glance() && front_end.load()->can_substitute(*transfer_);
+}
+
+bool CopyRoute::substitute() {
+  if (const std::optional<Bypass> reason = bypass_at_a_glance())
+    outcome_ = {false, *reason};
+  else if (transfer_)
+    outcome_ = front_end.load()->substitute(*transfer_);
+  return outcome_.done;
+}
+
+void CopyRoute::count() const {
+  if (transfer_) engine::count_copy(transfer_->direction, transfer_->host.payload(), outcome_);
+}
+
+SettledCopies::SettledCopies(const Call& call, Ordinary ordinary)
+    : call_(call), ordinary_(ordinary), is_captured_(is_capturing(call.stream())) {}
+
+void SettledCopies::add(const Operands& operands) {
+  if (is_captured_) return leave_to_graph(operands);
+  operands.for_each_host_end([&](Range bytes, Access access) {
+    // The driver would wait for the stream with a lock held that a host function's fetch needs.
+    if (host_function_may_fetch() && ordinary_ == Ordinary::during_call &&
+        (access == Access::write || !call_.names_stream()) && !any_capture() && is_ordinary(bytes))
+      cu.cuStreamSynchronize(call_.stream());
+    access_.add(bytes, access);
+    // A linked array may lie in memory that the program has pinned.
+    const bool may_matter =
+        call_.names_stream() && (ordinary_ == Ordinary::in_stream_order || any_linked_array(bytes));
+    if (may_matter && (is_ordinary(bytes) ? ordinary_ == Ordinary::in_stream_order : any_linked_array(bytes)))
+      unfinished_.push_back({bytes, access});
+  });
+}
+
+void SettledCopies::note_enqueued() {
+  ProgramContext* const context = unfinished_.empty() ? nullptr : current_context();
+  const FenceRef fence = context ? record_for_any_driver(*context, call_.stream()) : FenceRef{};
+  if (!fence && !unfinished_.empty()) return void(cu.cuStreamSynchronize(call_.stream()));
+  for (const auto& [bytes, access] : unfinished_)
+    pending_io::add({context, bytes, access,
+                     any_linked_array(bytes) ? pending_io::Kind::linked : pending_io::Kind::ordinary, fence});
+}
+
+CopyScope::CopyScope(const Call& call)
+    : CallScope(recording ? without_version(call.function.name).c_str() : "") {}
+
+}  // namespace gpuvm::hooks::cuda

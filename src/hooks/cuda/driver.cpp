@@ -1,0 +1,85 @@
+#include "hooks/cuda/driver.h"
+
+#include <cerrno>
+
+#include "hooks/cuda/call.h"
+#include "memory/lifecycle.h"
+
+namespace gpuvm::hooks::cuda {
+namespace {
+
+enum class State : uint8_t { unseen, too_old, hooked };
+
+constinit os::Mutex mutex(os::Rank::hooking);
+constinit std::atomic<State> state = State::unseen;
+
+void overwrite(const os::Object& object, const void* word, Address value) {
+  if (!object.overwrite(address_of(word), value)) step_down("Linux does not let gpuvm see the calls to CUDA");
+}
+
+void rewrite_symbols(const os::Object& driver, bool is_too_old) {
+  const os::DynamicSymbols symbols = driver.symbols();
+  for (const Elf64_Sym& symbol : symbols.all()) {
+    const char* const name = symbols.name_of(symbol);
+    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !is_drivers_name(name))
+      continue;
+    const Address real = driver.base + symbol.st_value;
+    add_function(name, real, is_too_old);
+    if (const Address hook = hook_for(real); hook && hook != real)
+      overwrite(driver, &symbol.st_value, hook - driver.base);
+  }
+}
+
+// For the references that the loader has resolved already.
+void rebind(const os::Object& object) {
+  const os::DynamicSymbols symbols = object.symbols();
+  for (const auto relocations : {symbols.data_relocations, symbols.call_relocations}) {
+    for (const Elf64_Rela& relocation : relocations) {
+      const auto type = ELF64_R_TYPE(relocation.r_info);
+      if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
+          !is_drivers_name(symbols.name_of(symbols.target_of(relocation))))
+        continue;
+      const auto* const slot = reinterpret_cast<const Address*>(object.base + relocation.r_offset);
+      if (const Address hook = hook_for(*slot); hook && hook != *slot) overwrite(object, slot, hook);
+    }
+  }
+}
+
+// Whether this thread was the one. It needs no lock of the loader's, which a thread that waits here may hold.
+bool hook(const os::Object& driver) {
+  const os::Locked locked(mutex);
+  if (state != State::unseen) return false;
+  const bool is_complete = find_functions(driver);
+  rewrite_symbols(driver, !is_complete);
+  state = is_complete ? State::hooked : State::too_old;
+  return true;
+}
+
+}  // namespace
+
+bool hook_loaded_driver() {
+  if (state != State::unseen || in_forked_child) return state == State::hooked;
+  const int program_errno = errno;
+  if (const os::Object driver = loaded_driver(); !driver.segments.empty() && hook(driver))
+    os::for_each_object_since(0, [&](const os::Object& object) {
+      if (object.base != driver.base) rebind(object);
+    });
+  errno = program_errno;
+  return state == State::hooked;
+}
+
+// (name, answer, ...). The answers are the driver's exports, which it does not take from its symbol table.
+int look_up(Call& call) {
+  const int error = pass(call);
+  auto* const answer = call.pointer<Address>(1);
+  if (error != success || !answer || !*answer) return error;
+  const Address real = *answer;
+  if (!hook_for(real)) {
+    const os::Locked locked(mutex);
+    add_function("a function without a name", real);
+  }
+  if (const Address hook = hook_for(real)) *answer = hook;
+  return error;
+}
+
+}  // namespace gpuvm::hooks::cuda

@@ -1,0 +1,6 @@
+#include "hooks/loader_entry.inc"
+
+        .text
+        entry   dlsym, gpuvm_choose_dlsym
+
+        .section .note.GNU-stack, "", @progbits

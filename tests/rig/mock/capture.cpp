@@ -1,4 +1,4 @@
-// The rules of stream capture. No graph is built: captured commands are dropped.
+// The rules of stream capture.
 #include <map>
 #include <utility>
 
@@ -7,17 +7,16 @@
 namespace mock {
 namespace {
 
-constexpr int global_mode = 0, relaxed_mode = 2;
-
 struct Capture {
   int mode;
   std::thread::id thread;
   bool valid = true;
+  Graph graph{};
 };
 
 std::mutex captures_mutex;
 auto& captures = *new std::map<Stream*, Capture>;  // outlives exit handlers
-thread_local int thread_mode = global_mode;
+thread_local int thread_mode = global_capture;
 
 template <class Forbids>
 int refuse(int error, Forbids forbids) {
@@ -32,28 +31,32 @@ int refuse(int error, Forbids forbids) {
 }
 
 bool waits_for(const Stream* stream, const Stream* other) {
-  return other->blocking && stream == &other->context->legacy;
+  return other->blocking && stream == other->context->legacy;
 }
 
 }  // namespace
 
 int try_unsafe_call() {
   return refuse(capture_unsupported, [](Stream*, const Capture& capture) {
-    if (thread_mode == relaxed_mode || capture.mode == relaxed_mode) return false;
+    if (thread_mode == relaxed_capture || capture.mode == relaxed_capture) return false;
     return capture.thread == std::this_thread::get_id() ||
-           (thread_mode == global_mode && capture.mode == global_mode);
+           (thread_mode == global_capture && capture.mode == global_capture);
   });
 }
 
+int try_unsafe_call_in_context() {
+  TRY(try_context());
+  return try_unsafe_call();
+}
+
 int try_using(Stream* stream) {
-  if (stream != &stream->context->legacy) stream->check();
   return refuse(implicit_capture,
                 [&](Stream* capturing, const Capture&) { return waits_for(stream, capturing); });
 }
 
 int try_synchronizing(Stream* stream) {
-  if (const int error = try_using(stream)) return error;
-  if (const int error = try_unsafe_call()) return error;
+  TRY(try_using(stream));
+  TRY(try_unsafe_call());
   return refuse(capture_unsupported, [&](Stream* capturing, const Capture&) { return capturing == stream; });
 }
 
@@ -66,22 +69,37 @@ int capture_status(Stream* stream) {
   return 0;
 }
 
+bool capture(Stream* stream, const Command& command) {
+  const std::lock_guard lock(captures_mutex);
+  const auto found = captures.find(stream);
+  if (found != captures.end()) found->second.graph.nodes.push_back(command);
+  return found != captures.end();
+}
+
 extern "C" {
 
 int cuThreadExchangeStreamCaptureMode(int* mode) { return std::swap(*mode, thread_mode), success; }
 
-int cuStreamBeginCapture_v2(Stream* stream, int mode) {
-  const std::lock_guard lock(captures_mutex);
-  return stream && captures.emplace(stream, Capture{mode, std::this_thread::get_id()}).second
-             ? success
-             : capture_unsupported;
+int cuStreamIsCapturing(Stream* stream, int* status) {
+  TRY(try_naming(stream));
+  const int found = capture_status(stream);
+  return found < 0 ? -found : answer(status, found);
 }
 
-int cuStreamEndCapture(Stream* stream, void** graph) {
+int cuStreamBeginCapture_v2(Stream* stream, int mode) {
+  TRY(try_naming(stream));
+  if (stream == stream->context->legacy) return capture_unsupported;
+  const std::lock_guard lock(captures_mutex);
+  return captures.emplace(stream, Capture{mode, std::this_thread::get_id()}).second ? success
+                                                                                    : capture_unsupported;
+}
+
+int cuStreamEndCapture(Stream* stream, Graph** graph) {
+  TRY(try_naming(stream));
   const std::lock_guard lock(captures_mutex);
   const auto ended = captures.extract(stream);
-  *graph = nullptr;
-  return ended && ended.mapped().valid ? success : capture_invalidated;
+  *graph = ended && ended.mapped().valid ? keep(std::move(ended.mapped().graph)) : nullptr;
+  return *graph ? success : capture_invalidated;
 }
 
 }  // extern "C"

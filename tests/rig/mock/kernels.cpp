@@ -1,10 +1,13 @@
-// The rig's kernels, by name: the mock reads no PTX.
-#include <atomic>
+// The kernels of rig/cuda_kernels.h, by name: the mock reads no PTX.
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cstring>
 #include <map>
 #include <string>
-#include <vector>
 
-#include "machine.h"
+#include "memory.h"
+#include "os/syscall.h"
 #include "support/words.h"
 
 namespace mock {
@@ -12,14 +15,42 @@ namespace {
 
 using support::Word;
 
+// As a device would, this meets the protection of ordinary memory with an error, and not with a signal.
+bool reach_ordinary(long call, Address address, void* other, size_t bytes) {
+  const iovec here{other, bytes}, there{reinterpret_cast<void*>(address), bytes};
+  return kernels_reach_ordinary_memory() &&
+         gpuvm::os::sys(call, getpid(), &here, 1, &there, 1, 0) == static_cast<long>(bytes);
+}
+
+void reach(bool stores, Address address, Word* words, size_t count) {
+  const size_t bytes = count * sizeof(Word);
+  auto* const other = reinterpret_cast<char*>(words);
+  if (const RegionPointer region = region_at(address); region && region->covers(address, bytes))
+    stores ? region->write(address, other, bytes) : region->read(address, other, bytes);
+  else if (!reach_ordinary(stores ? SYS_process_vm_writev : SYS_process_vm_readv, address, other, bytes))
+    sticky_error = illegal_address;
+}
+
 struct Launch {
+  // Stores what `compute` leaves in each piece of the first buffer. The pieces start as zeros.
+  template <class Compute>
+  void for_each_piece(Compute compute) const {
+    for (size_t first = 0; first < items && !sticky_error; first += piece_words) {
+      Piece piece{};
+      const size_t count = std::min(piece_words, items - first);
+      compute(piece, first, count);
+      reach(true, buffers[0] + first * sizeof(Word), piece.data(), count);
+    }
+  }
+
+  std::atomic<Word>& flag() const { return *reinterpret_cast<std::atomic<Word>*>(buffers[0]); }
+
+  static constexpr size_t piece_words = 4096;
+  using Piece = std::array<Word, piece_words>;
+
   size_t items;
   std::vector<Address> buffers;
   Word value;
-
-  Word* words(size_t index) const {
-    return reinterpret_cast<Word*>(resolve(buffers[index], items * sizeof(Word)));
-  }
 };
 
 struct Kernel {
@@ -28,53 +59,83 @@ struct Kernel {
 };
 
 void stir_sum(const Launch& launch, size_t first_term) {
-  std::vector<Word> sums(launch.items);
-  for (size_t term = first_term; term < launch.buffers.size(); ++term) {
-    const Word* words = launch.words(term);
-    for (Word& sum : sums) sum += *words++;
-  }
-  Word* out = launch.words(0);
-  for (const Word sum : sums) *out++ = support::stirred(sum, launch.value);
+  const Word offset = support::stirred(0, launch.value), factor = support::stirred(1, launch.value) - offset;
+  launch.for_each_piece([&](Launch::Piece& sums, size_t first, size_t count) {
+    for (size_t term = first_term; term < launch.buffers.size(); ++term) {
+      Launch::Piece words{};
+      reach(false, launch.buffers[term] + first * sizeof(Word), words.data(), count);
+      for (size_t index = 0; index < count; ++index) sums[index] += words[index];
+    }
+    for (size_t index = 0; index < count; ++index) sums[index] = sums[index] * factor + offset;
+  });
 }
 
 void fill(const Launch& launch) {
-  Word* out = launch.words(0);
-  for (size_t index = 0; index < launch.items; ++index)
-    out[index] = support::pattern(launch.buffers[1] + index, launch.value);
+  launch.for_each_piece([&](Launch::Piece& words, size_t first, size_t count) {
+    for (size_t index = 0; index < count; ++index)
+      words[index] = support::pattern(launch.buffers[1] + first + index, launch.value);
+  });
 }
 
 void spin(const Launch& launch) {
-  while (!*reinterpret_cast<std::atomic<Word>*>(launch.buffers[0]))
-    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  while (!launch.flag() && !sticky_error) std::this_thread::sleep_for(std::chrono::microseconds(200));
 }
 
-const std::map<std::string, Kernel> kernels{{"stir", {2, [](const Launch& launch) { stir_sum(launch, 1); }}},
-                                            {"gather", {9, [](const Launch& launch) { stir_sum(launch, 0); }}},
-                                            {"add", {2, [](const Launch& launch) { stir_sum(launch, 0); }}},
-                                            {"fill", {2, fill}},
-                                            {"spin", {1, spin}}};
+void dawdle(const Launch& launch) {
+  std::this_thread::sleep_for(std::chrono::microseconds(launch.value));
+  launch.flag() = 1;
+}
+
+Launch read_arguments(const Kernel& kernel, void** arguments) {
+  const TouchingMemory touching;
+  const auto word = [&](size_t index) { return *static_cast<Word*>(arguments[kernel.buffer_count + index]); };
+  Launch launch{word(0), {}, word(1)};
+  for (size_t index = 0; index < kernel.buffer_count; ++index)
+    launch.buffers.push_back(*static_cast<Address*>(arguments[index]));
+  return launch;
+}
+
+// Outlives exit handlers.
+const auto& kernels =
+    *new std::map<std::string, Kernel>{{"stir", {2, [](const Launch& launch) { stir_sum(launch, 1); }}},
+                                       {"gather", {9, [](const Launch& launch) { stir_sum(launch, 0); }}},
+                                       {"add", {2, [](const Launch& launch) { stir_sum(launch, 0); }}},
+                                       {"fill", {2, fill}},
+                                       {"spin", {1, spin}},
+                                       {"dawdle", {1, dawdle}},
+                                       {"fail", {1, [](const Launch&) { sticky_error = launch_failed; }}}};
 
 }  // namespace
 
 extern "C" {
 
-int cuModuleLoadData(Context** module, const void*) {
-  return (*module = current()) ? success : invalid_context;
+int cuModuleLoadData(Context** module, const char* image) {
+  TRY(try_context());
+  const ContextLock lock(current()->calls_mutex);
+  const TouchingMemory touching;
+  return image && strlen(image) > 0 ? answer(module, current()) : invalid_value;
 }
 
+int cuModuleUnload(Context*) { return try_context(); }
+
 int cuModuleGetFunction(const Kernel** kernel, Context*, const char* name) {
-  if (!kernels.contains(name)) return invalid_value;
-  *kernel = &kernels.at(name);
-  return success;
+  return kernels.contains(name) ? answer(kernel, &kernels.at(name)) : not_found;
+}
+
+int cuFuncGetParamInfo(const Kernel* kernel, size_t index, size_t* offset, size_t* bytes) {
+  if (!kernel || index >= kernel->buffer_count + 2) return invalid_value;
+  const size_t buffers = std::min(index, kernel->buffer_count);
+  answer(bytes, index < kernel->buffer_count ? sizeof(Address) : sizeof(Word));
+  return answer(offset, buffers * sizeof(Address) + (index - buffers) * sizeof(Word));
 }
 
 int cuLaunchKernel(const Kernel* kernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    Stream* stream, void** arguments, void**) {
-  const auto word = [&](size_t index) { return *static_cast<Word*>(arguments[kernel->buffer_count + index]); };
-  Launch launch{word(0), {}, word(1)};
-  for (size_t index = 0; index < kernel->buffer_count; ++index)
-    launch.buffers.push_back(*static_cast<Address*>(arguments[index]));
-  return enqueue(stream, [run = kernel->run, launch] { run(launch); });
+  TRY(try_context());
+  TRY(try_naming(stream));
+  if (!kernel || stream->context != current()) return invalid_handle;
+  const ContextLock lock(current()->calls_mutex);
+  return enqueue(stream, [run = kernel->run, launch = read_arguments(*kernel, arguments)] { run(launch); });
 }
 
 }  // extern "C"

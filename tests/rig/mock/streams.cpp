@@ -1,73 +1,52 @@
-// Contexts, streams and events.
-#include <chrono>
-#include <cstdio>
-#include <cstring>
-#include <vector>
-
+// Streams, their implicit order, and host functions.
 #include "machine.h"
 
 namespace mock {
 namespace {
 
-thread_local std::vector<Context*>* const context_stack = new std::vector<Context*>;  // outlives exit handlers
-
-Context* primary(int device) {
-  static Context* const contexts[device_count] = {new Context(0), new Context(1)};
-  return contexts[device];
+Stream* thread_stream(Context* context) {
+  thread_local std::array<Stream*, 64> own;
+  for (Stream* stream : own)
+    if (stream && stream->context == context && !stream->is_over()) return stream;
+  for (Stream*& stream : own)
+    if (!stream || stream->is_over()) return stream = new Stream(context, true);
+  die("a thread uses too many contexts");
 }
 
-Stream* named(Stream* stream) { return stream || !current() ? stream : &current()->legacy; }
-
-// The latest record of an event.
-struct Point {
-  Stream* stream = nullptr;
-  uint64_t count = 0;
-  std::shared_ptr<std::chrono::steady_clock::time_point> time;
-};
-
-struct Event : Lifetime {
-  using Lifetime::Lifetime;
-
-  Point point() {
-    check();
-    const std::lock_guard lock(mutex);
-    return latest;
-  }
-
-  std::mutex mutex;
-  Point latest;
-};
-
-template <class Value>
-int answer(Value* place, Value value) {
-  *place = value;
-  return success;
+// Calls `visit` for each stream that this one is implicitly ordered with.
+template <class Visit>
+void for_each_followed(Stream* stream, Visit visit) {
+  Stream* const legacy = stream->context->legacy;
+  if (stream->blocking) visit(legacy);
+  if (stream != legacy) return;
+  for (Stream* other : stream->context->all_streams())
+    if (other->blocking) visit(other);
 }
 
-// Makes the stream wait for those that it is implicitly ordered with.
-void follow_others(Stream* stream) {
-  Context& context = *stream->context;
-  const auto follow = [&](Stream* other) {
-    if (const uint64_t count = other->enqueued(); !other->has_done(count))
-      stream->enqueue([=] { other->wait_for(count); });
-  };
-  if (stream->blocking) follow(&context.legacy);
-  if (stream != &context.legacy) return;
-  const std::lock_guard lock(context.mutex);
-  for (Stream* other : context.blocking_streams) follow(other);
+void call_back(Context* context, const Command& call) {
+  const std::lock_guard lock(context->host_functions_mutex);
+  in_host_function = true;
+  call();
+  in_host_function = false;
 }
 
 }  // namespace
 
 Lifetime::Lifetime(Context* owner) : context(owner), resets(owner->resets) {}
 
+bool Lifetime::is_over() const { return destroyed || resets != context->resets; }
+
 void Lifetime::check() const {
-  if (resets == context->resets) return;
-  fputs("mock CUDA: a handle was used after its context was reset\n", stderr);
-  abort();
+  if (is_over()) die("a handle was used after it was destroyed, or its context was reset");
 }
 
-uint64_t Stream::enqueue(std::function<void()> command) {
+Stream::Stream(Context* owner, bool is_blocking) : Lifetime(owner), blocking(is_blocking) {
+  std::thread(&Stream::serve, this).detach();
+  const std::lock_guard lock(owner->streams_mutex);
+  owner->streams.push_back(this);
+}
+
+uint64_t Stream::enqueue(Command command) {
   const std::lock_guard lock(mutex_);
   commands_.push_back(std::move(command));
   changed_.notify_all();
@@ -89,134 +68,121 @@ void Stream::wait_for(uint64_t count) {
   changed_.wait(lock, [&] { return done_ >= count; });
 }
 
+void Stream::destroy() {
+  const std::lock_guard lock(mutex_);
+  destroyed = true;
+  changed_.notify_all();
+}
+
 void Stream::serve() {
   for (std::unique_lock lock(mutex_);; ++done_, changed_.notify_all()) {
-    changed_.wait(lock, [&] { return !commands_.empty(); });
-    const std::function<void()> command = std::move(commands_.front());
+    changed_.wait(lock, [&] { return !commands_.empty() || destroyed; });
+    if (commands_.empty()) return;
+    Command command = std::move(commands_.front());
     commands_.pop_front();
     lock.unlock();
     command();
+    command = nullptr;
     lock.lock();
   }
 }
 
-Context* current() { return context_stack->empty() ? nullptr : context_stack->back(); }
-
-int enqueue(Stream* stream, std::function<void()> command) {
-  if (!current()) return invalid_context;
-  stream = named(stream);
-  if (const int error = try_using(stream)) return error;
-  if (stream->context != current()) return invalid_handle;
-  if (capture_status(stream)) return success;
-  follow_others(stream);
-  stream->enqueue(std::move(command));
+int try_naming(Stream*& stream) {
+  TRY(try_driver());
+  const auto handle = reinterpret_cast<uintptr_t>(stream);
+  if (handle > per_thread_handle) return stream->check(), sticky_error.load();
+  TRY(try_context());
+  const bool is_own = handle == per_thread_handle || (!stream && in_per_thread_form);
+  stream = is_own ? thread_stream(current()) : current()->legacy.load();
   return success;
+}
+
+void follow_others(Stream* stream) {
+  for_each_followed(stream, [&](Stream* other) {
+    if (const uint64_t count = other->enqueued(); !other->has_done(count))
+      stream->enqueue([=] { other->wait_for(count); });
+  });
+}
+
+int enqueue(Stream* stream, Command command) {
+  TRY(try_context());
+  TRY(try_naming(stream));
+  TRY(try_using(stream));
+  if (capture(stream, command)) return success;
+  const ContextLock lock(stream->context->calls_mutex);
+  follow_others(stream);
+  stream->enqueue([command = std::move(command)] {
+    if (!sticky_error) command();
+  });
+  return success;
+}
+
+int drain(Stream* stream) {
+  follow_others(stream);
+  stream->wait_for(stream->enqueued());
+  return sticky_error;
+}
+
+Command host_command(HostFunction function, void* data) {
+  return [=, context = current()] { call_back(context, [=] { function(data); }); };
 }
 
 extern "C" {
 
-int cuInit(unsigned) { return success; }
-int cuDeviceGetCount(int* count) { return answer(count, device_count); }
-int cuDeviceGet(int* id, int ordinal) { return ordinal < device_count ? answer(id, ordinal) : invalid_value; }
-int cuDeviceGetName(char* name, int size, int) { return strncpy(name, "mock", size), success; }
-int cuDeviceTotalMem_v2(size_t* bytes, int) { return answer(bytes, size_t{1} << 30); }
-
-// Only the first device has memory pools, so both ways of allocating run.
-int cuDeviceGetAttribute(int* value, int attribute, int device) {
-  constexpr int has_memory_pools = 115;
-  return answer(value, int{attribute == has_memory_pools && device == 0});
-}
-
-int cuDevicePrimaryCtxRetain(Context** context, int device) { return answer(context, primary(device)); }
-int cuDevicePrimaryCtxRelease_v2(int) { return success; }
-
-int cuDevicePrimaryCtxReset_v2(int device) {
-  Context& context = *primary(device);
-  context.legacy.wait_for(context.legacy.enqueued());
-  ++context.resets;
-  free_all(device);
-  return success;
-}
-
-int cuCtxGetCurrent(Context** context) { return answer(context, current()); }
-int cuCtxPushCurrent_v2(Context* context) { return context_stack->push_back(context), success; }
-
-int cuCtxPopCurrent_v2(Context** context) {
-  if (!(*context = current())) return invalid_context;
-  context_stack->pop_back();
-  return success;
-}
-
 int cuStreamCreate(Stream** stream, unsigned flags) {
-  Context* const context = current();
-  if (!context) return invalid_context;
-  *stream = new Stream(context, flags == 0);
-  const std::lock_guard lock(context->mutex);
-  if ((*stream)->blocking) context->blocking_streams.push_back(*stream);
-  return success;
+  TRY(try_context());
+  if (!stream || flags > non_blocking) return invalid_value;
+  return answer(stream, new Stream(current(), flags == blocking));
 }
 
-int cuStreamDestroy_v2(Stream* stream) { return stream->check(), success; }
+int cuStreamCreateWithPriority(Stream** stream, unsigned flags, int) { return cuStreamCreate(stream, flags); }
 
-int cuStreamIsCapturing(Stream* stream, int* status) {
-  if (!named(stream)) return invalid_context;
-  *status = capture_status(named(stream));
-  return *status < 0 ? -*status : success;
+int cuStreamDestroy_v2(Stream* stream) {
+  if (reinterpret_cast<uintptr_t>(stream) <= per_thread_handle) return invalid_handle;
+  TRY(try_naming(stream));
+  return stream->destroy(), success;
 }
 
 int cuStreamGetCtx(Stream* stream, Context** context) {
-  return named(stream) ? answer(context, named(stream)->context) : invalid_context;
+  TRY(try_naming(stream));
+  return answer(context, stream->context);
+}
+
+int cuStreamGetFlags(Stream* stream, unsigned* flags) {
+  TRY(try_naming(stream));
+  return answer(flags, stream->blocking || stream == stream->context->legacy ? blocking : non_blocking);
+}
+
+int cuStreamQuery(Stream* stream) {
+  TRY(try_naming(stream));
+  TRY(try_synchronizing(stream));
+  bool idle = stream->has_done(stream->enqueued());
+  if (!stream->blocking)
+    for_each_followed(stream, [&](Stream* other) { idle &= other->has_done(other->enqueued()); });
+  return idle ? sticky_error.load() : not_ready;
 }
 
 int cuStreamSynchronize(Stream* stream) {
-  if (!named(stream)) return invalid_context;
-  if (const int error = try_synchronizing(named(stream))) return error;
-  follow_others(named(stream));
-  named(stream)->wait_for(named(stream)->enqueued());
-  return success;
+  TRY(try_naming(stream));
+  TRY(try_synchronizing(stream));
+  return drain(stream);
 }
 
-int cuEventCreate(Event** event, unsigned) {
-  return current() ? answer(event, new Event(current())) : invalid_context;
+int cuLaunchHostFunc(Stream* stream, HostFunction function, void* data) {
+  return function ? enqueue(stream, host_command(function, data)) : invalid_value;
 }
 
-int cuEventDestroy_v2(Event* event) { return event->check(), delete event, success; }
-
-int cuEventRecord(Event* event, Stream* stream) {
-  if (!(stream = named(stream))) return invalid_context;
-  if (stream->context != event->context) return invalid_handle;
-  event->check();
-  if (const int error = try_using(stream)) return error;
-  if (capture_status(stream)) return capture_unsupported;  // captured events are not modelled
+// Unlike a host function, a callback also runs after a failure, and cannot be captured.
+int cuStreamAddCallback(Stream* const handle, StreamCallback callback, void* data, unsigned flags) {
+  if (!callback || flags) return invalid_value;
+  Stream* stream = handle;
+  TRY(try_naming(stream));
+  TRY(try_using(stream));
+  if (capture_status(stream)) return capture_unsupported;
+  const ContextLock lock(stream->context->calls_mutex);
   follow_others(stream);
-  const auto time = std::make_shared<std::chrono::steady_clock::time_point>();
-  const std::lock_guard lock(event->mutex);
-  event->latest = {stream, stream->enqueue([time] { *time = std::chrono::steady_clock::now(); }), time};
+  stream->enqueue([=] { call_back(stream->context, [=] { callback(handle, sticky_error, data); }); });
   return success;
-}
-
-int cuEventQuery(Event* event) {
-  if (const int error = try_unsafe_call()) return error;
-  const Point point = event->point();
-  return !point.stream || point.stream->has_done(point.count) ? success : not_ready;
-}
-
-int cuEventSynchronize(Event* event) {
-  if (const int error = try_unsafe_call()) return error;
-  if (const Point point = event->point(); point.stream) point.stream->wait_for(point.count);
-  return success;
-}
-
-int cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
-  if (cuEventQuery(end) != success) return not_ready;
-  const std::chrono::duration<float, std::milli> elapsed = *end->point().time - *start->point().time;
-  return answer(milliseconds, elapsed.count());
-}
-
-int cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
-  return enqueue(stream, [point = event->point()] {
-    if (point.stream) point.stream->wait_for(point.count);
-  });
 }
 
 }  // extern "C"

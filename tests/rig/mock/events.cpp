@@ -1,0 +1,96 @@
+// Events. Those of a capture are not modelled.
+#include <chrono>
+
+#include "machine.h"
+
+namespace mock {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The latest record of an event.
+struct Point {
+  void wait() const {
+    if (stream) stream->wait_for(count);
+  }
+
+  Stream* stream = nullptr;
+  uint64_t count = 0;
+  std::shared_ptr<Clock::time_point> time;
+};
+
+struct Event : Lifetime {
+  using Lifetime::Lifetime;
+
+  Point point() {
+    check();
+    const std::lock_guard lock(mutex);
+    return latest;
+  }
+
+  std::mutex mutex;
+  Point latest;
+};
+
+}  // namespace
+
+extern "C" {
+
+int cuEventCreate(Event** event, unsigned) {
+  TRY(try_context());
+  if (!event) return invalid_value;
+  auto* const made = new Event(current());
+  const ContextLock lock(current()->calls_mutex);
+  const TouchingMemory touching;
+  *event = made;
+  return success;
+}
+
+int cuEventDestroy_v2(Event* event) {
+  TRY(try_driver());
+  event->check();
+  delete event;
+  return sticky_error;
+}
+
+int cuEventRecord(Event* event, Stream* stream) {
+  TRY(try_naming(stream));
+  if (!event || stream->context != event->context) return invalid_handle;
+  event->check();
+  if (capture_status(stream) > 0) return capture_unsupported;
+  const auto time = std::make_shared<Clock::time_point>();
+  TRY(try_using(stream));
+  const ContextLock calls_lock(stream->context->calls_mutex);
+  const std::lock_guard lock(event->mutex);
+  follow_others(stream);
+  event->latest = {stream, stream->enqueue([time] { *time = Clock::now(); }), time};
+  return success;
+}
+
+int cuEventQuery(Event* event) {
+  TRY(try_driver());
+  TRY(try_unsafe_call());
+  const Point point = event->point();
+  return !point.stream || point.stream->has_done(point.count) ? sticky_error.load() : not_ready;
+}
+
+int cuEventSynchronize(Event* event) {
+  TRY(try_driver());
+  TRY(try_unsafe_call());
+  event->point().wait();
+  return sticky_error;
+}
+
+int cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
+  TRY(cuEventQuery(end));
+  const std::chrono::duration<float, std::milli> elapsed = *end->point().time - *start->point().time;
+  return answer(milliseconds, elapsed.count());
+}
+
+int cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
+  return event ? enqueue(stream, [point = event->point()] { point.wait(); }) : invalid_handle;
+}
+
+}  // extern "C"
+
+}  // namespace mock

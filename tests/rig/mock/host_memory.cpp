@@ -6,6 +6,8 @@ namespace mock {
 
 extern "C" {
 
+bool mock_cuda_can_pin() { return mock_gpu::dma::is_available(); }
+
 int cuMemHostAlloc(void** memory, size_t bytes, unsigned) {
   TRY(try_unsafe_call_in_context());
   const std::shared_ptr<char> view = new_bytes(bytes);

@@ -31,6 +31,15 @@ enum : Modes {
   cuda_remap = 1 << 14,
   cuda_stop = 1 << 15,
   cuda_dlopen = 1 << 16,
+
+  // An unmodified CUDA program. `make test` leaves the plain ones to `make test-full`.
+  mock_cuda_plain = 1 << 17,
+  mock_cuda_lazy = 1 << 18,
+  mock_cuda_lazy_stop = 1 << 19,
+  mock_cuda_auto = 1 << 20,
+  cuda_plain = 1 << 21,
+  cuda_lazy = 1 << 22,
+  cuda_auto = 1 << 23,
 };
 
 constexpr Modes all = ~Modes{0};
@@ -41,6 +50,9 @@ constexpr Modes mock_cuda = mock_cuda_remap | mock_cuda_stop | mock_cuda_dlopen;
 constexpr Modes real_cuda = cuda_remap | cuda_stop | cuda_dlopen;  // registered only where there is a GPU
 constexpr Modes cuda = mock_cuda | real_cuda;
 constexpr Modes unguarded = opencl_dlopen | mock_cuda_dlopen | cuda_dlopen;  // gpuvm is loaded after libc
+constexpr Modes on_mock_driver = mock_cuda_plain | mock_cuda_lazy | mock_cuda_lazy_stop | mock_cuda_auto;
+constexpr Modes on_real_driver = cuda_plain | cuda_lazy | cuda_auto;  // likewise only where there is a GPU
+constexpr Modes cuda_program = on_mock_driver | on_real_driver;
 
 }  // namespace mode
 
@@ -71,6 +83,13 @@ inline constexpr Mode mode_table[] = {
     {mode::cuda_remap, "cuda_remap"},
     {mode::cuda_stop, "cuda_stop", "stop"},
     {mode::cuda_dlopen, "cuda_dlopen"},
+    {mode::mock_cuda_plain, "mock_cuda_plain", ""},
+    {mode::mock_cuda_lazy, "mock_cuda_lazy", "remap", "lazy"},
+    {mode::mock_cuda_lazy_stop, "mock_cuda_lazy_stop", "stop", "lazy"},
+    {mode::mock_cuda_auto, "mock_cuda_auto", "remap", "auto"},
+    {mode::cuda_plain, "cuda_plain", ""},
+    {mode::cuda_lazy, "cuda_lazy", "remap", "lazy"},
+    {mode::cuda_auto, "cuda_auto", "remap", "auto"},
 };
 
 }  // namespace support

@@ -1,5 +1,6 @@
 // A graph touches its arrays at each launch, and gpuvm spoils no capture.
 #include <thread>
+#include <utility>
 
 #include "cuda/suite.h"
 

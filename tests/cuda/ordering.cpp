@@ -1,5 +1,6 @@
 // What copies of ordinary memory promise about streams and threads.
 #include <thread>
+#include <utility>
 
 #include "cuda/suite.h"
 

@@ -1,4 +1,5 @@
 find_package(rapidcheck REQUIRED)
 add_compile_options(-O1)
-gpuvm_add_suite(model LIBRARIES gpuvm mock_gpu rapidcheck TIMEOUT 330)
+gpuvm_add_suite(model LIBRARIES gpuvm gpuvm_cuda_program mock_gpu rapidcheck TIMEOUT 330)
+set_source_files_properties(cuda.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 gpuvm_unity(model_test)

@@ -262,15 +262,15 @@ void check_linked(unsigned sequences) {
 
 }  // namespace
 
-CASE(linked, equals_plain_bytes, .modes = ~mode::plain,
+CASE(linked, equals_plain_bytes, .modes = mode::linked | mode::preloaded,
      .environment = "GPUVM_AUDIT=1;POCL_DEVICES=pthread pthread;GPUVM_DEVICE_BUDGET=330K",
      .timeout_seconds = 300) {
   check_linked(600);
   REQUIRE_THAT(Counters::now().evictions, >, 0);
 }
 
-CASE(linked, equals_plain_bytes_on_a_discrete_gpu, .modes = ~mode::plain, .environment = "GPUVM_AUDIT=1",
-     .timeout_seconds = 300) {
+CASE(linked, equals_plain_bytes_on_a_discrete_gpu, .modes = mode::linked | mode::preloaded,
+     .environment = "GPUVM_AUDIT=1", .timeout_seconds = 300) {
   mock_gpu::choose();
   unit = 704 * KiB;
   check_linked(80);

@@ -13,6 +13,8 @@ namespace {
 
 using namespace support;
 
+constexpr Modes opencl_program = mode::plain | mode::preloaded;
+
 size_t array_bytes = 384 * KiB;
 uint64_t deferred_apart = 0, deferred_in_passing = 0;  // in the second context, and in the short-lived ones
 
@@ -231,18 +233,18 @@ void check_preloaded(unsigned sequences) {
 
 }  // namespace
 
-CASE(preloaded, equals_plain_bytes, .modes = ~(mode::linked | mode::auto_gpu),
+CASE(preloaded, equals_plain_bytes, .modes = opencl_program & ~mode::auto_gpu,
      .environment = "GPUVM_AUDIT=1;POCL_DEVICES=pthread pthread", .timeout_seconds = 300) {
   check_preloaded(320);
 }
 
-CASE(preloaded, equals_plain_bytes_when_evicting, .modes = ~(mode::linked | mode::auto_gpu),
+CASE(preloaded, equals_plain_bytes_when_evicting, .modes = opencl_program & ~mode::auto_gpu,
      .environment = "GPUVM_AUDIT=1;GPUVM_DEVICE_BUDGET=600K", .timeout_seconds = 300) {
   check_preloaded(160);
   REQUIRE_IF_LAZY(Counters::now().evictions, >, 0);
 }
 
-CASE(preloaded, equals_plain_bytes_on_a_discrete_gpu, .modes = ~mode::linked, .environment = "GPUVM_AUDIT=1",
+CASE(preloaded, equals_plain_bytes_on_a_discrete_gpu, .modes = opencl_program, .environment = "GPUVM_AUDIT=1",
      .timeout_seconds = 300) {
   mock_gpu::choose();
   mock_gpu::controls().ignores_image_offsets = true;

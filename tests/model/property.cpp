@@ -15,7 +15,8 @@
 namespace model {
 namespace {
 
-const support::Suite suite(support::mode::plain | support::mode::linked | support::mode::preloaded);
+const support::Suite suite(support::mode::plain | support::mode::linked | support::mode::preloaded |
+                           support::mode::cuda_program);
 
 thread_local std::string story;
 

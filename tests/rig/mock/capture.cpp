@@ -60,6 +60,11 @@ int try_synchronizing(Stream* stream) {
   return refuse(capture_unsupported, [&](Stream* capturing, const Capture&) { return capturing == stream; });
 }
 
+int try_following_all(const Context* context) {
+  return refuse(capture_unsupported,
+                [&](Stream* capturing, const Capture&) { return capturing->context == context; });
+}
+
 int capture_status(Stream* stream) {
   const std::lock_guard lock(captures_mutex);
   for (const auto& [capturing, capture] : captures) {

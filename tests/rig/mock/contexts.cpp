@@ -101,6 +101,7 @@ int cuCtxGetStreamPriorityRange(int* least, int* greatest) {
 
 int cuCtxSynchronize() {
   TRY(try_unsafe_call_in_context());
+  TRY(try_following_all(current()));
   current()->wait_until_idle();
   return sticky_error;
 }

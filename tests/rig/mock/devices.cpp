@@ -64,6 +64,11 @@ int cuDeviceGetName(char* name, int size, int device) {
   return strncpy(name, "mock", size), success;
 }
 
+int cuDeviceGetUuid_v2(std::array<char, 16>* uuid, int device) {
+  TRY(try_device(device));
+  return answer(uuid, {'m', 'o', 'c', 'k', static_cast<char>('0' + device)});
+}
+
 int cuDeviceTotalMem_v2(size_t* bytes, int device) {
   TRY(try_device(device));
   return answer(bytes, total_memory());

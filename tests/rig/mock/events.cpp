@@ -1,4 +1,5 @@
 // Events. Those of a capture are not modelled.
+#include <algorithm>
 #include <chrono>
 
 #include "machine.h"
@@ -12,11 +13,17 @@ using Clock = std::chrono::steady_clock;
 struct Point {
   void wait() const {
     if (stream) stream->wait_for(count);
+    for (const Point& other : others) other.wait();
+  }
+
+  bool is_reached() const {
+    return (!stream || stream->has_done(count)) && std::ranges::all_of(others, &Point::is_reached);
   }
 
   Stream* stream = nullptr;
   uint64_t count = 0;
   std::shared_ptr<Clock::time_point> time;
+  std::vector<Point> others{};
 };
 
 struct Event : Lifetime {
@@ -67,11 +74,27 @@ int cuEventRecord(Event* event, Stream* stream) {
   return success;
 }
 
+// It follows all of the context's streams, and holds none of them back.
+int cuCtxRecordEvent(Context* context, Event* event) {
+  TRY(try_driver());
+  TRY(sticky_error);
+  if (!event || event->context != context) return invalid_handle;
+  event->check();
+  TRY(try_following_all(context));
+  const ContextLock calls_lock(context->calls_mutex);
+  std::vector<Point> ends;
+  for (Stream* stream : context->all_streams())
+    if (const uint64_t count = stream->enqueued(); !stream->has_done(count))
+      ends.push_back({stream, count, {}});
+  const std::lock_guard lock(event->mutex);
+  event->latest = {nullptr, 0, std::make_shared<Clock::time_point>(Clock::now()), ends};
+  return success;
+}
+
 int cuEventQuery(Event* event) {
   TRY(try_driver());
   TRY(try_unsafe_call());
-  const Point point = event->point();
-  return !point.stream || point.stream->has_done(point.count) ? sticky_error.load() : not_ready;
+  return event->point().is_reached() ? sticky_error.load() : not_ready;
 }
 
 int cuEventSynchronize(Event* event) {

@@ -123,6 +123,7 @@ int try_unsafe_call();
 int try_unsafe_call_in_context();
 int try_using(Stream* stream);
 int try_synchronizing(Stream* stream);
+int try_following_all(const Context* context);
 
 // The status of cuStreamIsCapturing, or minus its error.
 int capture_status(Stream* stream);

@@ -148,6 +148,11 @@ int cuStreamGetCtx(Stream* stream, Context** context) {
   return answer(context, stream->context);
 }
 
+int cuStreamGetId(Stream* stream, uint64_t* id) {
+  TRY(try_naming(stream));
+  return answer(id, reinterpret_cast<uintptr_t>(stream));
+}
+
 int cuStreamGetFlags(Stream* stream, unsigned* flags) {
   TRY(try_naming(stream));
   return answer(flags, stream->blocking || stream == stream->context->legacy ? blocking : non_blocking);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "mock_gpu/dma.h"
+#include "rig/cuda_calls.h"
 #include "rig/scene.h"
 
 using namespace support;
@@ -79,28 +80,54 @@ CASE(cuda, a_touch_never_waits_for_later_work_in_the_legacy_stream, .modes = mod
   REQUIRE(holds(busy, 3, 1600));
 }
 
-CASE(cuda, pins_only_when_asked, .modes = mode::cuda) {
+CASE(cuda, pins_whatever_the_old_control_says, .modes = mode::cuda) {
   if (current_mode().is(mode::mock_cuda) && !mock_gpu::dma::is_available())
     skip("the mock cannot pin memory here");
-  Array unasked(count);
-  go_to_and_fro(unasked);
-  REQUIRE_THAT(Counters::now().pinned, ==, 0);
-  const ptrdiff_t yes = 1;
-  gpuvm::check(gpuvm_ctl(GPUVM_CTL_PIN_FOR_CUDA, nullptr, &yes));
-  Array asked(count);
-  go_to_and_fro(asked);
-  REQUIRE_THAT(Counters::now().pinned, >, 0);
+  for (const ptrdiff_t value : {-1, 0, 1}) {
+    if (value >= 0) gpuvm::check(gpuvm_ctl(GPUVM_CTL_PIN_FOR_CUDA, nullptr, &value));
+    const Counters before = Counters::now();
+    Array words(count);
+    go_to_and_fro(words);
+    REQUIRE_THAT(before.since().pinned, >, 0);
+  }
 }
 
-CASE(cuda, a_settled_array_can_be_handed_to_the_driver, .modes = mode::cuda) {
+CASE(cuda, an_array_can_be_handed_to_the_driver, .modes = mode::cuda) {
   Array words = patterned(bytes, 1);
   void* buffer = rig().new_buffer(bytes);
+  for (const bool settles : {false, true}) {
+    stir_in_legacy_stream(words);
+    if (settles) gpuvm::check(gpuvm_settle(words.data(), bytes, GPUVM_READ_ONLY));
+    rig().upload(legacy_stream, buffer, words);
+    rig().stir(legacy_stream, count, buffer, buffer);
+    if (settles) gpuvm::check(gpuvm_settle(words.data(), bytes, GPUVM_WRITE_ONLY));
+    rig().download(legacy_stream, words, buffer);
+    stir_in_legacy_stream(words);
+  }
+  REQUIRE(holds(words, 1, 6));
+  REQUIRE_THAT(Counters::now().deferred, ==, 0);
+}
+
+CASE(cuda, an_array_can_be_copied_to_another_by_the_driver, .modes = mode::cuda) {
+  Array from = patterned(bytes, 1), to = patterned(bytes, 2);
+  stir_in_legacy_stream(from), stir_in_legacy_stream(to);
+  cuda_in_context("cuMemcpy", to.data(), from.data(), bytes);
+  stir_in_legacy_stream(to);
+  REQUIRE(holds(from, 1, 1) && holds(to, 1, 2));
+}
+
+// The small copy holds the context's lock while it waits for the host function.
+CASE(cuda, a_host_function_may_touch_an_array, .modes = mode::cuda) {
+  Array words = patterned(bytes, 1);
+  void* buffer = rig().new_buffer(page_bytes);
+  void (*const touch)(void*) = [](void* array) {
+    REQUIRE(holds(*static_cast<Array*>(array), 1, 1));
+    fill(*static_cast<Array*>(array), 2);
+  };
   stir_in_legacy_stream(words);
-  gpuvm::check(gpuvm_settle(words.data(), bytes, GPUVM_READ_ONLY));
-  rig().upload(legacy_stream, buffer, words);
-  rig().stir(legacy_stream, count, buffer, buffer);
-  gpuvm::check(gpuvm_settle(words.data(), bytes, GPUVM_WRITE_ONLY));
-  rig().download(legacy_stream, words, buffer);
+  cuda_in_context("cuLaunchHostFunc", nullptr, touch, &words);
+  Word unused = 0;
+  rig().download(legacy_stream, {&unused, 1}, buffer);
   stir_in_legacy_stream(words);
-  REQUIRE(holds(words, 1, 3));
+  REQUIRE(holds(words, 2, 1));
 }

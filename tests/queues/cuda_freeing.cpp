@@ -1,6 +1,4 @@
 // The program frees device memory, or resets the device, without telling gpuvm.
-#include <csignal>
-
 #include "rig/cuda_calls.h"
 #include "rig/scene.h"
 
@@ -30,22 +28,27 @@ void reset_device() { CUDA("cuDevicePrimaryCtxReset_v2", 0); }
 
 }  // namespace
 
-CASE(freed_buffers, can_be_unlinked_once_their_results_are_fetched_or_given_up, .modes = mode::cuda) {
+CASE(freed_buffers, have_given_up_their_results_and_can_be_unlinked, .modes = mode::cuda) {
   const Results read, unread;
   REQUIRE(holds(read.words, 1, 1));
   for (void* buffer : {read.buffer, unread.buffer}) cuda_in_context("cuMemFree_v2", buffer);
-  REQUIRE_THAT(read.unlink(), ==, 0);
-  REQUIRE_THAT(unread.unlink(), ==, GPUVM_EAPI);
-  gpuvm::check(gpuvm_discard(unread.words.data(), GPUVM_ON_DEVICE, 0));
-  REQUIRE_THAT(unread.unlink(), ==, 0);
+  REQUIRE(read.unlink() == 0 && unread.unlink() == 0);
+  REQUIRE(holds(unread.words, 1, 1));
 }
 
-CASE(freed_buffers, never_give_the_bytes_of_a_later_one, .modes = mode::cuda, .says = "is lost",
-     .dies_of = SIGABRT) {
+CASE(freed_buffers, never_give_the_bytes_of_a_later_one, .modes = mode::cuda) {
   const Results results;
   cuda_in_context("cuMemFree_v2", results.buffer);
   rig().new_buffer(bytes);
   REQUIRE(holds(results.words, 1, 1));
+}
+
+CASE(freed_buffers, leave_the_results_of_others_on_the_device, .modes = mode::cuda) {
+  const Results freed, kept;
+  const Counters before = Counters::now();
+  cuda_in_context("cuMemFree_v2", freed.buffer);
+  REQUIRE_THAT(before.since().downloaded, ==, bytes);
+  REQUIRE(holds(freed.words, 1, 1) && holds(kept.words, 1, 1));
 }
 
 CASE(freed_buffers, do_not_spoil_exit, .modes = mode::cuda) {
@@ -64,10 +67,8 @@ CASE(reset_devices, can_be_unlinked_from_and_used_again, .modes = mode::cuda) {
   const Results before;
   Array managed = patterned(bytes, 2);
   stir({}, managed);
-  REQUIRE(holds(before.words, 1, 1) && holds(managed, 2, 1));
   reset_device();
-  REQUIRE_THAT(gpuvm_link(mapped_words(bytes).data(), bytes, 0, nullptr, GPUVM_ON_HOST | GPUVM_MANAGED), ==,
-               GPUVM_EAPI);
+  REQUIRE(holds(before.words, 1, 1) && holds(managed, 2, 1));
   REQUIRE_THAT(before.unlink(), ==, 0);
   gpuvm::check(gpuvm_unlink(managed.data(), GPUVM_ALL_DEVICES));
 

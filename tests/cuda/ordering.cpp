@@ -195,7 +195,7 @@ CASE(threads, run_chains_in_their_own_streams) {
     }
   });
   REQUIRE_IF_GPUVM(Counters::now().deferred, >, 0);
-  REQUIRE_IF_LAZY(Counters::now().moved(), <, 6 * 5 * gpu.bytes);
+  REQUIRE_IF_LAZY(Counters::now().moved(), <, 30 * gpu.bytes);
 }
 
 CASE(threads, read_and_upload_one_array_at_once) {

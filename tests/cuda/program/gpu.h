@@ -108,7 +108,7 @@ void launch_on_host(void* stream, const Work&& work) = delete;
 
 }  // namespace support::cuda
 
-#define REQUIRE_IF_GPUVM(left, relation, right)                      \
-  do {                                                               \
-    if (support::under_gpuvm()) REQUIRE_THAT(left, relation, right); \
+#define REQUIRE_IF_GPUVM(left, relation, right)                       \
+  do {                                                                \
+    if (support::is_preloaded()) REQUIRE_THAT(left, relation, right); \
   } while (false)

@@ -52,10 +52,9 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   if (copy.creates_buffer && !own_queue.emplace(*device)) return bypass(Bypass::no_device_memory);
   stream.open(own_queue ? &**own_queue : nullptr);
   Outcome outcome = bypass(may_defer ? Bypass::untracked_memory : objection);
-  if (is_tracked && may_defer)
-    outcome = copy_lazily(copy, stream, *device, devices);
-  else if (const LockedArray array(is_tracked ? bytes : Range{}); array && !array->linked)
-    prepare_pages(*array, copy, *device, Treatment::direct);
+  if (is_tracked && may_defer) outcome = copy_lazily(copy, stream, *device, devices);
+  if (is_tracked && (!may_defer || (devices && copy.pageable && outcome.why_not == Bypass::no_device_memory)))
+    if (const LockedArray array(bytes); array && !array->linked) prepare_pages(*array, copy, *device, Treatment::direct);
   if (!outcome.done && !stream.first && !stream.refused && !device->shares_host_memory && may_copy(bytes))
     copy_directly(copy, stream, *device, devices, outcome);
   stream.close(outcome.done);

@@ -48,17 +48,19 @@ class LazyCopy {
     if (!split_ || !stream_.in_order) queue_lock.end();
     const bool started = start();
     ++shadowed_copies;
-    if (!copy_.creates_buffer) devices.reset();
+    if (started && !copy_.creates_buffer) devices.reset();
     // A small read that does not block can take a GPU's driver several times as long as one that does. But one
     // that blocks keeps the queue's lock until the kernels before it are over.
     if (started && split_ && !copy_.is_upload())
       copy_edges(copy_, stream_, pages_, copy_.blocking && !device_.shares_host_memory);
     queue_lock.end();
 
-    if (started)
+    if (started) {
       outcome_.done = finish();
-    else
+    } else if (stream_.last) {
+      if (!copy_.creates_buffer) devices.reset();
       std::ignore = stream_.last.wait();
+    }
     return outcome_;
   }
 

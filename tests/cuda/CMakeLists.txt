@@ -29,4 +29,4 @@ endforeach()
 
 gpuvm_add_suite(cuda LIBRARIES gpuvm_cuda_program DEPENDS ${cuda_helpers})
 gpuvm_precompile(cuda_test functional string thread vector)
-target_include_directories(cuda_test PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(cuda_test PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

@@ -1,4 +1,4 @@
-# The samples in C++. Two of them are built only where their tools are.
+# The samples in C++. Some are built only where their tools are.
 set(cpp_samples kernel-chain linked-list)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
@@ -18,6 +18,8 @@ check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
   enable_language(CUDA)
   add_executable(cuda-add-arrays cuda-add-arrays/cuda-add-arrays.cu)
-  set_target_properties(cuda-add-arrays PROPERTIES COMPILE_OPTIONS "" CUDA_STANDARD 17)
+  add_executable(cuda-solver cuda-solver/cuda-solver.cu)
+  set_target_properties(cuda-add-arrays cuda-solver PROPERTIES COMPILE_OPTIONS "" CUDA_STANDARD 17)
   target_link_libraries(cuda-add-arrays PRIVATE gpuvm::gpuvm)
+  target_compile_options(cuda-solver PRIVATE -g)  # so that a report can name its lines
 endif()

@@ -1,5 +1,5 @@
 gpuvm_add_suite(cpp LIBRARIES gpuvm_rig_scene DEPENDS kernel-chain linked-list)
 gpuvm_unity(cpp_test)
 if(TARGET cuda-add-arrays)
-  add_dependencies(cpp_test cuda-add-arrays)
+  add_dependencies(cpp_test cuda-add-arrays cuda-solver gpuvm_cli)
 endif()

@@ -29,6 +29,16 @@ CASE(samples, cuda_add_arrays, .modes = support::mode::cuda_remap, .calls_init =
   REQUIRE(outcome.exit_status == 0 && outcome.output.find("\nok\n") != std::string::npos);
 }
 
+// It knows nothing of gpuvm, so the plain run is its check.
+CASE(samples, cuda_solver, .modes = support::mode::cuda_remap, .calls_init = true) {
+  if (!was_built("cuda-solver")) support::skip("it needs nvcc");
+  const support::Outcome outcome =
+      support::run({{support::build_path("bin/gpuvm"), "compare", "--quiet", "--runs", "1", "--policy", "lazy",
+                     support::build_path("bin/cuda-solver"), "1000", "40"}});
+  fputs(outcome.describe().c_str(), stderr);
+  REQUIRE(outcome.exit_status == 0 && outcome.output.find("total heat") != std::string::npos);
+}
+
 // Both ranks are on this machine, and talk through shared memory.
 TEST(samples, mpi_stencil) {
   if (!was_built("mpi-stencil") ||

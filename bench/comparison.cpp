@@ -15,8 +15,12 @@ namespace {
 
 constexpr int hang_seconds = 900;
 
-std::vector<std::string> environment_of(Variant variant, const std::string& policy) {
-  if (variant == with_gpuvm) return preloaded(policy);
+std::vector<std::string> environment_of(const Workload& workload, Variant variant, const std::string& policy) {
+  if (variant == with_gpuvm) {
+    std::vector<std::string> variables = preloaded(policy);
+    if (workload.setting) variables.emplace_back(workload.setting);
+    return variables;
+  }
   if (variant == tuned) return {"LD_PRELOAD", malloc_tunables};
   return {"LD_PRELOAD"};
 }
@@ -41,7 +45,7 @@ std::string Comparison::title(Variant variant) const {
 Command Comparison::command(std::string_view option, Variant variant, const std::string& policy) const {
   return {{own_path(), std::string(option), workload->name, variant_names[variant], std::to_string(bytes),
            std::to_string(steps)},
-          environment_of(variant, policy),
+          environment_of(*workload, variant, policy),
           hang_seconds};
 }
 
@@ -50,7 +54,7 @@ void Comparison::add_round(const std::string& policy, bool with_tuned, bool with
   // Whoever follows another finds the caches and the clocks as that one left them, so they take turns.
   if (rounds() % 2) std::swap(order[0], order[1]);
   if (with_tuned) order.push_back(tuned);
-  if (with_expert && workload->expert) order.push_back(expert);
+  if (with_expert && workload->has_expert()) order.push_back(expert);
   for (const Variant variant : order) {
     const std::optional<Sample> sample = take_sample(*this, variant, policy);
     too_large = !sample;

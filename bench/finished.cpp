@@ -2,20 +2,12 @@
 
 #include <cstdlib>
 
+#include "bench/measure.h"
+
 namespace bench {
 namespace {
 
-// The host's two passes multiply nothing, so that they run at the speed of memory and do not hide the
-// transfers.
-void write_input(Words input, Word first) {
-  for (Word& word : input) word = first++;
-}
-
-void read_result(Workspace& work, ConstWords result) {
-  Word sum = 0, position = 0;
-  for (const Word word : result) sum += word ^ position++;
-  work.observed = work.observed * 31 + sum;
-}
+void read_result(Workspace& work, ConstWords result) { work.observed = digest_with(work.observed, result); }
 
 void process_frame(Workspace& work, Words input, Words output, unsigned step) {
   write_input(input, step);

@@ -17,7 +17,8 @@ struct Options {
   unsigned steps = 0, rounds = 3;
   size_t volume = 2 * GiB;
   double budget = 600, wait = 5;
-  bool sweep = false, memory = false, small_mallocs = false, without_tuned = false, without_expert = false;
+  bool cuda = false, sweep = false, memory = false, small_mallocs = false, without_tuned = false,
+       without_expert = false;
   std::string policy = "auto", csv, svg;
 };
 
@@ -36,14 +37,18 @@ void declare(CLI::App& app, Options& options) {
         return bytes && bytes % KiB == 0 ? "" : "must be a whole number of KiB";
       },
       "");
-  app.add_option("workloads", options.workloads, "Default: all")
+  app.add_option("workloads", options.workloads, "Default: all of OpenCL's, or with --cuda all of CUDA's")
       ->transform(CLI::IsMember(names).description(""));
+  app.add_flag("--cuda", options.cuda,
+               "Run on the first CUDA device, if there is one. A cuda_ workload implies it");
   app.add_option("--sizes", options.sizes,
-                 "Like 1M,256M. Default: 256M; 64M on a CPU and for frames, results and their kin")
+                 "Like 1M,256M. Default: 256M; 64M on a CPU and for frames, results and their kin; CUDA's have "
+                 "their own")
       ->delimiter(',')
       ->transform(in_bytes.description(""))
       ->check(whole_kib);
-  app.add_option("--steps", options.steps, "Default: 200; 40 on a CPU and for frames, results and their kin")
+  app.add_option("--steps", options.steps,
+                 "Default: 200; 40 on a CPU and for frames, results and their kin; CUDA's have their own")
       ->check(CLI::PositiveNumber.description(""));
   app.add_option("--rounds", options.rounds, "Runs of each variant")
       ->check(CLI::PositiveNumber.description(""))
@@ -81,11 +86,17 @@ void fill_in_defaults(Options& options) {
   if (options.svg.empty() && (options.sweep || !options.plotted.empty())) options.svg = "sweep.svg";
   if (!options.plotted.empty()) return;
   if (options.csv.empty() && !options.svg.empty()) options.csv = "sweep.csv";
+  const auto on_cuda = [](const std::string& name) { return workload_named(name).on_cuda(); };
+  options.cuda |= std::ranges::any_of(options.workloads, on_cuda);
+  if (options.cuda &&
+      (!std::ranges::all_of(options.workloads, on_cuda) || options.memory || options.small_mallocs))
+    throw std::runtime_error("CUDA does not go with OpenCL's workloads, --memory or --small-mallocs");
   if (options.workloads.empty() && options.memory)
     options.workloads = {"frames", "frames_resized", "results", "results_kept"};
   if (options.workloads.empty()) {
     for (const Workload& workload : workloads()) {
-      if (!options.sweep || workload.swept) options.workloads.emplace_back(workload.name);
+      if (workload.on_cuda() == options.cuda && (!options.sweep || workload.swept))
+        options.workloads.emplace_back(workload.name);
     }
   }
   if (options.sweep && options.sizes.empty()) {
@@ -121,8 +132,7 @@ std::vector<Comparison> plan(const Options& options) {
 }
 
 // Round by round, so that a short budget costs repetitions before it costs coverage.
-void compare(const Options& options) {
-  const std::string device = device_name();
+void compare(const Options& options, const std::string& device) {
   std::vector<Comparison> comparisons = plan(options);
   double spent = 0;
   for (unsigned round = 0; round < options.rounds; ++round) {
@@ -147,14 +157,17 @@ int run_command_line(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
   fill_in_defaults(options);
   if (options.plotted.empty()) {
-    printf("Device: %s. Policy: %s.\n", device_name().c_str(), options.policy.c_str());
+    const std::string device = options.cuda ? cuda_device_name() : device_name();
+    if (options.cuda && device.empty())
+      return puts("CUDA's workloads: skipped, as there is no CUDA device.") < 0;
+    printf("Device: %s. Policy: %s.\n", device.c_str(), options.policy.c_str());
     fflush(stdout);
     if (options.small_mallocs)
       compare_small_mallocs(options.policy, options.rounds);
     else if (options.memory)
       compare_footprints(plan(options), options.policy, options.wait);
     else
-      compare(options);
+      compare(options, device);
     options.plotted = {options.csv};
   }
   if (!options.svg.empty()) plot_speedups(options.plotted, options.svg);

@@ -1,4 +1,4 @@
-// Clocks, medians and the host's pass over a result.
+// Clocks, medians and the host's passes over arrays.
 #pragma once
 
 #include <algorithm>
@@ -33,6 +33,18 @@ inline uint64_t weighted_sum(ConstWords words) {
     weight += 2;
   }
   return sum;
+}
+
+// The two passes over a frame multiply nothing, so that they run at the speed of memory and do not hide the
+// transfers.
+inline void write_input(Words input, Word first) {
+  for (Word& word : input) word = first++;
+}
+
+inline uint64_t digest_with(uint64_t earlier, ConstWords result) {
+  Word sum = 0, position = 0;
+  for (const Word word : result) sum += word ^ position++;
+  return earlier * 31 + sum;
 }
 
 inline std::string device_name() {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "bench/cuda_habits.h"
 #include "bench/finished.h"
 #include "bench/measure.h"
 #include "support/counters.h"
@@ -135,6 +136,15 @@ constexpr Workload finished(Workload workload) {
   return workload;
 }
 
+constexpr Workload offloading(Workload workload) {
+  workload.cuda_naive = cuda_offload;
+  workload.cuda_expert = cuda_offload_pinned;
+  workload.swept = false;
+  workload.default_bytes = 512 * MiB;
+  workload.default_steps = 16;
+  return workload;
+}
+
 constexpr Workload table[] = {
     {"roundtrip", "upload, kernel and download at every step", roundtrip, stir_resident},
     {"async_roundtrip", "the same without blocking, and one wait a step", async_roundtrip, stir_resident},
@@ -200,6 +210,27 @@ constexpr Workload table[] = {
      .naive = libc_calls,
      .swept = false,
      .fixed_bytes = page_bytes},
+    {.name = "cuda_chain",
+     .description = "every step uploads two arrays and downloads into a new one",
+     .cuda_naive = cuda_chain,
+     .cuda_expert = cuda_chain_resident,
+     .default_bytes = 64 * MiB,
+     .default_steps = 50},
+    offloading({.name = "cuda_offload", .description = "two models of this size take turns on the device"}),
+    offloading({.name = "cuda_offload_64m",
+                .description = "the same, where gpuvm may use only 64 MiB of the device",
+                .setting = "GPUVM_DEVICE_BUDGET=64M"}),
+    finished({.name = "cuda_frames",
+              .description = "the host fills a new array and reads a new result at every step",
+              .cuda_naive = cuda_frames,
+              .cuda_expert = cuda_frames_pinned}),
+    {.name = "cuda_resident",
+     .description = "a hundred times a step, eight small launches and a copy of one word each way",
+     .cuda_naive = cuda_resident,
+     .swept = false,
+     .fixed_bytes = page_bytes,
+     .default_bytes = page_bytes,
+     .default_steps = 200},
 };
 
 // The machine's, or the container's if that is less.
@@ -209,6 +240,15 @@ size_t host_memory() {
     if (size_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
   }
   return bytes;
+}
+
+Sample run_on_cuda(void (*version)(CudaWorkspace&), size_t bytes, unsigned steps) {
+  CudaWorkspace work(bytes, steps);
+  version(work);
+  return {.seconds = work.seconds,
+          .transfer_rate = static_cast<double>(work.bytes_in_transfers) / work.seconds_in_transfers,
+          .checksum = work.checksum,
+          .bytes_moved = Counters::now().moved()};
 }
 
 }  // namespace
@@ -229,6 +269,8 @@ unsigned allowed_steps(const Workload& workload, size_t bytes, unsigned wanted) 
 }
 
 Sample run_workload(const Workload& workload, bool as_expert, size_t bytes, unsigned steps) {
+  if (workload.on_cuda())
+    return run_on_cuda(as_expert ? workload.cuda_expert : workload.cuda_naive, bytes, steps);
   const HostMemory naive_memory = workload.allocates ? HostMemory::none : HostMemory::heap;
   Workspace work(bytes, steps, as_expert ? HostMemory::pinned : naive_memory, workload.has_input);
   Sample sample{};

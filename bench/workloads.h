@@ -1,9 +1,10 @@
-// The ways in which OpenCL programs move data, each as it is commonly written and as an expert would write it.
+// The ways in which programs move data, each as it is commonly written and as an expert would write it.
 #pragma once
 
 #include <span>
 #include <string_view>
 
+#include "bench/cuda_workspace.h"
 #include "bench/workspace.h"
 
 namespace bench {
@@ -13,8 +14,11 @@ enum class Steps : uint8_t { any, one, each_keeps_an_array };
 struct Workload {
   const char* name;
   const char* description;
-  void (*naive)(Workspace&);
-  void (*expert)(Workspace&) = nullptr;  // is given pinned arrays, and must compute the same
+  void (*naive)(Workspace&) = nullptr;
+  void (*expert)(Workspace&) = nullptr;          // is given pinned arrays, and must compute the same
+  void (*cuda_naive)(CudaWorkspace&) = nullptr;  // these two instead, for a workload on CUDA
+  void (*cuda_expert)(CudaWorkspace&) = nullptr;
+  const char* setting = nullptr;  // NAME=value, for the run under gpuvm
   bool has_input = false;
   bool needs_every_byte = false;  // so the rate of its transfer calls is worth reporting
   bool allocates = false;  // its own arrays, so only the expert is given any; it reads its results itself
@@ -23,6 +27,9 @@ struct Workload {
   size_t fixed_bytes = 0;    // if it has only one size
   size_t default_bytes = 0;  // these two, if they do not depend on the device
   unsigned default_steps = 0;
+
+  bool on_cuda() const { return cuda_naive != nullptr; }
+  bool has_expert() const { return expert || cuda_expert; }
 };
 
 std::span<const Workload> workloads();

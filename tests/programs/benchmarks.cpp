@@ -9,9 +9,10 @@
 
 namespace {
 
-support::Outcome run_bench(std::vector<std::string> arguments) {
+support::Outcome run_bench(std::vector<std::string> arguments,
+                           const std::vector<std::string>& environment = {}) {
   arguments.insert(arguments.begin(), support::build_path("bin/gpuvm-bench"));
-  return support::run({arguments, {}, 300});
+  return support::run({arguments, environment, 300});
 }
 
 std::string text_of(const std::string& path) {
@@ -85,6 +86,26 @@ TEST(Benchmarks, SmallMallocsHaveACost) {
   const support::Outcome outcome = run_bench({"--small-mallocs", "--rounds", "1"});
   ASSERT_EQ(outcome.exit_status, 0) << outcome.describe();
   EXPECT_TRUE(row_of(outcome, "small").ends_with("% ")) << outcome.output;
+}
+
+std::string mock_cuda() { return "LD_LIBRARY_PATH=" + support::build_path("lib/mock"); }
+
+TEST(Benchmarks, CudaVariantsAgree) {
+  const support::Outcome outcome = run_bench(
+      {"--cuda", "--sizes", "4M", "--steps", "5", "--rounds", "1", "--policy", "lazy"}, {mock_cuda()});
+  ASSERT_EQ(outcome.exit_status, 0) << outcome.describe();
+  for (const std::string name : {"cuda_chain", "cuda_offload", "cuda_offload_64m", "cuda_frames"}) {
+    EXPECT_TRUE(row_of(outcome, name).starts_with(name + " 4 MiB 5 1 ")) << outcome.output;
+    EXPECT_FALSE(row_of(outcome, name).ends_with(" 0.0 MiB ")) << "gpuvm saw no copy in " << name;
+  }
+  EXPECT_TRUE(row_of(outcome, "cuda_resident").starts_with("cuda_resident 4 KiB 5 1 ")) << outcome.output;
+  EXPECT_EQ(row_of(outcome, "roundtrip"), "");
+}
+
+TEST(Benchmarks, CudaIsSkippedWithoutADevice) {
+  const support::Outcome outcome = run_bench({"cuda_chain"}, {mock_cuda(), "MOCK_CUDA_NO_DEVICE=1"});
+  EXPECT_EQ(outcome.exit_status, 0) << outcome.describe();
+  EXPECT_NE(outcome.output.find("skipped"), std::string::npos);
 }
 
 TEST(Benchmarks, UnknownWorkloadIsNamed) {

@@ -17,8 +17,8 @@ int run(const Arguments& arguments);
 int compare(const Arguments& arguments);
 int doctor(const Arguments& arguments);
 
-// Hidden, for the doctor. Prints JSON: what is installed or, given a device's number, what the self-test
-// measured.
+// Hidden, for the doctor. Takes "CUDA" or "OpenCL", and prints JSON: what is installed or, given a device's
+// number too, what the self-test measured.
 inline constexpr const char* probe_command = "doctor-probe";
 int probe(const Words& words);
 

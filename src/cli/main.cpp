@@ -54,7 +54,7 @@ CLI::App* add_command(CLI::App& tool, const char* name, const char* purpose) {
 }
 
 void add_commands(CLI::App& tool) {
-  CLI::App* run = add_command(tool, "run", "Run an OpenCL program, moving only the bytes that it uses");
+  CLI::App* run = add_command(tool, "run", "Run a CUDA or OpenCL program, moving only the bytes that it uses");
   run->formatter(std::make_shared<UsageWithProgram>());
   run->add_option("--report", "Write what each call site asked for and moved, as FILE.json or FILE.html")
       ->type_name("FILE");
@@ -68,7 +68,7 @@ void add_commands(CLI::App& tool) {
       ->add_option("--runs", "Run it N times each way, in turn (default: 3, or 1 if it takes over 10 seconds)")
       ->type_name("N");
 
-  add_command(tool, "doctor", "Show the OpenCL devices, test gpuvm on each and measure it");
+  add_command(tool, "doctor", "Show the CUDA and OpenCL devices, test gpuvm on each and measure it");
   for (const char* hidden : {"help", probe_command}) tool.add_subcommand(hidden)->group("");
 }
 

@@ -2,11 +2,17 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <link.h>
 
 namespace gpuvm::cli {
 
 // Null if it is not installed.
 inline void* load_optional(const char* soname) { return dlopen(soname, RTLD_NOW | RTLD_LOCAL); }
+
+inline const char* path_of(void* library) {
+  link_map* entry = nullptr;
+  return dlinfo(library, RTLD_DI_LINKMAP, &entry) == 0 ? entry->l_name : "";
+}
 
 }  // namespace gpuvm::cli
 

@@ -22,6 +22,22 @@ add_executable(cli_workloads programs/workloads.cpp)
 target_compile_options(cli_workloads PRIVATE -O2 -g2)
 target_link_libraries(cli_workloads PRIVATE gpuvm_support)
 
+# cli_cuda_static holds the runtime, as nvcc's programs do, and cli_cuda_shared loads it.
+foreach(kind IN ITEMS STATIC SHARED)
+  string(TOLOWER ${kind} name)
+  add_library(cli_cudart_${name} ${kind} programs/fake_cudart.cpp)
+  target_compile_options(cli_cudart_${name} PRIVATE -O0 -g0)
+  target_link_libraries(cli_cudart_${name} PUBLIC gpuvm_support)
+  add_executable(cli_cuda_${name} programs/cuda_trips.cpp)
+  target_compile_options(cli_cuda_${name} PRIVATE -g2)
+  target_link_libraries(cli_cuda_${name} PRIVATE cli_cudart_${name})
+  list(APPEND programs cli_cuda_${name})
+endforeach()
+set_target_properties(cli_cudart_shared PROPERTIES OUTPUT_NAME cudart-fake)
+if(TARGET cuda-solver)
+  list(APPEND programs cuda-solver)
+endif()
+
 add_executable(cli_linked ../package/consumer/consumer.c)
 target_compile_options(cli_linked PRIVATE -O2 -g2)
 target_link_libraries(cli_linked PRIVATE gpuvm::gpuvm gpuvm_support)
@@ -35,6 +51,7 @@ gpuvm_add_suite(recording SOURCES recording.cpp LIBRARIES cli_runner DEPENDS cli
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(recording|tool)\\.cpp$")
 gpuvm_add_suite(cli SOURCES ${sources} LIBRARIES cli_runner
-                DEPENDS gpuvm_cli cli_workloads cli_linked cli_logger mock_gpu solver kernel-chain ${programs})
+                DEPENDS gpuvm_cli cli_workloads cli_linked cli_logger mock_gpu gpuvm_mock_cuda solver kernel-chain
+                        ${programs})
 gpuvm_unity(cli_test)
 configure_file(${PROJECT_SOURCE_DIR}/docs/gpuvm.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/helpers/gpuvm.1 COPYONLY)

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "cli/json.h"
+#include "cli/report/ownership.h"
 #include "cli/report/report.h"
 #include "cli/report/verdict.h"
 #include "cli/shared_memory.h"
@@ -132,6 +133,47 @@ TEST(places, the_users_own_comes_before_bindings_and_unnamed_code) {
   EXPECT_EQ(cli::user_location({unnamed, copied_header, binding, own}), own);
   EXPECT_EQ(cli::user_location({unnamed, exported, interpreter}), exported);
   EXPECT_EQ(cli::user_location({unnamed, interpreter}), unnamed);
+}
+
+cli::Location without_line(const char* function, const char* module = "/app/run") {
+  return {function, "", 0, module};
+}
+
+using Stack = std::vector<cli::Location>;
+
+TEST(places, the_insides_of_cudas_libraries_are_left_out) {
+  const cli::Location own{"solve", "/app/solve.cu", 7, "/app/run"},
+      entry = without_line("cudaMemcpyAsync_ptsz");
+  for (const char* inner : {"libcudart_static_4d8b33a1", "__cudart634", ""})
+    EXPECT_EQ(cli::from_entry_point({without_line(inner), entry, own}), (Stack{entry, own}));
+
+  const char* cublas = "/venv/nvidia/libcublas.so.13";
+  const Stack through_cublas{without_line("", cublas), without_line("cublasSetMatrix", cublas), own};
+  EXPECT_EQ(cli::from_entry_point(through_cublas), (Stack{through_cublas[1], own}));
+  EXPECT_EQ(cli::user_location(through_cublas), own);
+  EXPECT_EQ(cli::user_location({entry}), entry);
+}
+
+TEST(places, the_programs_own_names_may_look_like_cudas) {
+  const cli::Location entry = without_line("cudaMemcpy"), main = without_line("main");
+  for (const cli::Location& own :
+       {cli::Location{"cudaUpload", "/app/io.c", 3, "/app/run"}, without_line("cudaUpload(float*)"),
+        without_line("cuda_upload"), without_line("upload(thrust::host_vector<int>&)"),
+        without_line("upload", "/app/libcuda_helpers.so")})
+    EXPECT_EQ(cli::user_location(cli::from_entry_point({entry, own, main})), own);
+}
+
+TEST(places, the_caller_of_cuda_comes_before_thrust_and_the_interpreter) {
+  const cli::Location entry = without_line("cudaMemcpyAsync", "/venv/libcudart-9335f6a2.so.12");
+  const cli::Location own{"solve", "/app/solve.cu", 7, "/app/run"};
+  const cli::Location header{"copy_n", "/usr/local/cuda/include/cccl/thrust/detail/copy.inl", 9, "/app/run"};
+  EXPECT_EQ(cli::user_location({entry, header, without_line("void thrust::copy<int*>(int*)"), own}), own);
+
+  const cli::Location interpreter = without_line("Py_Main", "/usr/bin/python3");
+  for (const char* module : {"/venv/libtorch_cuda.so", "/usr/lib/libtorch_cuda.so"}) {
+    const cli::Location torch = without_line("at::native::copy_kernel_cuda(bool)", module);
+    EXPECT_EQ(cli::user_location({entry, torch, interpreter}), torch);
+  }
 }
 
 }  // namespace

@@ -79,6 +79,34 @@ TEST(report, looks_past_the_wrappers_in_system_headers) {
   for (const Json& site : run.report.at("sites")) EXPECT_THAT(site.at("file"), testing::EndsWith("solver.cpp"));
 }
 
+TEST(report, names_the_programs_lines_above_cudas_runtime) {
+  for (const char* program : {"bin/cli_cuda_static", "bin/cli_cuda_shared"}) {
+    const Reported run({build_path(program)}, {"GPUVM_POLICY=lazy", mock_cuda()});
+    EXPECT_EQ(run.report.at("sites").size(), 2) << run.outcome.describe();
+    for (const char* call : {"cuMemcpyHtoD", "cuMemcpyDtoH"}) {
+      const Json site = run.site("main", call);
+      SCOPED_TRACE(site.dump());
+      EXPECT_THAT(site.at("call"), testing::StartsWith(call));
+      EXPECT_EQ(site.at("calls"), 20);
+      EXPECT_EQ(site.at("verdict"), "round trip");
+      EXPECT_EQ(site.at("stack").at(0).at("function"), "cudaMemcpy");
+    }
+    for (const Json& event : Json(Json::parse(run.scratch.read("t")).at("traceEvents")))
+      EXPECT_THAT(event.at("args").at("site"), HasSubstr("cuda_trips.cpp:"));
+  }
+}
+
+TEST(report, names_the_lines_of_a_program_from_nvcc) {
+  const std::string program = build_path("bin/cuda-solver");
+  if (!support::has_nvidia_gpu() || !std::filesystem::exists(program))
+    GTEST_SKIP() << "it needs nvcc and a GPU";
+  const Reported run({program, "1024", "10"});
+  EXPECT_EQ(run.report.at("sites").size(), 3) << run.outcome.describe();
+  for (const Json& site : run.report.at("sites"))
+    EXPECT_THAT(site.at("file"), testing::EndsWith("cuda-solver.cu"));
+  EXPECT_LT(run.total("bytes_moved"), run.total("bytes_requested") / 4);
+}
+
 TEST(report, covers_the_linked_api) {
   const Reported run({build_path("bin/cli_linked")});
   std::map<std::string, Json> sites;

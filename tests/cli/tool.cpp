@@ -16,6 +16,8 @@ Outcome shell(const std::string& script, const Words& words) {
   return support::run({arguments});
 }
 
+std::string mock_cuda() { return "LD_LIBRARY_PATH=" + build_path("lib/mock"); }
+
 void expect_refusal(const Outcome& outcome, int status, const std::string& words) {
   EXPECT_EQ(outcome.exit_status, status) << outcome.describe();
   EXPECT_EQ(outcome.output, "");

@@ -20,6 +20,9 @@ Outcome gpuvm(Words arguments, const Words& environment = {});
 // Runs a bash script, in which `gpuvm` is the tool and $1... are the given words.
 Outcome shell(const std::string& script, const Words& words = {});
 
+// The variable that makes the mock a program's CUDA driver.
+std::string mock_cuda();
+
 // The tool ended with this status, and said just one line, which holds these words.
 void expect_refusal(const Outcome& outcome, int status, const std::string& words);
 

@@ -7,6 +7,7 @@
 
 #include "cli/descriptor.h"
 #include "cli/json.h"
+#include "cli/report/ownership.h"
 #include "cli/report/verdict.h"
 #include "os/settings.h"
 #include "page.h"
@@ -58,7 +59,7 @@ Json sites_json(const Recording& recording, Symbols& symbols) {
   // An unrolled loop has many addresses for one line.
   std::map<std::pair<std::string, std::vector<Location>>, Figures> merged;
   for (const auto& [id, site] : read_sites(recording))
-    merged[{site.call, symbols.resolve(site.stack)}].add(site.figures);
+    merged[{site.call, from_entry_point(symbols.resolve(site.stack))}].add(site.figures);
   Json sites = Json::array();
   for (const auto& [key, figures] : merged) sites.push_back(site_json(key.first, key.second, figures));
   std::stable_sort(sites.begin(), sites.end(), [](const Json& one, const Json& other) {
@@ -132,7 +133,8 @@ void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write) {
   std::map<SiteId, Label> labels;
   for (const auto& [id, site] : read_sites(run.recording))
     if (!site.call.empty())
-      labels[id] = {safe_dump(site.call), safe_dump(user_location(symbols.resolve(site.stack)).describe())};
+      labels[id] = {safe_dump(site.call),
+                    safe_dump(user_location(from_entry_point(symbols.resolve(site.stack))).describe())};
 
   write(trace_start);
   const char* separator = "\n";

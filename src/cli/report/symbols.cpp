@@ -5,7 +5,6 @@
 #include <elfutils/libdwfl.h>
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
@@ -110,19 +109,6 @@ std::vector<Location> source_locations(Dwfl_Module* module, Dwarf_Addr address, 
   return locations.empty() ? std::vector{location} : locations;
 }
 
-bool belongs_to_system(const std::string& path) {
-  return path.starts_with("/lib/") || path.starts_with("/lib64/") ||
-         (path.starts_with("/usr/") && !path.starts_with("/usr/local/") && !path.starts_with("/usr/src/"));
-}
-
-// Such headers are often copied into a project, and without debug information only their names tell.
-bool is_binding(const Location& location) {
-  const auto file = fs::path(location.file).filename();
-  return file == "opencl.hpp" || file == "cl2.hpp" || file == "cl.hpp" || file == "gpuvm.hpp" ||
-         location.function.starts_with("gpuvm::") || location.function.starts_with("cl::") ||
-         location.function.starts_with("boost::compute::");
-}
-
 }  // namespace
 
 std::string Location::describe() const {
@@ -156,25 +142,10 @@ const std::vector<Location>& Symbols::locations_at(const CodeAddress& code) {
 std::vector<Location> Symbols::resolve(const std::vector<CodeAddress>& stack) {
   std::vector<Location> locations;
   for (const CodeAddress& code : stack) {
-    const bool in_loader = fs::path(code.module).filename().string().starts_with("libOpenCL.so");
-    if (in_loader && locations.empty()) continue;
     const std::vector<Location>& found = locations_at(code);
     locations.insert(locations.end(), found.begin(), found.end());
   }
   return locations;
-}
-
-Location user_location(const std::vector<Location>& stack) {
-  const auto own = std::find_if(stack.begin(), stack.end(), [](const Location& location) {
-    return !belongs_to_system(location.module) && !belongs_to_system(location.file) && !is_binding(location);
-  });
-  if (own != stack.end()) return *own;
-  if (stack.empty()) return {};
-  // A stripped library has names only for the functions that it exports.
-  const auto named = std::find_if(stack.begin(), stack.end(), [&](const Location& location) {
-    return !location.function.empty() && location.module == stack.front().module;
-  });
-  return named != stack.end() ? *named : stack.front();
 }
 
 }  // namespace gpuvm::cli

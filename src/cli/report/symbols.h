@@ -21,10 +21,6 @@ struct Location {
   std::string describe() const;                       // "solve (solver.cpp:54)"
 };
 
-// The location that a user would edit: the innermost outside the system's libraries and headers, if there is
-// one.
-Location user_location(const std::vector<Location>& stack);
-
 class Symbols {
  public:
   Symbols();

@@ -12,7 +12,7 @@ import time
 import torch
 from torch import nn
 
-WIDTH, LAYERS, REQUESTS = 2048, 6, 20
+WIDTH, LAYERS, REQUESTS = 2048, 6, 10
 
 
 def new_model() -> nn.Module:

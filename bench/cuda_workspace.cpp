@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "rig/cuda_kernels.h"
+
 namespace bench {
 namespace {
 
@@ -28,24 +30,6 @@ int call(void* function, Arguments... arguments) {
       }(),                                                    \
       __VA_ARGS__)
 #define CUDA(name, ...) REQUIRE_THAT(TRY_CUDA(name, __VA_ARGS__), ==, 0)
-
-// The mock driver reads no PTX, and knows this kernel by its name and parameters. `times` is always 1.
-constexpr const char* add_ptx = R"(
-.version 7.0
-.target sm_52
-.address_size 64
-.visible .entry add(.param .u64 sum, .param .u64 term, .param .u32 count, .param .u32 times) {
-  .reg .u32 %index, %block, %size, %word, %other;
-  .reg .u64 %array, %at;
-  .reg .pred %beyond;
-  mov.u32 %index, %tid.x; mov.u32 %block, %ctaid.x; mov.u32 %size, %ntid.x;
-  mad.lo.u32 %index, %block, %size, %index;
-  ld.param.u32 %size, [count]; setp.ge.u32 %beyond, %index, %size; @%beyond ret;
-  ld.param.u64 %array, [term]; mad.wide.u32 %at, %index, 4, %array; ld.u32 %other, [%at];
-  ld.param.u64 %array, [sum]; mad.wide.u32 %at, %index, 4, %array; ld.u32 %word, [%at];
-  add.u32 %word, %word, %other; mad.lo.u32 %word, %word, 5, 7; st.u32 [%at], %word;
-  ret;
-})";
 
 constexpr void* default_stream = nullptr;
 
@@ -73,7 +57,7 @@ CudaWorkspace::CudaWorkspace(size_t array_bytes, unsigned step_count) : bytes(ar
   CUDA(cuDeviceGet, &device, 0);
   CUDA(cuDevicePrimaryCtxRetain, &context, device);
   CUDA(cuCtxPushCurrent_v2, context);
-  CUDA(cuModuleLoadData, &module, add_ptx);
+  CUDA(cuModuleLoadData, &module, cuda_kernels);
   CUDA(cuModuleGetFunction, &add_kernel_, module, "add");
   const DeviceWords scrap = device_array(page_bytes);
   add(scrap, scrap);  // the first launch loads the kernel

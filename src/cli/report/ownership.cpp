@@ -69,8 +69,9 @@ std::vector<Location> from_entry_point(std::vector<Location> stack) {
   const auto in_loader = [](const Location& at) { return file_name(at.module).starts_with("libOpenCL.so"); };
   stack.erase(stack.begin(), std::ranges::find_if_not(stack, in_loader));
   // All that an entry point calls is CUDA's, named or not: the functions that CUDA calls back may not copy. The
-  // search stops at the first line, which only the program's code has.
-  const auto first_line = std::ranges::find_if(stack, [](const Location& at) { return at.line != 0; });
+  // search stops at the program's first line.
+  const auto first_line =
+      std::ranges::find_if(stack, [](const Location& at) { return at.line && !belongs_to_system(at.module); });
   const auto entry = std::find_if(std::make_reverse_iterator(first_line), stack.rend(), is_cuda);
   if (entry != stack.rend()) stack.erase(stack.begin(), std::prev(entry.base()));
   return stack;

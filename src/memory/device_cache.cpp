@@ -177,7 +177,9 @@ size_t add_spare(Replica& replica) {
 
 void recycle(Replica& replica) {
   Device& device = replica.device();
-  if (add_spare(replica) > max_spares) free_a_spare(device);
+  // A model that is offloaded gives up all its shadows at once, and soon needs as many again.
+  constexpr size_t max_spares_with_room = 4096;
+  if (add_spare(replica) > (device.knows_room ? max_spares_with_room : max_spares)) free_a_spare(device);
 }
 
 bool adopt_replica(Array& array, Replica& replica) {

@@ -41,9 +41,10 @@ std::string describe_path(const Json& device, const Counters& counters) {
 void print_cuda_traits(const Json& device, bool auto_defers) {
   if (device.at("reaches_ordinary_memory") && !auto_defers)
     print("  Default policy", "direct copies, none deferred: kernels on this device can reach ordinary memory");
-  print("  Failed kernels", device.at("exports_memory")
-                                ? "results that were already downloaded survive them"
-                                : "deferred results are lost with them: this device cannot export its memory");
+  print("  Failed kernels",
+        device.at("exports_memory")
+            ? "results that were already downloaded survive them"
+            : "would lose results, as this device cannot export memory, so no copy is deferred");
 }
 
 struct Api {
@@ -153,7 +154,8 @@ class Doctor {
 
     std::string path;
     bool auto_defers = false;
-    for (const std::string policy : {"auto", "lazy"}) {
+    const bool can_defer = device.value("exports_memory", true);
+    for (const std::string& policy : can_defer ? Words{"auto", "lazy"} : Words{"auto"}) {
       settings_["GPUVM_POLICY"] = policy;
       Preload preload(tool_, settings_);
       preload.share_counters();

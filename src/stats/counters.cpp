@@ -32,12 +32,12 @@ const char* describe(Bypass reason) {
     case Bypass::policy_off: return "the policy is off";
     case Bypass::small: return "too small to gain";
     case Bypass::does_not_pay: return "deferring did not pay";
-    case Bypass::untracked_memory: return "not private heap, mapped or static memory";
+    case Bypass::untracked_memory: return "pinned memory, or not private heap, mapped or static memory";
     case Bypass::memory_in_use: return "another call was using the memory";
-    case Bypass::user_event: return "a user event was unset, or a callback was due";
+    case Bypass::user_event: return "a callback or host function was due, or a user event was unset";
     case Bypass::no_device_memory: return "no room on the device";
     case Bypass::too_many_mappings: return "too many memory mappings";
-    case Bypass::irregular_call: return "a call that only the driver can answer";
+    case Bypass::irregular_call: return "a call that only the driver can answer, or a graph capture";
     case Bypass::stepped_down:
     case Bypass::count: break;
   }

@@ -12,7 +12,7 @@ std::string without(const Scratch& scratch, const Words& libraries, const std::s
 Outcome with_only_cuda(Words environment) {
   const Scratch scratch;
   environment.push_back(without(scratch, {"libOpenCL.so.1"}, build_path("lib/mock")));
-  return gpuvm({"doctor"}, environment);
+  return support::run({{build_path("bin/gpuvm"), "doctor"}, environment, 85});
 }
 
 void expect_lines(const Outcome& outcome, int status, const Words& lines) {
@@ -42,9 +42,9 @@ TEST(doctor, tests_and_measures_cuda_devices_without_opencl) {
 }
 
 TEST(doctor, tells_the_limits_of_a_cuda_device) {
-  expect_lines(
-      with_only_cuda({"MOCK_CUDA_PAGEABLE_ACCESS=1", "MOCK_CUDA_NO_VIRTUAL_MEMORY=1"}), 0,
-      {"auto +[0-9.]+ GB/s[^\n]* 100%", "Default policy +direct", "Failed kernels +deferred results are lost"});
+  expect_lines(with_only_cuda({"MOCK_CUDA_PAGEABLE_ACCESS=1", "MOCK_CUDA_NO_VIRTUAL_MEMORY=1"}), 0,
+               {"auto +[0-9.]+ GB/s[^\n]* 100%", "Default policy +direct",
+                "Failed kernels +would[^\n]* no copy is deferred"});
 }
 
 TEST(doctor, says_what_to_install) {

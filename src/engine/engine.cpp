@@ -54,7 +54,8 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   Outcome outcome = bypass(may_defer ? Bypass::untracked_memory : objection);
   if (is_tracked && may_defer) outcome = copy_lazily(copy, stream, *device, devices);
   if (is_tracked && (!may_defer || (devices && copy.pageable && outcome.why_not == Bypass::no_device_memory)))
-    if (const LockedArray array(bytes); array && !array->linked) prepare_pages(*array, copy, *device, Treatment::direct);
+    if (const LockedArray array(bytes); array && !array->linked)
+      prepare_pages(*array, copy, *device, Treatment::direct);
   if (!outcome.done && !stream.first && !stream.refused && !device->shares_host_memory && may_copy(bytes))
     copy_directly(copy, stream, *device, devices, outcome);
   stream.close(outcome.done);

@@ -1,10 +1,9 @@
-// Each form of copy, and what else makes the driver touch an array.
+// Each form of copy.
 #include <sys/mman.h>
 
-#include <cstring>
+#include <string_view>
 
 #include "cuda/suite.h"
-#include "rig/cuda_kernels.h"
 
 using namespace support;
 using namespace support::cuda;
@@ -60,6 +59,7 @@ void check_batches(const char* name) {
   const std::array arrays{address_of(first.words.data()), address_of(second.words.data())};
   for (const SourceOrder order : {read_in_stream_order, read_during_call, read_at_any_time}) {
     first.fill(first.data, order), first.fill(second.data, order + 10);
+    first.finish();  // a batch in a busy stream is left to the driver
     const Counters before = Counters::now();
     copy_batch(name, first.stream, read_in_stream_order, arrays, buffers);
     copy_batch(name, first.stream, order, buffers, {arrays[1], arrays[0]});
@@ -68,13 +68,15 @@ void check_batches(const char* name) {
     REQUIRE(holds(first.words, order) && holds(second.words, order + 10));
   }
   REQUIRE_IF_GPUVM(Counters::now().deferred, >, 0);
-}
 
-// Leaves the bytes in the middle of the array, and there only on the device.
-const void* defer_bytes(const Gpu& gpu, const void* bytes, size_t size) {
-  CUDA("cuMemcpyHtoD_v2", gpu.data + gpu.bytes / 2, bytes, size);
-  REQUIRE_MOVES_AT_MOST(edge_bytes, gpu.download(gpu.words, gpu.data));
-  return &gpu.words[middle];
+  first.receive(1), second.receive(2);
+  first.dawdle();
+  copy_batch(name, first.stream, read_in_stream_order, buffers, {arrays[1], arrays[0]});
+  REQUIRE(first.holds(first.data, 2) && first.holds(second.data, 1));
+  first.receive(3), second.receive(4);
+  first.dawdle();
+  copy_batch(name, first.stream, read_in_stream_order, {arrays[1], arrays[0]}, buffers);
+  REQUIRE(holds(first.words, 4) && holds(second.words, 3));
 }
 
 }  // namespace
@@ -251,6 +253,27 @@ CASE(forms, rectangles_that_are_pitched_only_on_the_device_and_start_inside) {
 CASE(forms, batches) { check_batches("cuMemcpyBatchAsync_v2"); }
 CASE(forms, batches_of_cuda_12, .modes = once) { check_batches("cuMemcpyBatchAsync"); }
 
+CASE(forms, batches_of_boxes, .modes = once) {
+  const Gpu gpu = Gpu().in_new_stream(), other = gpu.another();
+  if (!dlsym(driver_handle(), "cuMemcpy3DBatchAsync_v2")) skip("the driver is too old for this function");
+  const auto copy_left_halves = [&](Address to, Address from) {
+    const Batched3D copy{{.address = from, .row_length = pitch},
+                         {.address = to, .row_length = pitch},
+                         pitch / 2,
+                         rows / slices,
+                         slices,
+                         read_in_stream_order};
+    gpu.dawdle(10'000);
+    CUDA("cuMemcpy3DBatchAsync_v2", size_t{1}, &copy, uint64_t{0}, gpu.stream);
+    gpu.finish();
+  };
+  other.defer(1), gpu.defer(2);
+  copy_left_halves(other.data, address_of(gpu.words.data()));
+  REQUIRE(left_halves_hold(other.contents(other.data), 2, 1));
+  copy_left_halves(address_of(other.defer(3).data()), gpu.data);
+  REQUIRE(left_halves_hold(other.words, 2, 3));
+}
+
 CASE(cuda_arrays, meet_the_bytes_of_deferred_ones) {
   const Gpu gpu;
   const ArrayShape plane{words_in(pitch), rows}, line{words_in(64 * KiB), 0};
@@ -292,43 +315,4 @@ CASE(uploads, see_what_the_host_has_written) {
   REQUIRE(gpu.uploads_as(2));
   fill(gpu.defer(3), 4);
   REQUIRE(gpu.uploads_as(4));
-}
-
-CASE(arguments, module_image_in_a_deferred_array, .modes = once) {
-  const Gpu gpu;
-  void *module = nullptr, *function = nullptr;
-  CUDA("cuModuleLoadData", &module, defer_bytes(gpu, cuda_kernels, strlen(cuda_kernels) + 1));
-  CUDA("cuModuleGetFunction", &function, module, "stir");
-}
-
-CASE(arguments, kernel_parameter_in_a_deferred_array, .modes = once) {
-  const Gpu gpu;
-  void *module = nullptr, *function = nullptr;
-  CUDA("cuModuleLoadData", &module, cuda_kernels);
-  CUDA("cuModuleGetFunction", &function, module, "fill");
-  const Address out = gpu.buffer(), first = 0;
-  const Word count = 64;
-  const void* arguments[] = {&out, &first, &count, &gpu.defer(1)[middle]};
-  CUDA("cuLaunchKernel", function, 1U, 1U, 1U, count, 1U, 1U, 0U, nullptr, arguments, nullptr);
-  REQUIRE(holds(gpu.contents(out).first(count), pattern(middle, 1)));
-}
-
-CASE(arguments, description_of_a_copy_in_a_deferred_array, .modes = once) {
-  Gpu gpu;
-  const Gpu other = gpu.another();
-  const Copy3D down = box(other, false);
-  gpu.words = mapped_words(gpu.bytes);
-  other.fill(other.data, 1);
-  CUDA("cuMemcpy3D_v2", defer_bytes(gpu, &down, sizeof down));
-  REQUIRE(holds(other.words, 1));
-}
-
-CASE(arguments, handle_returned_into_an_uploaded_array, .modes = once) {
-  Gpu gpu;
-  gpu.words = mapped_words(gpu.bytes);
-  auto* const event = reinterpret_cast<void**>(&gpu.share(1)[middle]);
-  CUDA("cuEventCreate", event, 0U);
-  gpu.upload(gpu.data, gpu.words);
-  REQUIRE(memcmp(gpu.contents(gpu.data).data(), gpu.words.data(), gpu.bytes) == 0);
-  CUDA("cuEventDestroy_v2", *event);
 }

@@ -1,4 +1,5 @@
 // Bad calls, and kernels that fail.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -231,6 +232,15 @@ CASE(failed_kernels, show_the_program_no_child, .modes = once) {
   fail_and_notice(gpu);
   REQUIRE(holds(gpu.words, 1));
   REQUIRE(waitpid(-1, nullptr, WNOHANG) < 0 && !signals);
+}
+
+CASE(failed_kernels, in_a_daemon_leave_results_and_its_descriptors, .modes = once) {
+  const Gpu gpu;
+  gpu.defer(1);
+  REQUIRE(close(STDIN_FILENO) == 0 && chdir("/") == 0 && clearenv() == 0);
+  fail_and_notice(gpu);
+  REQUIRE(holds(gpu.words, 1));
+  REQUIRE_THAT(open("/dev/null", O_RDONLY), ==, STDIN_FILENO);
 }
 
 CASE(failed_kernels, do_not_spoil_exit) {

@@ -66,6 +66,24 @@ void in_every_kind_of_capture(const Gpu& gpu, Work work) {
   }
 }
 
+// Each capture begins while the other thread's download waits for its stream, and outlasts it.
+void capture_during_copies(const Gpu& gpu) {
+  const Gpu capturing = gpu.in_new_stream();
+  for (Word seed = 1; seed < 5; ++seed) {
+    std::atomic<bool> started = false;
+    gpu.dawdle(20'000);
+    gpu.fill(gpu.data, seed);
+    std::thread copier([&] {
+      gpu.make_current();
+      started = true;
+      gpu.download(gpu.words, gpu.data);
+    });
+    await([&] { return started.load(); });
+    replay(capturing, capture(capturing, [&] { copier.join(), capturing.stir(capturing.data); }));
+    REQUIRE(holds(gpu.words, seed));
+  }
+}
+
 }  // namespace
 
 CASE(graphs, read_a_captured_source_at_each_launch) {
@@ -122,6 +140,16 @@ CASE(graphs, with_copy_nodes) {
   check_replays(other, runnable, target);
 }
 
+CASE(graphs, with_a_copy_node_of_the_general_form, .modes = once) {
+  const Gpu gpu = Gpu().in_new_stream();
+  if (!dlsym(driver_handle(), "cuGraphAddNode")) skip("the driver is too old for this function");
+  const Address target = gpu.buffer();
+  AnyNode any{.context = gpu.context, .copy = upload_of(gpu.defer(1), target)};
+  void *graph = new_graph(), *node = nullptr;
+  CUDA("cuGraphAddNode", &node, graph, nullptr, size_t{0}, &any);
+  check_replays(gpu, instantiate(graph), target);
+}
+
 CASE(graphs, with_host_nodes_that_read_a_deferred_array) {
   static const Gpu gpu = Gpu().in_new_stream();
   static Word seed = 0, calls = 0;
@@ -168,6 +196,18 @@ CASE(captures, survive_copies_in_another_stream) {
     gpu.download(words, gpu.data);
     REQUIRE(holds(words, 1, 1));
   });
+}
+
+CASE(captures, survive_a_copy_that_began_before_them) { capture_during_copies(Gpu().in_new_stream()); }
+CASE(captures, survive_a_direct_copy_that_began_before_them, .environment = "GPUVM_DEVICE_BUDGET=0") {
+  capture_during_copies(Gpu(0, 8 * MiB).in_new_stream());
+}
+
+CASE(captures, that_are_abandoned_do_not_stop_deferring, .modes = once) {
+  const Gpu before = Gpu().in_new_stream();
+  CUDA("cuStreamBeginCapture_v2", before.stream, relaxed_capture);
+  CUDA("cuDevicePrimaryCtxReset_v2", 0);
+  REQUIRE(holds(Gpu().defer(1), 1));
 }
 
 CASE(captures, are_still_spoilt_by_a_legacy_copy, .modes = once) {

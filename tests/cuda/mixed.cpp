@@ -78,7 +78,7 @@ CASE(linked_api, works_under_the_preload_and_counts_once, .modes = ~any_plain) {
   };
   stir();
   REQUIRE(holds(gpu.words, 1, 1));
-  REQUIRE_THAT(before.since().deferred, ==, 0);
+  REQUIRE_THAT(before.since().deferred, ==, 1);
   REQUIRE_THAT(before.since().moved(), <=, 2 * (gpu.bytes + edge_bytes));
   stir();
   other.upload(other.data, gpu.words);

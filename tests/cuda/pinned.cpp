@@ -124,7 +124,7 @@ CASE(registered_memory, is_ordinary_again_after_a_reset, .modes = once) {
   CUDA("cuDevicePrimaryCtxReset_v2", 0);
   Gpu after;
   after.words = before.words;
-  after.round_trips(2);
+  REQUIRE(holds(after.defer(1), 1));
 }
 
 CASE(managed_memory, is_left_alone, .modes = mock_only) {
@@ -139,7 +139,7 @@ CASE(pageable_access, makes_auto_protect_nothing, .modes = mock_only & ~any_lazy
      .environment = "MOCK_CUDA_PAGEABLE_ACCESS=1") {
   const Gpu gpu(0, large);
   check_left_alone(gpu, address_of(gpu.words.data()));
-  if (can_pin()) REQUIRE_IF_GPUVM(Counters::now().pinned, >, 0);
+  REQUIRE_IF_GPUVM(ask_mock<size_t>("mock_cuda_ordinary_bytes"), <, large);
 }
 
 CASE(pool, serves_a_new_array_for_each_frame) {

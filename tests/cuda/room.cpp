@@ -8,6 +8,7 @@ namespace {
 
 constexpr const char* small_card = "MOCK_CUDA_MEMORY_MIB=64";
 constexpr size_t card_bytes = 64 * MiB, large = 8 * MiB;
+constexpr size_t probe_bytes = 2 * MiB;  // one granule, with which gpuvm tries its pins
 
 size_t truly_free() { return ask_mock<size_t>("mock_cuda_free_memory", 0); }
 
@@ -52,7 +53,7 @@ int allocate_plainly(size_t bytes) {
   return try_cuda("cuMemAlloc_v2", &address, bytes);
 }
 
-void check_direct_and_pinned(const Gpu& gpu) {
+void check_direct(const Gpu& gpu, bool is_pinned = true) {
   const auto slow_bytes = [] { return on_mock() ? ask_mock<size_t>("mock_cuda_ordinary_bytes") : 0; };
   need_pins();
   gpu.round_trips(3);
@@ -60,7 +61,7 @@ void check_direct_and_pinned(const Gpu& gpu) {
   const size_t slow_before = slow_bytes();
   gpu.round_trips(2);
   REQUIRE_THAT(before.since().deferred + before.since().faults, ==, 0);
-  REQUIRE_IF_GPUVM(before.since().pinned, >=, 4 * (gpu.bytes - edge_bytes));
+  if (is_pinned) REQUIRE_IF_GPUVM(before.since().pinned, >=, 4 * (gpu.bytes - edge_bytes));
   REQUIRE_IF_GPUVM(slow_bytes() - slow_before, <=, 4 * edge_bytes);
 }
 
@@ -172,7 +173,7 @@ CASE(shadows, keep_to_their_budget, .environment = "GPUVM_DEVICE_BUDGET=9M") {
       each.upload(gpu.data, each.words);
       each.stir(gpu.data);
       each.download(each.words, gpu.data);
-      if (on_mock()) REQUIRE_THAT(free_before - truly_free(), <=, 9 * MiB);
+      if (on_mock()) REQUIRE_THAT(free_before - truly_free(), <=, 9 * MiB + probe_bytes);
     }
   }
   for (Word seed = 0; seed < all.size(); ++seed) REQUIRE(holds(all[seed].words, seed, 3));
@@ -181,14 +182,23 @@ CASE(shadows, keep_to_their_budget, .environment = "GPUVM_DEVICE_BUDGET=9M") {
 
 CASE(no_room, in_the_budget_makes_copies_direct, .environment = "GPUVM_DEVICE_BUDGET=0") {
   const Gpu gpu(0, large);
-  check_direct_and_pinned(gpu);
-  check_direct_and_pinned(gpu.in_new_stream());
+  check_direct(gpu);
+  check_direct(gpu.in_new_stream());
 }
 
 CASE(no_room, on_the_card_makes_copies_direct, .modes = mock_only, .environment = small_card) {
   const Gpu gpu(0, large);
+  REQUIRE_THAT(allocate_plainly(reported_free() - probe_bytes), ==, success);
+  check_direct(gpu);
+  REQUIRE_THAT(reported_free(), ==, probe_bytes);
+  REQUIRE_THAT(allocate_plainly(probe_bytes), ==, success);
+  check_direct(gpu);
+}
+
+CASE(no_room, even_for_the_probe_leaves_staging, .modes = mock_only, .environment = small_card) {
+  const Gpu gpu(0, large);
   REQUIRE_THAT(allocate_plainly(reported_free()), ==, success);
-  check_direct_and_pinned(gpu);
+  check_direct(gpu, false);
 }
 
 CASE(no_room, for_pins_either_leaves_staging, .environment = "GPUVM_DEVICE_BUDGET=0;GPUVM_PIN_BUDGET=0") {

@@ -111,7 +111,7 @@ CASE(routes, agree_on_each_version_of_a_function, .modes = once) {
 // gpuvm hooks it, but this driver is without it.
 CASE(routes, find_nothing_that_the_driver_lacks, .modes = once & mock_only) {
   REQUIRE(dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL));
-  for (void* library : {RTLD_DEFAULT, driver_handle()}) REQUIRE(!dlsym(library, "cuMemcpy3DBatchAsync_v2"));
+  for (void* library : {RTLD_DEFAULT, driver_handle()}) REQUIRE(!dlsym(library, "cuMemcpyAtoA_v2"));
 }
 
 CASE(no_driver, dlsym_finds_nothing, .modes = once & mock_only) {

@@ -1,6 +1,7 @@
 // What only the CUDA back end does.
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -105,7 +106,6 @@ CASE(cuda, an_array_can_be_handed_to_the_driver, .modes = mode::cuda) {
     stir_in_legacy_stream(words);
   }
   REQUIRE(holds(words, 1, 6));
-  REQUIRE_THAT(Counters::now().deferred, ==, 0);
 }
 
 CASE(cuda, an_array_can_be_copied_to_another_by_the_driver, .modes = mode::cuda) {
@@ -130,4 +130,32 @@ CASE(cuda, a_host_function_may_touch_an_array, .modes = mode::cuda) {
   rig().download(legacy_stream, {&unused, 1}, buffer);
   stir_in_legacy_stream(words);
   REQUIRE(holds(words, 2, 1));
+}
+
+CASE(cuda, a_host_function_may_touch_an_array_while_memory_is_freed, .modes = mode::cuda) {
+  Array words = patterned(bytes, 1);
+  void* buffer = rig().new_buffer(page_bytes);
+  void (*const touch)(void*) = [](void* array) { REQUIRE(holds(*static_cast<Array*>(array), 1, 1)); };
+  void (*const pause)(void*) = [](void*) { usleep(20'000); };
+  stir_in_legacy_stream(words);
+  cuda_in_context("cuLaunchHostFunc", nullptr, pause, nullptr);
+  cuda_in_context("cuLaunchHostFunc", nullptr, touch, &words);
+  cuda_in_context("cuMemFree_v2", buffer);
+  rig().finish(legacy_stream);
+}
+
+// As the runtime finds it.
+CASE(cuda, a_copy_from_get_proc_address_is_seen, .modes = mode::cuda) {
+  Array words = patterned(bytes, 1);
+  int (*upload)(void*, const void*, size_t) = nullptr;
+  void *buffer = rig().new_buffer(bytes), *context = nullptr;
+  CUDA("cuGetProcAddress", "cuMemcpyHtoD", &upload, 11030, uint64_t{0});
+  stir_in_legacy_stream(words);
+  CUDA("cuDevicePrimaryCtxRetain", &context, 0);
+  CUDA("cuCtxPushCurrent_v2", context);
+  REQUIRE(upload && upload(buffer, words.data(), bytes) == 0);
+  CUDA("cuCtxPopCurrent_v2", &context);
+  const Words arrived = heap_words(bytes);
+  rig().download(legacy_stream, arrived, buffer);
+  REQUIRE(holds(arrived, 1, 1));
 }

@@ -10,7 +10,8 @@ constexpr size_t bytes = 2 * MiB;
 
 // A linked array whose results are only in its buffer.
 struct Results {
-  explicit Results(Rig& device = rig()) : buffer(device.new_buffer(bytes)) {
+  explicit Results(Rig& device = rig(), void* given = nullptr)
+      : buffer(given ? given : device.new_buffer(bytes)) {
     gpuvm::check(gpuvm_link(words.data(), bytes, 0, buffer, GPUVM_ON_HOST));
     gpuvm::check(gpuvm_kernel_begin(words.data(), 0, GPUVM_READ_WRITE));
     device.stir({}, words.size(), buffer, buffer);
@@ -49,6 +50,16 @@ CASE(freed_buffers, leave_the_results_of_others_on_the_device, .modes = mode::cu
   cuda_in_context("cuMemFree_v2", freed.buffer);
   REQUIRE_THAT(before.since().downloaded, ==, bytes);
   REQUIRE(holds(freed.words, 1, 1) && holds(kept.words, 1, 1));
+}
+
+CASE(freed_buffers, may_go_in_stream_order, .modes = mode::cuda) {
+  void* buffer = nullptr;
+  cuda_in_context("cuMemAllocAsync", &buffer, bytes, nullptr);
+  rig().finish({});
+  const Results results(rig(), buffer);
+  cuda_in_context("cuMemFreeAsync", buffer, nullptr);
+  rig().finish({});
+  REQUIRE(holds(results.words, 1, 1) && results.unlink() == 0);
 }
 
 CASE(freed_buffers, do_not_spoil_exit, .modes = mode::cuda) {

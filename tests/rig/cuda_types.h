@@ -85,6 +85,18 @@ struct CopyAttributes {
   unsigned flags = 0;
 };
 
+struct Batched3D {
+  struct Side {
+    int kind = 1;  // a pointer, the only one that the mock has
+    Address address = 0;
+    size_t row_length = 0, layer_height = 0;  // 0: those of the copy
+    Location hint{0, 0};
+  } from, to;
+  size_t width, height, depth;
+  SourceOrder order;
+  unsigned flags = 0;
+};
+
 struct ArrayShape {
   size_t width, height;
   int format = 3;  // 32-bit words, the only one that the mock has
@@ -110,5 +122,34 @@ struct HostNode {
   HostFunction function;
   void* data;
 };
+
+// The keys of a launch's packed parameters.
+constexpr uintptr_t end_of_keys = 0, packed_bytes = 1, packed_size = 2;
+
+// The grid, the group, and bytes of shared memory.
+using LaunchShape = std::array<unsigned, 7>;
+
+struct LaunchConfiguration {
+  LaunchShape shape;
+  void *stream = nullptr, *attributes = nullptr;
+  unsigned attribute_count = 0;
+};
+
+struct KernelNode {
+  const void* kernel;
+  LaunchShape shape;
+  const void *const *parameters, *const *packed = nullptr;
+  void *library_kernel = nullptr, *context = nullptr;
+};
+
+// A node of any kind. The mock has only copies.
+struct AnyNode {
+  int kind = 1;
+  std::array<int, 5> reserved{};
+  void* context = nullptr;
+  Copy3D copy;
+  std::array<uint64_t, 3> padding{};
+};
+static_assert(sizeof(AnyNode) == 256);
 
 }  // namespace support::cuda

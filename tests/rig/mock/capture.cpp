@@ -18,9 +18,15 @@ std::mutex captures_mutex;
 auto& captures = *new std::map<Stream*, Capture>;  // outlives exit handlers
 thread_local int thread_mode = global_capture;
 
+// With the lock. A capture ends with its stream.
+void forget_abandoned() {
+  std::erase_if(captures, [](const auto& entry) { return entry.first->is_over(); });
+}
+
 template <class Forbids>
 int refuse(int error, Forbids forbids) {
   const std::lock_guard lock(captures_mutex);
+  forget_abandoned();
   int result = success;
   for (auto& [stream, capture] : captures) {
     if (!forbids(stream, capture)) continue;
@@ -67,6 +73,7 @@ int try_following_all(const Context* context) {
 
 int capture_status(Stream* stream) {
   const std::lock_guard lock(captures_mutex);
+  forget_abandoned();
   for (const auto& [capturing, capture] : captures) {
     if (capturing == stream) return capture.valid ? 1 : 2;
     if (waits_for(stream, capturing)) return -implicit_capture;

@@ -1,6 +1,7 @@
 // The many functions that copy or set memory.
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "transfer.h"
 
@@ -28,6 +29,21 @@ int copy_2d(const Copy2D* copy, Stream* stream, Form form) {
   };
   const Copy3D deep{deepen(copy->from), deepen(copy->to), copy->width, copy->height, 1};
   return copy_3d(&deep, stream, form);
+}
+
+using Batch = std::vector<std::pair<Transfer, SourceOrder>>;
+
+// Unless its source must be read during the call, a copy reaches even ordinary memory only in its turn.
+int submit_batch(const Batch& batch, Stream* stream) {
+  TRY(try_naming(stream));
+  if (stream == stream->context->legacy) return invalid_value;
+  for (const auto& [transfer, order] : batch) {
+    if (order < read_in_stream_order || order > read_at_any_time) return invalid_value;
+    TRY(transfer.validate());
+  }
+  for (const auto& [transfer, order] : batch)
+    TRY(order == read_during_call ? transfer.submit(stream, later) : enqueue(stream, transfer.as_command()));
+  return success;
 }
 
 int set_bytes(Address to, unsigned char value, size_t bytes, Stream* stream) {
@@ -93,30 +109,30 @@ int cuMemcpy3DAsync_v2(const Copy3D* copy, Stream* stream) { return copy_3d(copy
 int cuMemcpy3DPeer(const Copy3D* copy) { return copy_3d(copy, nullptr, now); }
 int cuMemcpy3DPeerAsync(const Copy3D* copy, Stream* stream) { return copy_3d(copy, stream, later); }
 
-// A source that is to be read in stream order is read no sooner, even if it is ordinary memory.
 int cuMemcpyBatchAsync_v2(const Address* to, const Address* from, const size_t* sizes, size_t count,
                           const CopyAttributes* attributes, const size_t* starts, size_t attribute_count,
                           Stream* stream) {
-  TRY(try_naming(stream));
-  if (!to || !from || !sizes || count == 0 || !attributes || !starts || attribute_count == 0 ||
-      starts[0] != 0 || stream == stream->context->legacy)
+  if (!to || !from || !sizes || count == 0 || !attributes || !starts || attribute_count == 0 || starts[0] != 0)
     return invalid_value;
-  const auto member = [&](size_t index) {
-    return Transfer{anywhere(to[index]), anywhere(from[index]), sizes[index]};
-  };
-  const auto order = [&](size_t index) {
-    return attributes[std::upper_bound(starts, starts + attribute_count, index) - starts - 1].order;
-  };
-  for (size_t index = 0; index < count; ++index) {
-    if (order(index) < read_in_stream_order || order(index) > read_at_any_time) return invalid_value;
-    TRY(member(index).validate());
+  Batch batch;
+  for (size_t index = 0; index < count; ++index)
+    batch.emplace_back(
+        Transfer{anywhere(to[index]), anywhere(from[index]), sizes[index]},
+        attributes[std::upper_bound(starts, starts + attribute_count, index) - starts - 1].order);
+  return submit_batch(batch, stream);
+}
+
+int cuMemcpy3DBatchAsync_v2(size_t count, const Batched3D* copies, uint64_t flags, Stream* stream) {
+  if (count == 0 || !copies || flags) return invalid_value;
+  Batch batch;
+  for (const Batched3D& copy : std::span(copies, count)) {
+    const auto end = [&](const Batched3D::Side& side) {
+      const size_t pitch = std::max(side.row_length, copy.width);
+      return Transfer::End{side.address, true, pitch, pitch * std::max(side.layer_height, copy.height)};
+    };
+    batch.emplace_back(Transfer{end(copy.to), end(copy.from), copy.width, copy.height, copy.depth}, copy.order);
   }
-  const ContextLock lock(stream->context->calls_mutex);
-  for (size_t index = 0; index < count; ++index) {
-    if (order(index) == read_in_stream_order && !region_at(from[index])) TRY(drain(stream));
-    TRY(member(index).submit(stream, later));
-  }
-  return success;
+  return submit_batch(batch, stream);
 }
 
 int cuMemcpyBatchAsync(const Address* to, const Address* from, const size_t* sizes, size_t count,

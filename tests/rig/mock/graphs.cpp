@@ -45,6 +45,20 @@ int cuGraphAddHostNode(size_t* node, Graph* graph, const size_t*, size_t, const 
   return answer(node, graph->nodes.size());
 }
 
+int cuGraphAddKernelNode_v2(size_t* node, Graph* graph, const size_t*, size_t, const KernelNode* launch) {
+  TRY(try_context());
+  if (!graph || !launch) return invalid_value;
+  Command command;
+  TRY(kernel_command(*launch, command));
+  graph->nodes.push_back(command);
+  return answer(node, graph->nodes.size());
+}
+
+int cuGraphAddNode(size_t* node, Graph* graph, const size_t*, size_t, const AnyNode* any) {
+  if (!any || any->kind != AnyNode{}.kind) return invalid_value;
+  return cuGraphAddMemcpyNode(node, graph, nullptr, 0, &any->copy, nullptr);
+}
+
 int cuGraphInstantiateWithFlags(Graph** runnable, Graph* graph, uint64_t) {
   TRY(try_context());
   return graph ? answer(runnable, keep(*graph)) : invalid_value;

@@ -86,13 +86,26 @@ void dawdle(const Launch& launch) {
   launch.flag() = 1;
 }
 
-Launch read_arguments(const Kernel& kernel, void** arguments) {
-  const TouchingMemory touching;
-  const auto word = [&](size_t index) { return *static_cast<Word*>(arguments[kernel.buffer_count + index]); };
-  Launch launch{word(0), {}, word(1)};
-  for (size_t index = 0; index < kernel.buffer_count; ++index)
-    launch.buffers.push_back(*static_cast<Address*>(arguments[index]));
-  return launch;
+size_t offset_of(const Kernel& kernel, size_t index) {
+  const size_t buffers = std::min(index, kernel.buffer_count);
+  return buffers * sizeof(Address) + (index - buffers) * sizeof(Word);
+}
+
+const void* parameter(const KernelNode& node, size_t index) {
+  if (node.parameters) return node.parameters[index];
+  const void* const* key = node.packed;
+  while (reinterpret_cast<uintptr_t>(*key) != packed_bytes) key += 2;
+  return static_cast<const char*>(key[1]) + offset_of(*static_cast<const Kernel*>(node.kernel), index);
+}
+
+int launch_kernel(const KernelNode& node, Stream* stream) {
+  TRY(try_context());
+  TRY(try_naming(stream));
+  if (stream->context != current()) return invalid_handle;
+  const ContextLock lock(current()->calls_mutex);
+  Command command;
+  TRY(kernel_command(node, command));
+  return enqueue(stream, command);
 }
 
 // Outlives exit handlers.
@@ -106,6 +119,22 @@ const auto& kernels =
                                        {"fail", {1, [](const Launch&) { sticky_error = launch_failed; }}}};
 
 }  // namespace
+
+int kernel_command(const KernelNode& node, Command& command) {
+  const ContextLock lock(current()->calls_mutex);
+  const TouchingMemory touching;
+  const auto* const kernel = static_cast<const Kernel*>(node.kernel);
+  if (!kernel) return invalid_handle;
+  if (!node.parameters == !node.packed) return invalid_value;
+  const auto word = [&](size_t index) {
+    return *static_cast<const Word*>(parameter(node, kernel->buffer_count + index));
+  };
+  Launch launch{word(0), {}, word(1)};
+  for (size_t index = 0; index < kernel->buffer_count; ++index)
+    launch.buffers.push_back(*static_cast<const Address*>(parameter(node, index)));
+  command = [run = kernel->run, launch] { run(launch); };
+  return success;
+}
 
 extern "C" {
 
@@ -124,18 +153,19 @@ int cuModuleGetFunction(const Kernel** kernel, Context*, const char* name) {
 
 int cuFuncGetParamInfo(const Kernel* kernel, size_t index, size_t* offset, size_t* bytes) {
   if (!kernel || index >= kernel->buffer_count + 2) return invalid_value;
-  const size_t buffers = std::min(index, kernel->buffer_count);
   answer(bytes, index < kernel->buffer_count ? sizeof(Address) : sizeof(Word));
-  return answer(offset, buffers * sizeof(Address) + (index - buffers) * sizeof(Word));
+  return answer(offset, offset_of(*kernel, index));
 }
 
 int cuLaunchKernel(const Kernel* kernel, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                   Stream* stream, void** arguments, void**) {
-  TRY(try_context());
-  TRY(try_naming(stream));
-  if (!kernel || stream->context != current()) return invalid_handle;
-  const ContextLock lock(current()->calls_mutex);
-  return enqueue(stream, [run = kernel->run, launch = read_arguments(*kernel, arguments)] { run(launch); });
+                   Stream* stream, const void* const* parameters, const void* const* packed) {
+  return launch_kernel({kernel, {}, parameters, packed}, stream);
+}
+
+int cuLaunchKernelEx(const LaunchConfiguration* configuration, const Kernel* kernel,
+                     const void* const* parameters, const void* const* packed) {
+  if (!configuration) return invalid_value;
+  return launch_kernel({kernel, {}, parameters, packed}, static_cast<Stream*>(configuration->stream));
 }
 
 }  // extern "C"

@@ -141,6 +141,9 @@ bool capture(Stream* stream, const Command& command);
 
 Command host_command(HostFunction function, void* data);
 
+// Reads the parameters now. Returns an error code.
+int kernel_command(const KernelNode& node, Command& command);
+
 }  // namespace mock
 
 #define TRY(call)                               \

@@ -32,7 +32,6 @@ Command command_for(const Case& entry, const Mode& chosen) {
   if (chosen.is(mode::unguarded)) command.arguments.front() += "_dlopen";
   if (chosen.is(mode::auto_gpu) && !getenv("GPUVM_TEST_PLATFORM"))
     command.environment.push_back("OCL_ICD_VENDORS=" + build_path("lib/libmock_gpu.so"));
-  if (chosen.is(mode::cuda_program)) command.environment.emplace_back("GPUVM_QUIET=1");
   if (chosen.is(mode::on_mock_driver))
     command.environment.push_back("LD_LIBRARY_PATH=" + preloadable_path("mock"));
   std::istringstream variables(entry.options.environment);
@@ -43,8 +42,10 @@ Command command_for(const Case& entry, const Mode& chosen) {
 bool said_as_expected(const std::string& errors, const std::string& expected, const Mode& chosen) {
   if (chosen.is(mode::plain | mode::auto_cold | mode::mock_cuda_plain | mode::cuda_plain)) return true;
   if (errors.find(expected) == std::string::npos) return false;
+  if (chosen.is(mode::cuda_program))
+    return !expected.empty() || errors.find("stopped protecting memory: ") == errors.npos;
   // Which warnings the preload library has cause for depends on the driver.
-  if (!chosen.is(mode::opencl | mode::cuda | mode::cuda_program)) return true;
+  if (!chosen.is(mode::opencl | mode::cuda)) return true;
   std::istringstream lines(errors);
   int messages = 0;
   for (std::string line; std::getline(lines, line);) messages += line.starts_with("gpuvm: ");

@@ -30,7 +30,7 @@ LETTERS = [
     (r"^const CUlaunchConfig\b", "c"),
     (r"^const CUDA_KERNEL_NODE_PARAMS", "K"),
     (r"^const CUDA_HOST_NODE_PARAMS", "H"),
-    (r"^const CUDA_MEMCPY3D \*\s*copyParams$", "M"),
+    (r"^const CUDA_MEMCPY3D \*\s*(copy|node)Params$", "M"),
     (r"^(const )?CUgraphNodeParams\b", "N"),
     (r"^const void \*\s*\w+$|^void \*\s*data$", "i"),
     (r"^const [^*]*\*\s*\w+$", "r"),

@@ -1,5 +1,6 @@
 #include "preload/cuda/command_stream.h"
 
+#include "device/cuda/event.h"
 #include "os/thread.h"
 #include "preload/cuda/shadow_device.h"
 
@@ -7,8 +8,6 @@ namespace gpuvm::preload {
 namespace {
 
 using namespace cuda;
-using hooks::cuda::Enqueuing;
-using hooks::cuda::ProgramContext;
 using hooks::cuda::Transfer;
 
 // The driver stages a smaller Async upload whole, and does not wait for its stream.
@@ -131,6 +130,7 @@ bool is_regular(const Transfer& transfer, const ProgramContext& context) {
 engine::Outcome substitute(Transfer transfer, ProgramContext& context) {
   transfer.blocking =
       !transfer.is_upload() || !transfer.is_async || transfer.host.payload() >= smallest_that_waits;
+  const Current relaxed(context);  // another thread may begin a capture
   CudaStream stream(transfer, context);
   if (transfer.blocking && !stream.await_turn()) return {};
   return engine::substitute(transfer, stream);

@@ -2,7 +2,7 @@
 
 #include "engine/device_lock.h"
 #include "hooks/cuda/driver.h"
-#include "os/process.h"
+#include "memory/lifecycle.h"
 #include "preload/cuda/command_stream.h"
 #include "preload/cuda/shadow_device.h"
 #include "preload/first_use.h"
@@ -14,8 +14,8 @@ namespace gpuvm::preload {
 namespace {
 
 using cuda::MemoryType;
+using cuda::ProgramContext;
 using hooks::cuda::current_context;
-using hooks::cuda::ProgramContext;
 using hooks::cuda::Transfer;
 
 class CudaFrontEnd final : public hooks::cuda::FrontEnd {
@@ -38,6 +38,8 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
     const DriverScope in_driver;
     ProgramContext* const context = current_context();
     if (!context || !is_regular(transfer, *context)) return {};
+    // Again, now that the driver has registered its own handlers.
+    if (!has_copied_.exchange(true) && runtime_has_started()) settle_at_exit();
     const MemoryType type = cuda::Memory(transfer.host.first).type;
     if (type == MemoryType::ordinary) return preload::substitute(transfer, *context);
     if (const engine::DevicesInUse devices(false); devices && type == MemoryType::host)
@@ -48,6 +50,8 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
   void leave(ProgramContext& context) override { CudaShadows::leave(context); }
   void on_destroyed(ProgramContext& context) override { CudaShadows::destroy(context); }
   size_t shadow_bytes_on(int device) override { return CudaShadows::bytes_on(device); }
+
+  std::atomic<bool> has_copied_ = false;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ using cuda::cu;
 using cuda::Current;
 using cuda::device_of;
 using cuda::Exportable;
-using hooks::cuda::ProgramContext;
+using cuda::ProgramContext;
 
 constinit os::Mutex creating(os::Rank::contexts);
 constinit std::array<std::atomic<size_t>, 64> bytes_by_device{};
@@ -29,9 +29,7 @@ class ShadowBuffer final : public cuda::CudaBuffer {
 
   bool rescue(size_t offset, Range host) override {
     const Current current(device_of(*this).context);
-    size_t free = 0, total = 0;
-    return (!current || cu.cuMemGetInfo(&free, &total) != cuda::success) &&
-           preload::rescue(memory_, offset, host);
+    return (!current || cuda::has_failed()) && preload::rescue(memory_, offset, host);
   }
 
   void destroy() override {
@@ -84,18 +82,21 @@ size_t CudaShadows::bytes_on(int device) {
 Buffer* CudaShadows::allocate(size_t bytes) {
   const Current current(context);
   const std::optional<Exportable> memory =
-      current && can_export_ ? Exportable::create(id, align_up(bytes, granule)) : std::nullopt;
+      current && can_export_ ? Exportable::create(id, bytes) : std::nullopt;
   if (!memory) return nullptr;
   if (const Address mapped = memory->map()) return os::create<ShadowBuffer>(*this, mapped, *memory);
   memory->release();
   return nullptr;
 }
 
-// A context that has failed has none, so its results are rescued at once.
+// Less what the rescue's context would take. A context that has failed has none, so its results are rescued at
+// once.
 size_t CudaShadows::room() {
   const Current current(context);
   size_t free = 0, total = 0;
-  return can_export_ && current && cu.cuMemGetInfo(&free, &total) == cuda::success ? free + cached_bytes : 0;
+  if (!can_export_ || !current || cu.cuMemGetInfo(&free, &total) != cuda::success) return 0;
+  const size_t all = free + cached_bytes;
+  return all - std::min({all, total / 32, GiB});
 }
 
 }  // namespace gpuvm::preload

@@ -2,18 +2,18 @@
 #pragma once
 
 #include "device/cuda/device.h"
-#include "hooks/cuda/contexts.h"
+#include "device/cuda/program_context.h"
 
 namespace gpuvm::preload {
 
 class CudaShadows final : public cuda::CudaDevice {
  public:
   // Needs a DevicesInUse.
-  static CudaShadows& of(hooks::cuda::ProgramContext& program_context);
+  static CudaShadows& of(cuda::ProgramContext& program_context);
 
   // These two need a DevicesLocked.
-  static void leave(hooks::cuda::ProgramContext& program_context);
-  static void destroy(hooks::cuda::ProgramContext& program_context);
+  static void leave(cuda::ProgramContext& program_context);
+  static void destroy(cuda::ProgramContext& program_context);
 
   // Over all contexts.
   static size_t bytes_on(int device);

@@ -44,6 +44,7 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   if (!any_arrays() && (copy.pageable ? host_budget(*device) : cache_budget(*device)) < copy.host.payload())
     return bypass(Bypass::no_device_memory);
   if (!start_runtime()) return bypass(Bypass::stepped_down);
+  open_shadow_cache(*device);
   const bool is_tracked =
       copy.host.is_dense() && (!any_callback_due() || device->works_beside_callbacks()) && track(bytes);
   if (is_tracked && !device->shares_host_memory) note_transfer_size(bytes.size());

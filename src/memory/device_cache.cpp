@@ -33,9 +33,13 @@ Replica* take_spare(Device& device, Predicate suits) {
   return replica;
 }
 
+// A new shadow must not make its transfer wait for another array's kernel.
+bool is_ready(Replica& replica) { return replica.device().serves_links || replica.is_idle(); }
+
 // The driver keeps a buffer's memory until the work on it is over.
 bool free_a_spare(Device& device, bool await_work = false) {
-  Replica* spare = take_spare(device, [](Replica*) { return true; });
+  Replica* spare =
+      take_spare(device, [&](Replica* one) { return await_work || !device.frees_at_once || is_ready(*one); });
   if (spare && await_work) std::ignore = spare->await(Range::everything(), Access::write);
   if (spare) free_replica(*spare);
   return spare;
@@ -46,9 +50,6 @@ bool has_many_unattached(Device& device) {
   return device.lent_replicas >= max_spares ||
          device.spare_replicas.size() + device.lent_replicas >= 2 * max_spares;
 }
-
-// A new shadow must not make its transfer wait for another array's kernel.
-bool is_ready(Replica& replica) { return replica.device().serves_links || replica.is_idle(); }
 
 bool fetch_only_copies(Array& array, const Replica& replica) {
   for (const Run run : array.runs.in(array.pages()))
@@ -98,12 +99,6 @@ void shrink_all(Shrink goal) {
     shrink_cache(*device, goal == Shrink::to_budget ? cache_budget(*device) : 0);
 }
 
-void list(Device& device) {
-  shrink_caches = shrink_all;
-  const os::Locked locked(list_mutex);
-  if (!std::ranges::count(*with_shadows, &device)) with_shadows->push_back(&device);
-}
-
 void unlist(Device& device) {
   {
     const os::Locked locked(list_mutex);
@@ -113,6 +108,12 @@ void unlist(Device& device) {
 }
 
 }  // namespace
+
+void open_shadow_cache(Device& device) {
+  shrink_caches = shrink_all;
+  const os::Locked locked(list_mutex);
+  if (!std::ranges::count(*with_shadows, &device)) with_shadows->push_back(&device);
+}
 
 ShadowCaches::ShadowCaches() {
   const os::Locked locked(list_mutex);
@@ -154,7 +155,6 @@ Replica* obtain_replica(Device& device, ReplicaRequest request) {
   request.at_most = std::max(request.at_most, request.bytes);
   const size_t budget = cache_budget(device);
   if (request.bytes > budget) return nullptr;
-  if (!device.serves_links) list(device);
   const auto fits = [&](Replica* spare) {
     const auto comes_first = [&](const Replica::Pending& work) { return work.queue == request.in_order_queue; };
     return spare->buffer.size >= request.bytes && spare->buffer.size <= request.at_most &&
@@ -230,7 +230,7 @@ bool yield_device_memory(Yield part) {
     const size_t before = device->cached_bytes;
     shrink_cache(*device, part == Yield::half ? before / 2 : 0);
     freed |= device->cached_bytes < before || (before && part == Yield::all);
-    if (cache_holds_at_most(*device, 0)) freed |= free_pin_trials(*device);
+    if (cache_holds_at_most(*device, 0)) freed |= free_trial_buffers(*device);
   }
   return freed;
 }
@@ -260,7 +260,7 @@ bool leave_device(Device& device) {
   });
   if (!emptied) return false;
   unlist(device);
-  while (free_a_spare(device)) {
+  while (free_a_spare(device, device.frees_at_once)) {
   }
   free_pin_trials(device);
   destroy_copy_queues(device);

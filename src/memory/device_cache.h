@@ -48,7 +48,10 @@ bool yield_device_memory(Yield part);
 inline bool cache_holds_at_most(Device& device, size_t bytes) { return device.cached_bytes <= bytes; }
 size_t cache_budget(Device& device);
 
-// The devices that have had shadows. None of them is left while this lives.
+// Before gpuvm takes any of the memory of a device that serves no links.
+void open_shadow_cache(Device& device);
+
+// The devices whose cache is open. None of them is left while this lives.
 class ShadowCaches {
  public:
   ShadowCaches();

@@ -12,13 +12,14 @@ namespace gpuvm {
 
 // What it takes to try a pin. It is kept, since freeing it would wait for kernels.
 struct PinTrial {
-  PinTrial() = default;
+  explicit PinTrial(Device& its_device) : device(its_device) {}
   PinTrial(const PinTrial&) = delete;
   ~PinTrial() {
-    if (probe) undo_pinning(buffer->device, *probe);
+    if (probe) undo_pinning(device, *probe);
     if (buffer) buffer->destroy();
   }
 
+  Device& device;
   os::Scratch pages{2 * Pinned::least_upload};
   Buffer* buffer = nullptr;
   std::optional<Pinning> probe;
@@ -90,14 +91,18 @@ bool follows_pages(Buffer& trial, CopyQueue& queue, const Pinned& pinned) {
          std::equal(received.data(), received.data() + received.size(), sent.data());
 }
 
+Buffer* allocate_trial_buffer(Device& device) {
+  return device.allocate(align_up(Pinned::least_upload, device.granule));
+}
+
 // Null if the device does not pass the probe.
 PinTrial* take_trial(Device& device, CopyQueue& queue) {
   {
     const os::Locked locked(device.mutex);
     if (!device.idle_trials.empty()) return device.idle_trials.pop_back();
   }
-  auto* const trial = os::create<PinTrial>();
-  if (trial->pages && (trial->buffer = device.allocate(Pinned::least_upload)) &&
+  auto* const trial = os::create<PinTrial>(device);
+  if (trial->pages && (trial->buffer = allocate_trial_buffer(device)) &&
       (trial->probe = pin_untried(device, trial->pages.bytes(), Protection::none))) {
     if (follows_pages(*trial->buffer, queue, trial->probe->pinned)) return trial;
     device.pin_credit = 0;
@@ -133,20 +138,32 @@ std::optional<Pinning> pin_and_move(Device& device, Range pages, Protection afte
   const BorrowedQueue queue(device);
   PinTrial* const trial = queue ? take_trial(device, *queue) : nullptr;
   if (!trial) return {};
-  const std::optional<Pinning> made = pin_and_try(*trial->buffer, *queue, pages, after);
+  if (!trial->buffer) trial->buffer = allocate_trial_buffer(device);
+  const std::optional<Pinning> made =
+      trial->buffer ? pin_and_try(*trial->buffer, *queue, pages, after) : std::nullopt;
   const os::Locked locked(device.mutex);
   device.idle_trials.push_back(trial);
   return made;
 }
 
-bool free_pin_trials(Device& device) {
+bool free_trial_buffers(Device& device) {
+  os::Vector<Buffer*> buffers;
+  {
+    const os::Locked locked(device.mutex);
+    for (PinTrial* trial : device.idle_trials)
+      if (trial->buffer) buffers.push_back(std::exchange(trial->buffer, nullptr));
+  }
+  for (Buffer* buffer : buffers) buffer->destroy();
+  return !buffers.empty();
+}
+
+void free_pin_trials(Device& device) {
   os::Vector<PinTrial*> trials;
   {
     const os::Locked locked(device.mutex);
     std::swap(trials, device.idle_trials);
   }
   for (PinTrial* trial : trials) os::destroy(trial);
-  return !trials.empty();
 }
 
 void undo_pinning(Device& device, const Pinning& pinning) {

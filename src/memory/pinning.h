@@ -18,7 +18,8 @@ struct Pinning {
 std::optional<Pinning> pin_and_move(Device& device, Range pages, os::Protection after);
 void undo_pinning(Device& device, const Pinning& pinning);
 
-// They take a little of the device's memory. Whether there were any.
-bool free_pin_trials(Device& device);
+// Trying pins takes a little of the device's memory, which the first gives back. Whether there was any.
+bool free_trial_buffers(Device& device);
+void free_pin_trials(Device& device);
 
 }  // namespace gpuvm

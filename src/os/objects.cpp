@@ -98,6 +98,14 @@ Census Census::now() {
   return census;
 }
 
+uint64_t loads_so_far() {
+  uint64_t loads = 0;
+  dl_iterate_phdr([](dl_phdr_info* object, size_t,
+                     void* count) { return *static_cast<uint64_t*>(count) = object->dlpi_adds, 1; },
+                  &loads);
+  return loads;
+}
+
 // dladdr takes the lock that a dlopen holds throughout.
 void wait_for_relocations() {
   Dl_info unused;

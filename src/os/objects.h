@@ -49,6 +49,7 @@ struct Census {
   uint64_t loads = 0, unloads = 0, objects = 0;
   static Census now();
 };
+uint64_t loads_so_far();  // without visiting every object
 void wait_for_relocations();
 
 // Visits at least the objects that came after that many loads, each fully relocated. Returns the number now.

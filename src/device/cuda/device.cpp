@@ -1,7 +1,7 @@
 #include "device/cuda/device.h"
 
 #include "device/cuda/copy_queue.h"
-#include "device/cuda/device_wait.h"
+#include "device/cuda/program_context.h"
 
 namespace gpuvm::cuda {
 
@@ -25,10 +25,8 @@ void* CudaDevice::pin(Range bytes) {
 }
 
 void CudaDevice::unpin(void* pin) {
-  if (const Current current(context); current) {
-    const DeviceWait waiting;
-    cu.cuMemHostUnregister(pin);
-  }
+  if (const Current current(context); current)
+    if (const IdleContext idle(context.handle); idle) cu.cuMemHostUnregister(pin);
 }
 
 bool CudaBuffer::transfer(CopyQueue& queue, Direction direction, size_t offset, Range host) {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
 #include <string_view>
 
 #include "os/symbols.h"
@@ -18,11 +19,15 @@ os::Object open(const char* path, int flags) {
 }  // namespace
 
 os::Object loaded_driver() {
+  static constinit std::atomic<uint64_t> loads_without_it = 0;
+  const uint64_t loads = os::loads_so_far();
+  if (loads == loads_without_it) return {};
   bool is_there = false;
   os::for_each_object([&](const os::Object& object) {
     const std::string_view path = object.name;
     is_there |= std::string_view(object.name + (path.rfind('/') + 1)).starts_with("libcuda.so");
   });
+  if (!is_there) loads_without_it = loads;
   return is_there ? open(driver_name, RTLD_NOLOAD) : os::Object{};
 }
 
@@ -41,6 +46,11 @@ bool find_functions(const os::Object& driver) {
   GPUVM_CUDA_FUNCTIONS(GPUVM_FIND)
 #undef GPUVM_FIND
   return complete;
+}
+
+bool has_failed() {
+  size_t free = 0, total = 0;
+  return cu.cuMemGetInfo(&free, &total) != success;
 }
 
 bool device_has(int id, DeviceAttribute attribute) {

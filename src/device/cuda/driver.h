@@ -141,6 +141,7 @@ struct Copy3D {
 #define GPUVM_CUDA_NEWER_FUNCTIONS(X)                                \
   X(cuDeviceGetUuid, "_v2", (Uuid*, int))                            \
   X(cuStreamGetId, "", (Stream, uint64_t*))                          \
+  X(cuCtxFromGreenCtx, "", (Context*, void*))                        \
   X(cuCtxRecordEvent, "", (Context, Event))                          \
   X(cuFuncGetParamInfo, "", (const void*, size_t, size_t*, size_t*)) \
   X(cuKernelGetParamInfo, "", (const void*, size_t, size_t*, size_t*))
@@ -165,6 +166,9 @@ os::Object load_driver(const char* path = driver_name);
 
 // Fills `cu`, before the driver is hooked. False if it is too old.
 [[nodiscard]] bool find_functions(const os::Object& driver);
+
+// Whether a kernel has ended the current context.
+bool has_failed();
 
 bool device_has(int id, DeviceAttribute attribute);
 

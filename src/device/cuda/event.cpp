@@ -39,10 +39,6 @@ class LentFence final : public Fence {
   FenceRef event_;
 };
 
-FenceRef lend(KnownContext& context, FenceRef event) {
-  return event ? FenceRef(os::create<LentFence>(context, std::move(event))) : FenceRef{};
-}
-
 template <class Record>
 FenceRef record(const KnownContext& context, Record record_in) {
   Event event = nullptr;
@@ -72,14 +68,13 @@ FenceRef record_event(const KnownContext& context, Stream stream) {
 }
 
 FenceRef record_for_any_driver(KnownContext& context, Stream stream) {
-  return lend(context, record_event(context, stream));
+  FenceRef event = record_event(context, stream);
+  return event ? FenceRef(os::create<LentFence>(context, std::move(event))) : FenceRef{};
 }
 
-FenceRef record_all(KnownContext& context) {
-  const Current current(context);
-  if (!current || !cu.cuCtxRecordEvent) return {};
-  return lend(context,
-              record(context, [&](Event event) { return cu.cuCtxRecordEvent(context.handle, event); }));
+FenceRef record_all(const KnownContext& context) {
+  if (!cu.cuCtxRecordEvent) return {};
+  return record(context, [&](Event event) { return cu.cuCtxRecordEvent(context.handle, event); });
 }
 
 }  // namespace gpuvm::cuda

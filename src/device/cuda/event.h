@@ -31,9 +31,11 @@ class EventFence : public Fence {
 // Completes when all that is in the stream now has. Empty if the driver refuses. The context is current.
 FenceRef record_event(const KnownContext& context, Stream stream);
 
-// These two are for the lists that all drivers share, so they show no native event, and count among the
-// context's lent fences. The second follows all its streams, none of which may be capturing.
+// The same for the lists that all drivers share: it shows no native event, and counts among the context's lent
+// fences.
 FenceRef record_for_any_driver(KnownContext& context, Stream stream);
-FenceRef record_all(KnownContext& context);
+
+// The same for all streams, none of which may be capturing. Empty before CUDA 12.5.
+FenceRef record_all(const KnownContext& context);
 
 }  // namespace gpuvm::cuda

@@ -11,6 +11,7 @@ namespace {
 
 // A length that the arguments do not give is guessed on the long side.
 constexpr size_t longest_structure = 1 * KiB, longest_parameter = 32 * KiB;
+constexpr Range pointers{64 * KiB, Address{1} << 47};
 
 template <class Target>
 const Target* at(Address address) {
@@ -43,7 +44,6 @@ void settle_image(Address address) {
 
 // The list does not say where it ends, and asking the driver would slow every launch. Its page can be read.
 [[gnu::no_sanitize("address", "thread")]] bool may_point_at_array(const Address* list) {
-  constexpr Range pointers{64 * KiB, Address{1} << 47};
   const Range stack = Range::of(__builtin_frame_address(0), 16 * KiB);
   const Address* const end = at<Address>(align_up(address_of(list + 1), os::page_size()));
   for (; list < end && pointers.contains(*list); ++list)
@@ -52,7 +52,8 @@ void settle_image(Address address) {
 }
 
 void settle_parameters(Address kernel, const Address* list) {
-  if (!list || !may_point_at_array(list)) return;
+  // The list of a kernel without parameters may be any small number.
+  if (!pointers.contains(address_of(list)) || !may_point_at_array(list)) return;
   for (const auto describe : {cu.cuFuncGetParamInfo, cu.cuKernelGetParamInfo}) {
     size_t index = 0;
     for (size_t offset = 0, size = 0; describe && describe(at<void>(kernel), index, &offset, &size) == success;

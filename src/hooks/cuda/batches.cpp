@@ -1,6 +1,7 @@
 // Batches, and the single copies that share their attributes. These may use ordinary memory after they return.
 #include "engine/device_lock.h"
 #include "hooks/cuda/copy_route.h"
+#include "os/thread.h"
 
 namespace gpuvm::hooks::cuda {
 namespace {
@@ -59,6 +60,15 @@ int pass_3d(Call& call, const Batched3D* copies, size_t count) {
   return error;
 }
 
+// It waits about as long as the bytes would take on PCIe.
+bool is_idle_soon(Stream stream, size_t bytes) {
+  constexpr size_t bytes_in_a_ns = 32;
+  const Current relaxed(*current_context());
+  for (const uint64_t deadline = os::now_ns() + bytes / bytes_in_a_ns; cu.cuStreamQuery(stream) != success;)
+    if (os::now_ns() > deadline) return false;
+  return !engine::any_callback_due();
+}
+
 int copy_alone(const Call& call, const Operands& operands) {
   CopyRoute route(call, operands);
   if (!route.substitute()) {
@@ -92,8 +102,7 @@ int copy_batch(Call& call) {
   for (size_t index = 0; index < count; ++index) {
     const Operands operands = unified(to[index], from[index], sizes[index]);
     bool is_taken = CopyRoute(call, operands).suits_engine();
-    if (is_taken && !is_idle)
-      is_idle = !engine::any_callback_due() && cu.cuStreamQuery(call.stream()) == success;
+    if (is_taken && !is_idle) is_idle = is_idle_soon(call.stream(), sizes[index]);
     is_taken = is_taken && is_idle == true;
     lists[0].push_back(is_taken ? address_of(&ignored) : to[index]);
     lists[1].push_back(is_taken && operands.from.is_on_host() ? to[index] : from[index]);

@@ -1,10 +1,8 @@
 #include "hooks/cuda/call.h"
 
 #include "hooks/cuda/arguments.h"
-#include "hooks/cuda/captures.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
-#include "memory/running_kernels.h"
 #include "signals/postpone.h"
 
 namespace gpuvm::hooks::cuda {
@@ -19,11 +17,8 @@ namespace {
 }
 
 int call_in_turn(const Call& call) {
-  ProgramContext* const context = call.function.enqueues ? current_context() : nullptr;
-  const Enqueuing enqueuing(context);
-  const int error = call_real(call);
-  if (context) note_running_kernel(context, mark_all_streams);
-  return error;
+  const Enqueuing enqueuing(call.function.enqueues ? current_context() : nullptr);
+  return call_real(call);
 }
 
 }  // namespace

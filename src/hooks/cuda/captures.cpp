@@ -5,32 +5,55 @@
 namespace gpuvm::hooks::cuda {
 namespace {
 
-constinit os::Mutex mutex(os::Rank::handles);
-constinit std::atomic<int> captures = 0;
+struct Capture {
+  Stream stream;
+  ProgramContext* context;
+};
 
-void add_captures(int count) {
+constinit os::Mutex mutex(os::Rank::handles);
+constinit os::NeverDestroyed<os::Vector<Capture>> captures;
+constinit std::atomic<bool> any = false;
+
+// Only one, since all threads name their own stream alike.
+template <class Predicate>
+bool forget_one(Predicate has_ended) {
   const os::Locked locked(mutex);
-  captures = std::max(captures + count, 0);  // a linked program may have begun one unseen
+  Capture* const capture = captures->find_if(has_ended);
+  if (!capture) return false;
+  if (capture->context) --capture->context->captures;
+  captures->erase(capture);
+  any = !captures->empty();
+  return true;
+}
+
+void forget_capture_in(Stream stream) {
+  forget_one([&](const Capture& capture) { return capture.stream == stream; });
 }
 
 }  // namespace
 
-bool any_capture() { return captures; }
+bool any_capture() { return any; }
 
 bool is_capturing(Stream stream) {
   int status = 0;
-  return captures && cu.cuStreamIsCapturing(stream, &status) == success && status;
+  return any && cu.cuStreamIsCapturing(stream, &status) == success && status;
 }
 
-FenceRef mark_all_streams(void* context) {
-  const os::Locked locked(mutex);
-  return captures ? FenceRef{} : record_all(*static_cast<ProgramContext*>(context));
+void forget_captures(const ProgramContext& context) {
+  while (forget_one([&](const Capture& capture) { return capture.context == &context; })) {
+  }
 }
 
 int begin_capture(Call& call) {
-  add_captures(1);
+  ProgramContext* const context = current_context();
+  {
+    const os::Locked locked(mutex);
+    captures->push_back({call.stream(), context});
+    if (context) ++context->captures;
+    any = true;
+  }
   const int error = pass(call);
-  if (error != success) add_captures(-1);
+  if (error != success) forget_capture_in(call.stream());
   return error;
 }
 
@@ -38,7 +61,13 @@ int begin_capture(Call& call) {
 int end_capture(Call& call) {
   const bool was_capturing = is_capturing(call.stream());
   const int error = pass(call);
-  if (was_capturing && !is_capturing(call.stream())) add_captures(-1);
+  if (was_capturing && !is_capturing(call.stream())) forget_capture_in(call.stream());
+  return error;
+}
+
+int destroy_stream(Call& call) {
+  const int error = call.forward();
+  if (error == success && any) forget_capture_in(call.stream());
   return error;
 }
 

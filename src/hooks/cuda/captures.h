@@ -9,7 +9,7 @@ namespace gpuvm::hooks::cuda {
 bool any_capture();
 bool is_capturing(Stream stream);
 
-// A fence behind all work in the ProgramContext; empty during a capture.
-FenceRef mark_all_streams(void* context);
+// For a context that has ended.
+void forget_captures(const ProgramContext& context);
 
 }  // namespace gpuvm::hooks::cuda

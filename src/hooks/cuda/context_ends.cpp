@@ -1,11 +1,12 @@
 // Before a context ends, gpuvm fetches what only that holds, and gives up all its handles there.
 #include "engine/device_lock.h"
 #include "hooks/cuda/call.h"
+#include "hooks/cuda/captures.h"
 #include "hooks/cuda/host_functions.h"
 #include "hooks/cuda/linked_results.h"
+#include "hooks/cuda/registered.h"
 #include "memory/exit.h"
 #include "memory/pending_io.h"
-#include "memory/running_kernels.h"
 #include "os/process.h"
 #include "os/thread.h"
 #include "stats/site_scope.h"
@@ -40,9 +41,13 @@ Ending ending_of_primary(int device, bool is_certain) {
   return {primary ? primary->handle.load() : nullptr, device, is_certain};
 }
 
+template <class Visit>
+void for_each_context(Ending ending, Visit visit) {
+  for (ProgramContext& context : all_contexts())
+    if (ending.names(context.handle, context.device)) visit(context);
+}
+
 void leave(ProgramContext& context) {
-  const Hurry hurry;
-  forget_kernels_of(&context);
   for (; context.lent_fences; os::pause_after(0)) {
     pending_io::wait_for({.queue = &context});
     pending_io::forget_finished();
@@ -50,23 +55,49 @@ void leave(ProgramContext& context) {
   if (front_end) front_end.load()->leave(context);
 }
 
-// Leaving a context that lives on costs only time. At the exit, all that could be done has been.
+// All that could be done has been, but a worker may be waiting for a kernel that never ends.
+int end_at_exit(const Call& call, Ending ending) {
+  for_each_context(ending, [](ProgramContext& context) {
+    context.life = ProgramContext::Life::abandoned;
+    while (context.awaiting_idle) os::pause_after(0);
+  });
+  return call.forward();
+}
+
+// Leaving a context that lives on costs only time.
 int end(const Call& call, Ending ending) {
-  if (has_synced_for_exit) return call.forward();
+  if (has_synced_for_exit) return end_at_exit(call, ending);
   const DriverScope in_driver;
   const os::CancellationDeferred uncancelled;
   SiteScope::fetch_for(Need::other);
   const engine::DevicesLocked no_transfer_starts;
+  for_each_context(ending, [](ProgramContext& context) { context.life = ProgramContext::Life::ending; });
   // A linked device holds a reference of its own.
   for (LinkedDevice* device = LinkedDevice::latest; device && ending.is_certain; device = device->previous)
     if (ending.names(device->context.handle, device->id) && !device->context.was_reset())
       leave_linked_device(*device);
-  for (ProgramContext& context : all_contexts())
-    if (ending.names(context.handle, context.device)) leave(context);
+  for_each_context(ending, leave);
   const int error = call.forward();
-  for (ProgramContext& context : all_contexts())
-    if (error == success && ending.is_certain && context.handle == ending.handle)
-      forget_host_functions(context);
+  for_each_context(ending, [&](ProgramContext& context) {
+    context.life = ProgramContext::Life::running;
+    if (error != success || !ending.is_certain || !ending.handle) return;
+    forget_host_functions(context);
+    forget_captures(context);
+    forget_registered(context);
+  });
+  return error;
+}
+
+int destroy(const Call& call, Context handle) {
+  if (!handle) return call.forward();
+  // Once it is gone, another thread may get the same handle.
+  const engine::DevicesLocked until_forgotten;
+  const int error = end(call, {handle, -1, true});
+  if (ProgramContext* const context = find_context(handle);
+      context && error == success && !has_synced_for_exit) {
+    if (front_end) front_end.load()->on_destroyed(*context);
+    context->handle = nullptr;
+  }
   return error;
 }
 
@@ -93,18 +124,12 @@ int release_primary(Call& call) {
 
 int reset_primary(Call& call) { return end(call, ending_of_primary(static_cast<int>(call[0]), true)); }
 
-int destroy_context(Call& call) {
-  auto* const handle = call.pointer<CUctx_st>(0);
-  if (!handle) return call.forward();
-  // Once it is gone, another thread may get the same handle.
-  const engine::DevicesLocked until_forgotten;
-  const int error = end(call, {handle, -1, true});
-  for (ProgramContext& context : all_contexts()) {
-    if (error != success || context.handle != handle || has_synced_for_exit) continue;
-    if (front_end) front_end.load()->on_destroyed(context);
-    context.handle = nullptr;
-  }
-  return error;
+int destroy_context(Call& call) { return destroy(call, call.pointer<CUctx_st>(0)); }
+
+int destroy_green_context(Call& call) {
+  Context handle = nullptr;
+  if (cu.cuCtxFromGreenCtx) cu.cuCtxFromGreenCtx(&handle, call.pointer<void>(0));
+  return destroy(call, handle);
 }
 
 int leave_all_contexts(Call& call) { return end(call, {}); }

@@ -1,6 +1,6 @@
 #include "hooks/cuda/copy_route.h"
 
-#include "device/cuda/device_wait.h"
+#include "device/cuda/event.h"
 #include "engine/policy.h"
 #include "hooks/cuda/captures.h"
 #include "memory/pending_io.h"
@@ -10,6 +10,12 @@ namespace gpuvm::hooks::cuda {
 namespace {
 
 bool is_ordinary(Range bytes) { return !bytes.empty() && Memory(bytes.begin).type == MemoryType::ordinary; }
+
+// Even if another thread begins a capture.
+void await_stream(const ProgramContext& context, Stream stream) {
+  const Current relaxed(context);
+  cu.cuStreamSynchronize(stream);
+}
 
 os::Text without_version(std::string_view name) {
   return os::Text(std::string_view(name.data(), std::min(name.find('_'), name.size())));
@@ -62,11 +68,13 @@ SettledCopies::SettledCopies(const Call& call, Ordinary ordinary)
 
 void SettledCopies::add(const Operands& operands) {
   if (is_captured_) return leave_to_graph(operands);
+  const ProgramContext* const context = linked_array_count ? current_context() : nullptr;
   operands.for_each_host_end([&](Range bytes, Access access) {
-    // The driver would wait for the stream with a lock held that a host function's fetch needs.
-    if (host_function_may_fetch() && ordinary_ == Ordinary::during_call &&
-        (access == Access::write || !call_.names_stream()) && !any_capture() && is_ordinary(bytes))
-      cu.cuStreamSynchronize(call_.stream());
+    // The driver would wait for the stream with a lock held, which a host function that touches a linked array
+    // needs.
+    const bool waits = ordinary_ == Ordinary::during_call && (access == Access::write || !call_.names_stream());
+    if (context && context->host_functions && waits && is_ordinary(bytes))
+      await_stream(*context, call_.stream());
     access_.add(bytes, access);
     // A linked array may lie in memory that the program has pinned.
     const bool may_matter =
@@ -78,8 +86,9 @@ void SettledCopies::add(const Operands& operands) {
 
 void SettledCopies::note_enqueued() {
   ProgramContext* const context = unfinished_.empty() ? nullptr : current_context();
-  const FenceRef fence = context ? record_for_any_driver(*context, call_.stream()) : FenceRef{};
-  if (!fence && !unfinished_.empty()) return void(cu.cuStreamSynchronize(call_.stream()));
+  if (!context) return;
+  const FenceRef fence = record_for_any_driver(*context, call_.stream());
+  if (!fence) return await_stream(*context, call_.stream());
   for (const auto& [bytes, access] : unfinished_)
     pending_io::add({context, bytes, access,
                      any_linked_array(bytes) ? pending_io::Kind::linked : pending_io::Kind::ordinary, fence});

@@ -29,9 +29,11 @@ int copy_3d_batch(Call& call);
 int copy_with_attributes(Call& call);
 int copy_3d_with_attributes(Call& call);
 
-// memory.cpp
+// registered.cpp
 int register_memory(Call& call);
 int unregister_memory(Call& call);
+
+// memory.cpp
 int free_and_wait(Call& call);
 int free_in_stream(Call& call);
 int unmap_memory(Call& call);
@@ -44,12 +46,14 @@ int add_stream_callback(Call& call);
 // captures.cpp
 int begin_capture(Call& call);
 int end_capture(Call& call);
+int destroy_stream(Call& call);
 
 // context_ends.cpp
 int retain_primary(Call& call);
 int release_primary(Call& call);
 int reset_primary(Call& call);
 int destroy_context(Call& call);
+int destroy_green_context(Call& call);
 int leave_all_contexts(Call& call);
 
 }  // namespace gpuvm::hooks::cuda

@@ -60,12 +60,14 @@ Duty duty_of(std::string_view name) {
   if (is("cuStreamAddCallback")) return add_stream_callback;
   if (begins("cuStreamBegin")) return begin_capture;
   if (begins("cuStreamEndCapture")) return end_capture;
+  if (begins("cuStreamDestroy")) return destroy_stream;
 
   if (is("cuDevicePrimaryCtxRetain")) return retain_primary;
   if (begins("cuDevicePrimaryCtxRelease")) return release_primary;
   if (begins("cuDevicePrimaryCtxReset")) return reset_primary;
   if (begins("cuCtxDestroy", "cuCtxDetach")) return destroy_context;
-  if (is("cuGreenCtxDestroy", "cuCheckpointProcessLock")) return leave_all_contexts;
+  if (is("cuGreenCtxDestroy")) return destroy_green_context;
+  if (is("cuCheckpointProcessLock")) return leave_all_contexts;
 
   if (begins("cuGetProcAddress")) return look_up;
   return name.find("Synchronize") != name.npos ? wait : pass;

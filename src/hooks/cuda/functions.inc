@@ -238,7 +238,7 @@
 {"cuGraphMemAllocNodeGetParams", "-w"},
 {"cuGraphMemFreeNodeGetParams", "-w"},
 {"cuGraphMemcpyNodeGetParams", "-w"},
-{"cuGraphMemcpyNodeSetParams", "-r"},
+{"cuGraphMemcpyNodeSetParams", "-M"},
 {"cuGraphMemsetNodeGetParams", "-w"},
 {"cuGraphMemsetNodeSetParams", "-r"},
 {"cuGraphNodeFindInClone", "w--"},

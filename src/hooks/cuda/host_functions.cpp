@@ -1,6 +1,5 @@
 #include "hooks/cuda/host_functions.h"
 
-#include "device/cuda/device_wait.h"
 #include "hooks/cuda/call.h"
 #include "hooks/cuda/captures.h"
 #include "hooks/program_code.h"
@@ -20,7 +19,6 @@ bool retire_one(ProgramContext* context) {
     }
     if (!due) return false;
   }
-  remove_host_function();
   retire_callback();
   return true;
 }
@@ -42,7 +40,6 @@ int enqueue_relayed(Call& call) {
   if (is_capturing(call.stream())) return call.forward();  // it runs at each launch, so it stays due
   ProgramContext* const context = current_context();
   if (context) ++context->host_functions;
-  add_host_function();
   auto* const record = os::create<Relay>(Relay{call[1], call[2], context});
   void (*const stand_in)(Leading..., Relay*) = relay<Leading...>;
   call[1] = reinterpret_cast<Address>(stand_in);

@@ -1,21 +1,11 @@
-// The functions that pin, free and count memory.
-#include "device/cuda/device_wait.h"
-#include "engine/tracking.h"
+// The functions that free and count memory.
 #include "hooks/cuda/call.h"
 #include "hooks/cuda/linked_results.h"
-#include "hooks/handle_map.h"
 #include "os/process.h"
+#include "os/thread.h"
 
 namespace gpuvm::hooks::cuda {
 namespace {
-
-constinit HandleMap<Range> registered;
-
-void end_registration(const void* first) {
-  Range ended;
-  registered.update(first, [&](const Range& bytes) { return ended = bytes, false; });
-  engine::end_sharing(ended);
-}
 
 void fetch_results_of_allocation(Address address) {
   if (!linked_array_count) return;
@@ -24,29 +14,17 @@ void fetch_results_of_allocation(Address address) {
 
 }  // namespace
 
-// (first, bytes, flags). Kernels can reach the pages until they are unregistered.
-int register_memory(Call& call) {
-  const Range bytes = Range::of(call.pointer<void>(0), call[1]);
-  engine::begin_sharing(bytes);
-  const int error = call.forward();
-  if (error != success) return engine::end_sharing(bytes), error;
-  end_registration(bytes.data());  // one that ended with its context
-  registered.add(bytes.data(), bytes);
-  return error;
-}
-
-int unregister_memory(Call& call) {
-  const void* const first = call.pointer<void>(0);
-  const DeviceWait waiting;
-  const int error = call.forward();
-  if (error == success) end_registration(first);
-  return error;
-}
-
 int free_and_wait(Call& call) {
   fetch_results_of_allocation(call[0]);
-  const DeviceWait waiting;
-  return call.forward();
+  ProgramContext* const context = linked_array_count ? current_context() : nullptr;
+  if (!context) return call.forward();
+  // The driver waits for the device with a lock held, which a host function that touches a linked array needs.
+  const DriverScope in_driver;
+  const bool holds = context->hold();
+  while (context->host_functions && !has_failed()) os::pause_after(0);
+  const int error = call.forward();
+  if (holds) context->let_go();
+  return error;
 }
 
 int free_in_stream(Call& call) {

@@ -70,6 +70,13 @@ CASE(bad_calls, with_null_pointers, .modes = once) {
   check_refused(gpu, invalid_value, [] { return try_cuda("cuMemAlloc_v2", nullptr, MiB); });
 }
 
+CASE(bad_calls, that_launch_no_kernel_read_no_parameters, .modes = once & mock_only) {
+  const Address dangling = 8;
+  check_refused(Gpu(), invalid_handle, [&] {
+    return try_cuda("cuLaunchKernel", nullptr, 1U, 1U, 1U, 1U, 1U, 1U, 0U, nullptr, dangling, nullptr);
+  });
+}
+
 CASE(bad_calls, with_no_context, .modes = once) {
   const Gpu gpu;
   check_refused(gpu, invalid_context, [&] {

@@ -138,6 +138,10 @@ CASE(graphs, with_copy_nodes) {
   check_replays(gpu, runnable, target);
   CUDA("cuGraphExecMemcpyNodeSetParams", runnable, node, &second, gpu.context);
   check_replays(other, runnable, target);
+  const Gpu last = gpu.another();
+  const Copy3D third = upload_of(last.receive(1), target);
+  CUDA("cuGraphMemcpyNodeSetParams", node, &third);
+  check_replays(last, instantiate(graph), target);
 }
 
 CASE(graphs, with_a_copy_node_of_the_general_form, .modes = once) {

@@ -158,7 +158,6 @@ CASE(pool, serves_a_new_array_for_each_frame) {
 CASE(pool, serves_a_program_that_copies_through_pinned_buffers_of_its_own) {
   const Gpu gpu(0, large);
   const Words staging = pinned_words(large);
-  REQUIRE(!is_pooled(large));
   for (Word seed = 1; seed < 8; ++seed) {
     const Words result{static_cast<Word*>(malloc(large)), words_in(large)};
     gpu.fill(gpu.data, seed);

@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
+#include <thread>
 
 #include "mock_gpu/dma.h"
 #include "rig/cuda_calls.h"
@@ -29,6 +31,25 @@ void go_to_and_fro(Array& words) {
     fill(words, round);
     stir_in_legacy_stream(words);
     REQUIRE(holds(words, round, 1));
+  }
+}
+
+void upload_through_graph(bool finishes_first) {
+  Array words = patterned(bytes, 1);
+  const Queue queue = rig().new_queue();
+  const Words arrived = heap_words(bytes);
+  void *buffer = rig().new_buffer(bytes), *graph = nullptr, *runnable = nullptr;
+  cuda_in_context("cuStreamBeginCapture_v2", queue.handle, 0);
+  cuda_in_context("cuMemcpyHtoDAsync_v2", buffer, words.data(), bytes, queue.handle);
+  cuda_in_context("cuStreamEndCapture", queue.handle, &graph);
+  cuda_in_context("cuGraphInstantiateWithFlags", &runnable, graph, uint64_t{0});
+  for (unsigned stirs = 1; stirs < 3; ++stirs) {
+    stir_in_legacy_stream(words);
+    rig().finish(legacy_stream);
+    cuda_in_context("cuGraphLaunch", runnable, queue.handle);
+    if (finishes_first) rig().finish(queue);
+    rig().download(queue, arrived, buffer);
+    REQUIRE(holds(arrived, 1, stirs));
   }
 }
 
@@ -142,6 +163,31 @@ CASE(cuda, a_host_function_may_touch_an_array_while_memory_is_freed, .modes = mo
   cuda_in_context("cuLaunchHostFunc", nullptr, touch, &words);
   cuda_in_context("cuMemFree_v2", buffer);
   rig().finish(legacy_stream);
+}
+
+CASE(cuda, host_functions_that_keep_coming_hold_up_no_free, .modes = mode::cuda) {
+  static std::atomic<int> due = 0, done = 0;
+  Array words = patterned(bytes, 1);
+  void *buffer = rig().new_buffer(page_bytes), *stream = rig().new_queue().handle;
+  void (*const pause)(void*) = [](void*) { usleep(5'000), --due, ++done; };
+  stir_in_legacy_stream(words);
+  std::atomic<bool> over = false;
+  std::thread launcher([&] {
+    for (; !over; usleep(200))
+      if (due < 4) ++due, cuda_in_context("cuLaunchHostFunc", stream, pause, nullptr);
+  });
+  while (done < 2) usleep(200);
+  cuda_in_context("cuMemFree_v2", buffer);
+  over = true;
+  launcher.join();
+  rig().finish({stream, 0});
+}
+
+CASE(cuda, a_graph_copies_an_arrays_latest_bytes, .modes = mode::cuda) { upload_through_graph(true); }
+
+// The download holds the context's lock while it waits for the graph.
+CASE(cuda, a_graph_copies_an_array_while_a_download_waits, .modes = mode::cuda, .timeout_seconds = 20) {
+  upload_through_graph(false);
 }
 
 // As the runtime finds it.

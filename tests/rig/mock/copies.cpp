@@ -33,7 +33,7 @@ int copy_2d(const Copy2D* copy, Stream* stream, Form form) {
 
 using Batch = std::vector<std::pair<Transfer, SourceOrder>>;
 
-// Unless its source must be read during the call, a copy reaches even ordinary memory only in its turn.
+// Most copies of a batch reach even ordinary memory only after the call has returned.
 int submit_batch(const Batch& batch, Stream* stream) {
   TRY(try_naming(stream));
   if (stream == stream->context->legacy) return invalid_value;
@@ -41,8 +41,12 @@ int submit_batch(const Batch& batch, Stream* stream) {
     if (order < read_in_stream_order || order > read_at_any_time) return invalid_value;
     TRY(transfer.validate());
   }
-  for (const auto& [transfer, order] : batch)
-    TRY(order == read_during_call ? transfer.submit(stream, later) : enqueue(stream, transfer.as_command()));
+  for (const auto& [transfer, order] : batch) {
+    if (order == read_in_stream_order && !region_at(transfer.from.first))
+      TRY(transfer.submit(stream, now));
+    else
+      TRY(order == read_during_call ? transfer.submit(stream, later) : enqueue(stream, transfer.as_command()));
+  }
   return success;
 }
 

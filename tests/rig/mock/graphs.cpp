@@ -1,18 +1,31 @@
-// Graphs. A node's handle is its number, from 1, and a graph that can be launched is a copy of the graph.
+// Graphs. One that can be launched is a copy of the graph.
 #include "transfer.h"
 
 namespace mock {
 namespace {
 
-std::mutex graphs_mutex;
-auto& graphs = *new std::deque<Graph>;  // outlives exit handlers
+struct Node {
+  Graph* graph;
+  size_t index;
+};
 
-int set_copy_node(Graph* graph, size_t node, const Copy3D* copy) {
-  if (!graph || node - 1 >= graph->nodes.size()) return invalid_value;
+std::mutex graphs_mutex;
+auto& graphs = *new std::deque<Graph>;  // both outlive exit handlers
+auto& nodes = *new std::deque<Node>;
+
+int add_node(Node** node, Graph* graph, const Command& command) {
+  if (!node || !graph) return invalid_value;
+  const std::lock_guard lock(graphs_mutex);
+  *node = &nodes.emplace_back(Node{graph, graph->nodes.size()});
+  graph->nodes.push_back(command);
+  return success;
+}
+
+int copy_command(const Copy3D* copy, Command& command) {
   Transfer transfer;
   TRY(describe(copy, transfer));
   TRY(transfer.validate());
-  graph->nodes[node - 1] = transfer.as_command();
+  command = transfer.as_command();
   return success;
 }
 
@@ -29,32 +42,34 @@ int cuGraphCreate(Graph** graph, unsigned) { return answer(graph, keep({})); }
 int cuGraphDestroy(Graph* graph) { return graph->nodes.clear(), success; }
 int cuGraphExecDestroy(Graph* graph) { return cuGraphDestroy(graph); }
 
-int cuGraphAddMemcpyNode(size_t* node, Graph* graph, const size_t*, size_t, const Copy3D* copy, Context*) {
-  if (!node || !graph) return invalid_value;
-  graph->nodes.emplace_back([] {});
-  return set_copy_node(graph, *node = graph->nodes.size(), copy);
+int cuGraphAddMemcpyNode(Node** node, Graph* graph, Node* const*, size_t, const Copy3D* copy, Context*) {
+  Command command;
+  TRY(copy_command(copy, command));
+  return add_node(node, graph, command);
 }
 
-int cuGraphExecMemcpyNodeSetParams(Graph* graph, size_t node, const Copy3D* copy, Context*) {
-  return set_copy_node(graph, node, copy);
+int cuGraphExecMemcpyNodeSetParams(Graph* runnable, const Node* node, const Copy3D* copy, Context*) {
+  return runnable && node ? copy_command(copy, runnable->nodes.at(node->index)) : invalid_value;
 }
 
-int cuGraphAddHostNode(size_t* node, Graph* graph, const size_t*, size_t, const HostNode* call) {
-  if (!graph || !call || !call->function) return invalid_value;
-  graph->nodes.push_back(host_command(call->function, call->data));
-  return answer(node, graph->nodes.size());
+int cuGraphMemcpyNodeSetParams(const Node* node, const Copy3D* copy) {
+  return node ? cuGraphExecMemcpyNodeSetParams(node->graph, node, copy, nullptr) : invalid_value;
 }
 
-int cuGraphAddKernelNode_v2(size_t* node, Graph* graph, const size_t*, size_t, const KernelNode* launch) {
+int cuGraphAddHostNode(Node** node, Graph* graph, Node* const*, size_t, const HostNode* call) {
+  if (!call || !call->function) return invalid_value;
+  return add_node(node, graph, host_command(call->function, call->data));
+}
+
+int cuGraphAddKernelNode_v2(Node** node, Graph* graph, Node* const*, size_t, const KernelNode* launch) {
   TRY(try_context());
-  if (!graph || !launch) return invalid_value;
+  if (!launch) return invalid_value;
   Command command;
   TRY(kernel_command(*launch, command));
-  graph->nodes.push_back(command);
-  return answer(node, graph->nodes.size());
+  return add_node(node, graph, command);
 }
 
-int cuGraphAddNode(size_t* node, Graph* graph, const size_t*, size_t, const AnyNode* any) {
+int cuGraphAddNode(Node** node, Graph* graph, Node* const*, size_t, const AnyNode* any) {
   if (!any || any->kind != AnyNode{}.kind) return invalid_value;
   return cuGraphAddMemcpyNode(node, graph, nullptr, 0, &any->copy, nullptr);
 }

@@ -7,7 +7,6 @@
 #include "preload/cuda/shadow_device.h"
 #include "preload/first_use.h"
 #include "preload/loader/unguarded_code.h"
-#include "preload/rescue/rescue.h"
 #include "stats/counters.h"
 
 namespace gpuvm::preload {
@@ -23,7 +22,7 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
     watch_loader();
     open_runtime();
     look_for_unguarded_code();
-    prepare_rescue();
+    CudaShadows::prepare();
   }
 
   bool can_substitute(const Transfer& transfer) override {

@@ -1,7 +1,8 @@
 #include "preload/cuda/shadow_device.h"
 
+#include "device/cuda/exportable.h"
 #include "memory/device_cache.h"
-#include "preload/rescue/rescue.h"
+#include "preload/rescue/helper.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -13,6 +14,7 @@ using cuda::Exportable;
 using cuda::ProgramContext;
 
 constinit os::Mutex creating(os::Rank::contexts);
+constinit os::NeverDestroyed<RescueHelper> helper;
 constinit std::array<std::atomic<size_t>, 64> bytes_by_device{};
 
 class ShadowBuffer final : public cuda::CudaBuffer {
@@ -29,7 +31,11 @@ class ShadowBuffer final : public cuda::CudaBuffer {
 
   bool rescue(size_t offset, Range host) override {
     const Current current(device_of(*this).context);
-    return (!current || cuda::has_failed()) && preload::rescue(memory_, offset, host);
+    if (current && !cuda::has_failed()) return false;
+    const int descriptor = memory_.descriptor();
+    const bool rescued = helper->rescue({memory_.device, {}, memory_.size}, descriptor, offset, host);
+    os::sys(SYS_close, descriptor);
+    return rescued;
   }
 
   void destroy() override {
@@ -56,6 +62,8 @@ CudaShadows::CudaShadows(int its_id, cuda::Context handle)
   granule = std::max<size_t>(granule, 1);
   knows_room = true;
 }
+
+void CudaShadows::prepare() { helper->prepare(); }
 
 CudaShadows& CudaShadows::of(ProgramContext& program_context) {
   const os::Locked locked(creating);

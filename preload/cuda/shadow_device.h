@@ -8,6 +8,9 @@ namespace gpuvm::preload {
 
 class CudaShadows final : public cuda::CudaDevice {
  public:
+  // Before the driver starts. Takes the loader's locks.
+  static void prepare();
+
   // Needs a DevicesInUse.
   static CudaShadows& of(cuda::ProgramContext& program_context);
 

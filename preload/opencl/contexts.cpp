@@ -6,6 +6,7 @@
 #include "memory/lifecycle.h"
 #include "memory/pending_io.h"
 #include "os/workers.h"
+#include "preload/opencl/shadow_device.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -14,30 +15,6 @@ using engine::DevicesInUse;
 using opencl::api;
 using opencl::Api;
 using opencl::info;
-
-// The bytes of the program's memory objects on one device, over all contexts.
-struct Tally {
-  std::atomic<cl_device_id> device;
-  std::atomic<size_t> bytes;
-};
-constinit std::array<Tally, 64> tallies{};
-
-Tally& tally_of(cl_device_id device) {
-  for (Tally& tally : tallies)
-    if (cl_device_id seen = nullptr; tally.device.compare_exchange_strong(seen, device) || seen == device)
-      return tally;
-  return tallies.back();
-}
-
-class ShadowDevice final : public opencl::ClDevice {
- public:
-  ShadowDevice(cl_context its_context, cl_device_id its_id)
-      : ClDevice(its_context, its_id, nullptr), tally(tally_of(id)) {}
-
-  size_t room() override { return memory_bytes - std::min(memory_bytes, tally.bytes.load()); }
-
-  Tally& tally;
-};
 
 struct Context {
   cl_context handle;
@@ -96,7 +73,7 @@ void note_retained(cl_context handle) {
     contexts->push_back({handle, 1, {}});
   }
   for (cl_device_id id : devices_of(handle))
-    if (id) engine::note_device(opencl::shares_host_memory(id));
+    if (id) engine::note_device(opencl::shares_host_memory(id)), prepare_for_shadows(id);
 }
 
 void note_released(cl_context handle) {

@@ -159,6 +159,8 @@ class LazyCopy {
     if (step.would_wait(split_)) return refuse(Bypass::memory_in_use);
     mark_used(array);
     array.last_download = {};
+    for (const Run run : array.runs.in(copy_.blocking && !copy_.is_upload() ? pages_ : Range{}))
+      if (run.copies & shadow.bit && !(run.copies & host_copy)) earlier_results_.push_back(run.pages);
     for (const Range edge : step.edges()) {
       if (edge.empty()) continue;
       edges_in_use_.add(edge, copy_.host_access());
@@ -185,9 +187,16 @@ class LazyCopy {
       return true;
     }
     if (stream_.last.wait() && !stream_.refused) return true;
-    // A read that fails leaves its bytes undefined, so they need not abort the program when it looks at them.
-    if (!copy_.is_upload()) for_each_array(pages_, [&](LockedArray& array) { discard_copies(*array, pages_); });
+    if (!copy_.is_upload()) for_each_array(pages_, [&](LockedArray& array) { undo_download(*array); });
     return false;
+  }
+
+  // A read that fails leaves the earlier result, which the shadow may still have. Strictly its bytes are
+  // undefined, so they need not abort the program when it looks at them.
+  void undo_download(Array& array) const {
+    for (const Range pages : earlier_results_)
+      std::ignore = try_to_host(array, pages, Access::write, Demand::wanted);
+    discard_copies(array, pages_);
   }
 
   const Copy& copy_;
@@ -199,6 +208,7 @@ class LazyCopy {
   Range pages_;         // that go through the shadow
   bool split_ = false;  // the edges do not
   bool edges_in_shadow_ = false;
+  os::Vector<Range> earlier_results_;
   Treatment treatment_ = Treatment::lazy;
   bool decided_ = false;
   Outcome outcome_;

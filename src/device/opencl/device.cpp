@@ -76,11 +76,17 @@ class ClBuffer final : public Buffer {
     return source.handle == handle || copy(queue, memory_of(source), offset, memory_of(*this), offset, bytes);
   }
 
+  bool rescue(size_t offset, Range host) override {
+    return descriptor >= 0 && static_cast<ClDevice&>(device).rescue(descriptor, size, offset, host);
+  }
+
   void destroy() override {
     if (own_pages_) ++dying_buffers;
     api(handle).clReleaseMemObject(memory_of(*this));
     os::destroy(this);
   }
+
+  int descriptor = -1;  // of memory that was imported
 
  private:
   // A buffer that is closed to the host is still open to copies.
@@ -182,6 +188,12 @@ void* ClDevice::pin(Range bytes) {
 }
 
 void ClDevice::unpin(void* pin) { api(pin).clReleaseMemObject(static_cast<cl_mem>(pin)); }
+
+Buffer& adopt_imported(ClDevice& device, cl_mem buffer, size_t bytes, int descriptor) {
+  auto* const adopted = os::create<ClBuffer>(device, buffer, bytes, CL_MEM_READ_WRITE);
+  adopted->descriptor = descriptor;
+  return *adopted;
+}
 
 Buffer& share_buffer(ClDevice& device, cl_mem buffer, size_t bytes) {
   api(buffer).clRetainMemObject(buffer);

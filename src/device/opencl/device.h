@@ -20,6 +20,11 @@ class ClDevice : public Device {
   QueuePosition position() override { return timeline.position(); }
   bool fence_at(QueuePosition position, FenceRef& fence) override { return timeline.fence_at(position, fence); }
 
+  // For a buffer in memory that was imported by this descriptor.
+  [[nodiscard]] virtual bool rescue(int /*descriptor*/, size_t /*size*/, size_t /*offset*/, Range /*host*/) {
+    return false;
+  }
+
   // Whether the device is known by now to use gpuvm's own pages with no copy of them.
   bool works_in_place();
 
@@ -51,6 +56,9 @@ inline bool is_closed_to_host(cl_mem_flags flags, Direction direction) {
 bool complete(cl_int error, cl_event event);
 
 cl_command_queue queue_of(CopyQueue& queue);
+
+// Takes over the reference.
+Buffer& adopt_imported(ClDevice& device, cl_mem buffer, size_t bytes, int descriptor);
 
 // Takes a reference to the program's buffer, which is in the device's context and has at least these bytes.
 Buffer& share_buffer(ClDevice& device, cl_mem buffer, size_t bytes);

@@ -1,6 +1,6 @@
 #include "hooks/cuda/arguments.h"
 
-#include "hooks/cuda/operands.h"
+#include "hooks/cuda/graph_copies.h"
 #include "hooks/program_code.h"
 #include "memory/heap_blocks.h"
 #include "memory/registry.h"

@@ -1,5 +1,6 @@
-// The functions that make one copy.
+// The functions that make one copy, and the launch of a graph's.
 #include "hooks/cuda/copy_route.h"
+#include "hooks/cuda/graph_copies.h"
 
 namespace gpuvm::hooks::cuda {
 namespace {
@@ -84,6 +85,16 @@ int copy_3d_between_peers(Call& call) {
     operands.is_plain = false;
     return operands;
   });
+}
+
+int launch_graph(Call& call) {
+  const os::Vector<HostUse> uses = linked_arrays_in_graphs();
+  if (uses.empty()) return call.forward();
+  SettledCopies settled(call, SettledCopies::Ordinary::in_stream_order);
+  for (const HostUse& use : uses) settled.add(use);
+  const int error = call.forward();
+  if (error == success) settled.note_enqueued();
+  return error;
 }
 
 }  // namespace gpuvm::hooks::cuda

@@ -3,6 +3,7 @@
 #include "device/cuda/event.h"
 #include "engine/policy.h"
 #include "hooks/cuda/captures.h"
+#include "hooks/cuda/graph_copies.h"
 #include "memory/pending_io.h"
 #include "memory/registry.h"
 
@@ -68,20 +69,22 @@ SettledCopies::SettledCopies(const Call& call, Ordinary ordinary)
 
 void SettledCopies::add(const Operands& operands) {
   if (is_captured_) return leave_to_graph(operands);
-  const ProgramContext* const context = linked_array_count ? current_context() : nullptr;
-  operands.for_each_host_end([&](Range bytes, Access access) {
-    // The driver would wait for the stream with a lock held, which a host function that touches a linked array
-    // needs.
-    const bool waits = ordinary_ == Ordinary::during_call && (access == Access::write || !call_.names_stream());
-    if (context && context->host_functions && waits && is_ordinary(bytes))
-      await_stream(*context, call_.stream());
-    access_.add(bytes, access);
-    // A linked array may lie in memory that the program has pinned.
-    const bool may_matter =
-        call_.names_stream() && (ordinary_ == Ordinary::in_stream_order || any_linked_array(bytes));
-    if (may_matter && (is_ordinary(bytes) ? ordinary_ == Ordinary::in_stream_order : any_linked_array(bytes)))
-      unfinished_.push_back({bytes, access});
-  });
+  if (operands.from.type != MemoryType::device) add({operands.from.layout.span(), Access::read});
+  if (operands.to.type != MemoryType::device) add({operands.to.layout.span(), Access::write});
+}
+
+void SettledCopies::add(HostUse use) {
+  const bool may_outlast_call = ordinary_ == Ordinary::in_stream_order;
+  // The driver would wait for the stream with a lock held, which a host function that touches a linked array
+  // needs.
+  const bool waits = !may_outlast_call && (use.access == Access::write || !call_.names_stream());
+  const ProgramContext* const context = waits && linked_array_count ? current_context() : nullptr;
+  if (context && context->host_functions && is_ordinary(use.bytes)) await_stream(*context, call_.stream());
+  access_.add(use.bytes, use.access);
+  // A linked array may lie in memory that the program has pinned.
+  if (call_.names_stream() && (any_linked_array(use.bytes) ? may_outlast_call || !is_ordinary(use.bytes)
+                                                           : may_outlast_call && is_ordinary(use.bytes)))
+    unfinished_.push_back(use);
 }
 
 void SettledCopies::note_enqueued() {

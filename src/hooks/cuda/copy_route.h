@@ -38,20 +38,16 @@ class SettledCopies {
   SettledCopies(const Call& call, Ordinary ordinary);
 
   void add(const Operands& operands);
+  void add(HostUse use);
   // After the driver has taken them.
   void note_enqueued();
 
  private:
-  struct Use {
-    Range bytes;
-    Access access;
-  };
-
   const Call& call_;
   const Ordinary ordinary_;
   const bool is_captured_;
   HostAccess access_;
-  os::Vector<Use> unfinished_;
+  os::Vector<HostUse> unfinished_;
 };
 
 // The call site, by the function's name without its version.

@@ -22,6 +22,7 @@ int download_from_array(Call& call);
 int copy_2d(Call& call);
 int copy_3d(Call& call);
 int copy_3d_between_peers(Call& call);
+int launch_graph(Call& call);
 
 // batches.cpp
 int copy_batch(Call& call);

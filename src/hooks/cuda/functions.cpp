@@ -47,6 +47,7 @@ Duty duty_of(std::string_view name) {
   if (is("cuMemcpy3DWithAttributesAsync")) return copy_3d_with_attributes;
   if (begins("cuMemcpyDtoD", "cuMemcpyDtoA", "cuMemcpyAtoD", "cuMemcpyAtoA", "cuMemcpyPeer")) return pass;
   if (begins("cuMemcpy")) return unknown;
+  if (is("cuGraphLaunch")) return launch_graph;
 
   if (begins("cuMemHostRegister")) return register_memory;
   if (is("cuMemHostUnregister")) return unregister_memory;
@@ -86,9 +87,10 @@ void add_function(const char* name, Address real, bool is_too_old) {
   if (!is_too_old && row != std::end(rows) && row->name == base) {
     function.signature = row->signature;
     function.duty = function.signature == left_alone ? nullptr : duty_of(base);
-    function.enqueues =
-        function.duty != wait && (function.signature.find('q') != base.npos || base.starts_with("cuLaunch") ||
-                                  base.starts_with("cuMemcpy") || base.starts_with("cuMemset"));
+    const bool takes_own_turn = function.duty == launch_host_function || function.duty == add_stream_callback;
+    function.enqueues = function.duty != wait && !takes_own_turn &&
+                        (function.signature.find('q') != base.npos || base.starts_with("cuLaunch") ||
+                         base.starts_with("cuMemcpy") || base.starts_with("cuMemset"));
   }
   ++function_count;
 }

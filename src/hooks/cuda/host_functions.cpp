@@ -37,8 +37,11 @@ template <class... Leading>
 int enqueue_relayed(Call& call) {
   if (!call[1]) return call.forward();
   prepare_for_callback();
-  if (is_capturing(call.stream())) return call.forward();  // it runs at each launch, so it stays due
   ProgramContext* const context = current_context();
+  const DriverScope in_driver(front_end.load());
+  const Enqueuing enqueuing(
+      context);  // or whoever holds the context would wait for a function that cannot come
+  if (is_capturing(call.stream())) return call.forward();  // it runs at each launch, so it stays due
   if (context) ++context->host_functions;
   auto* const record = os::create<Relay>(Relay{call[1], call[2], context});
   void (*const stand_in)(Leading..., Relay*) = relay<Leading...>;

@@ -1,7 +1,5 @@
 #include "hooks/cuda/operands.h"
 
-#include "memory/provenance.h"
-
 namespace gpuvm::hooks::cuda {
 namespace {
 
@@ -43,11 +41,6 @@ Operands operands_of(Address to, MemoryType to_type, Address from, MemoryType fr
 Operands operands_of(const Copy3D& copy) {
   return {operand_of(copy.to, copy), operand_of(copy.from, copy),
           is_plain(copy.to, copy) && is_plain(copy.from, copy)};
-}
-
-void leave_to_graph(const Operands& operands) {
-  for (const Operand& end : {operands.to, operands.from})
-    if (end.is_on_host()) exclude(end.layout.span());
 }
 
 }  // namespace gpuvm::hooks::cuda

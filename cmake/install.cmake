@@ -26,7 +26,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The gpuvm project" CACHE STRING "The maintainer that the .deb names")
   set(CPACK_PACKAGE_DESCRIPTION "gpuvm protects the pages of host arrays, and copies between host and device only the\n"
-                                "bytes that someone uses. It serves unmodified OpenCL programs, and has a C API.")
+                                "bytes that someone uses. It serves unmodified CUDA and OpenCL programs, and has a C API.")
   list(JOIN CPACK_PACKAGE_DESCRIPTION "" CPACK_PACKAGE_DESCRIPTION)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

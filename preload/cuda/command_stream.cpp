@@ -23,10 +23,9 @@ class CudaStream final : public engine::CommandStream {
  public:
   CudaStream(const Transfer& transfer, ProgramContext& context) : transfer_(transfer), context_(context) {}
 
-  // A command in a blocking stream also follows the legacy stream's, and the other way round.
   bool await_turn() override {
     const os::LongWait waiting;
-    return record() && cu.cuStreamSynchronize(transfer_.stream) == success;
+    return await_stream(context_, transfer_.stream);
   }
 
  private:

@@ -34,6 +34,31 @@ void check_downloads_wait(const Gpu& gpu) {
   }
 }
 
+void check_copies_follow(const Gpu& copier, const Gpu& worker) {
+  for (Word seed = 1; seed < 4; ++seed) {
+    worker.dawdle(10'000);
+    worker.fill(copier.data, seed);
+    copier.download(copier.words, copier.data);
+    REQUIRE(holds(copier.words, seed));
+    worker.dawdle(10'000);
+    worker.fill(copier.data, 9);
+    copier.upload(copier.data, copier.words);
+    worker.finish();
+    REQUIRE(copier.holds(copier.data, seed));
+  }
+}
+
+// At the smaller size an upload does not wait for its stream.
+void check_implicit_order() {
+  for (const size_t bytes : {direct_bytes, MiB}) {
+    const Gpu legacy(0, bytes);
+    for (const Gpu& other : {legacy.in_new_stream(blocking), legacy.in_stream(per_thread_stream)}) {
+      check_copies_follow(other, legacy);
+      check_copies_follow(legacy, other);
+    }
+  }
+}
+
 // Each download must fall between two of the other thread's kernels.
 void check_downloads_are_whole(const Gpu& gpu) {
   gpu.fill(gpu.data, 1);
@@ -123,15 +148,14 @@ CASE(downloads, wait_for_their_stream_when_direct, .environment = no_shadows) {
   check_downloads_wait(Gpu(0, direct_bytes).in_new_stream());
 }
 
-CASE(downloads, in_the_legacy_stream_wait_for_blocking_streams) {
-  const Gpu gpu;
-  for (const Gpu& other : {gpu.in_new_stream(blocking), gpu.in_stream(per_thread_stream)}) {
-    gpu.defer(1);
-    const Flag& earlier_work = other.dawdle();
-    other.fill(gpu.data, 2);
-    gpu.download(gpu.words, gpu.data);
-    REQUIRE(earlier_work && holds(gpu.words, 2));
-  }
+CASE(copies, keep_the_order_of_legacy_and_blocking_streams) {
+  check_implicit_order();
+  REQUIRE_IF_GPUVM(Counters::now().deferred, >, 0);
+}
+
+CASE(copies, keep_the_order_of_legacy_and_blocking_streams_when_direct, .environment = no_shadows) {
+  check_implicit_order();
+  if (can_pin()) REQUIRE_IF_GPUVM(Counters::now().pinned, >, direct_bytes);
 }
 
 CASE(downloads, in_the_per_thread_stream_wait_for_no_other) {

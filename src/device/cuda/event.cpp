@@ -72,6 +72,13 @@ FenceRef record_for_any_driver(KnownContext& context, Stream stream) {
   return event ? FenceRef(os::create<LentFence>(context, std::move(event))) : FenceRef{};
 }
 
+// Synchronising a blocking stream misses the legacy stream's work, which only an event follows. But it waits as
+// the program has asked, by spinning or by sleeping.
+bool await_stream(const KnownContext& context, Stream stream) {
+  const FenceRef turn = record_event(context, stream);
+  return cu.cuStreamSynchronize(stream) == success && turn && turn.wait();
+}
+
 FenceRef record_all(const KnownContext& context) {
   if (!cu.cuCtxRecordEvent) return {};
   return record(context, [&](Event event) { return cu.cuCtxRecordEvent(context.handle, event); });

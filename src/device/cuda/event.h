@@ -35,7 +35,10 @@ FenceRef record_event(const KnownContext& context, Stream stream);
 // fences.
 FenceRef record_for_any_driver(KnownContext& context, Stream stream);
 
-// The same for all streams, none of which may be capturing. Empty before CUDA 12.5.
+// Waits for all that a command in the stream would follow. False if any of it failed. The context is current.
+bool await_stream(const KnownContext& context, Stream stream);
+
+// A fence for all streams, none of which may be capturing. Empty before CUDA 12.5.
 FenceRef record_all(const KnownContext& context);
 
 }  // namespace gpuvm::cuda

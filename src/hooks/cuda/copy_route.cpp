@@ -13,9 +13,9 @@ namespace {
 bool is_ordinary(Range bytes) { return !bytes.empty() && Memory(bytes.begin).type == MemoryType::ordinary; }
 
 // Even if another thread begins a capture.
-void await_stream(const ProgramContext& context, Stream stream) {
+void wait_for_turn(const ProgramContext& context, Stream stream) {
   const Current relaxed(context);
-  cu.cuStreamSynchronize(stream);
+  await_stream(context, stream);
 }
 
 os::Text without_version(std::string_view name) {
@@ -79,7 +79,7 @@ void SettledCopies::add(HostUse use) {
   // needs.
   const bool waits = !may_outlast_call && (use.access == Access::write || !call_.names_stream());
   const ProgramContext* const context = waits && linked_array_count ? current_context() : nullptr;
-  if (context && context->host_functions && is_ordinary(use.bytes)) await_stream(*context, call_.stream());
+  if (context && context->host_functions && is_ordinary(use.bytes)) wait_for_turn(*context, call_.stream());
   access_.add(use.bytes, use.access);
   // A linked array may lie in memory that the program has pinned.
   if (call_.names_stream() && (any_linked_array(use.bytes) ? may_outlast_call || !is_ordinary(use.bytes)
@@ -91,7 +91,7 @@ void SettledCopies::note_enqueued() {
   ProgramContext* const context = unfinished_.empty() ? nullptr : current_context();
   if (!context) return;
   const FenceRef fence = record_for_any_driver(*context, call_.stream());
-  if (!fence) return await_stream(*context, call_.stream());
+  if (!fence) return wait_for_turn(*context, call_.stream());
   for (const auto& [bytes, access] : unfinished_)
     pending_io::add({context, bytes, access,
                      any_linked_array(bytes) ? pending_io::Kind::linked : pending_io::Kind::ordinary, fence});

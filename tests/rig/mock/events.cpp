@@ -69,8 +69,14 @@ int cuEventRecord(Event* event, Stream* stream) {
   TRY(try_using(stream));
   const ContextLock calls_lock(stream->context->calls_mutex);
   const std::lock_guard lock(event->mutex);
-  follow_others(stream);
-  event->latest = {stream, stream->enqueue([time] { *time = Clock::now(); }), time};
+  // An event in a blocking stream follows the legacy stream, but does not make its own stream wait.
+  Stream* const legacy = stream->context->legacy;
+  std::vector<Point> followed;
+  if (stream->blocking)
+    followed.push_back({legacy, legacy->enqueued(), {}});
+  else
+    follow_others(stream);
+  event->latest = {stream, stream->enqueue([time] { *time = Clock::now(); }), time, followed};
   return success;
 }
 

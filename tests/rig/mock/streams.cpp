@@ -170,7 +170,9 @@ int cuStreamQuery(Stream* stream) {
 int cuStreamSynchronize(Stream* stream) {
   TRY(try_naming(stream));
   TRY(try_synchronizing(stream));
-  return drain(stream);
+  if (!stream->blocking) return drain(stream);
+  stream->wait_for(stream->enqueued());  // only its next command will follow the legacy stream
+  return sticky_error;
 }
 
 int cuLaunchHostFunc(Stream* stream, HostFunction function, void* data) {

@@ -4,12 +4,14 @@
 #include "guard/probes.h"
 #include "memory/lifecycle.h"
 #include "os/settings.h"
+#include "preload/startup.h"
 #include "stats/counters.h"
 
 namespace gpuvm::preload {
 
 void open_runtime() {
   static constinit std::atomic<bool> opened = false;  // gpuvm_init may have put the runtime to use already
+  enter_process();
   note_first_use();
   if (opened.exchange(true) || settings.policy == Policy::off) return;
   if (const char* problem = guard::allocator_problem()) return step_down(problem);

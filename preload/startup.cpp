@@ -1,4 +1,5 @@
-// All that the preload library does in a process that uses no device.
+#include "preload/startup.h"
+
 #include <pthread.h>
 
 #include <cstdlib>
@@ -16,7 +17,21 @@ namespace {
 
 constinit bool prints_summary = false;
 
-[[gnu::constructor]] void enter_process() {
+[[gnu::constructor]] void enter_and_hook() {
+  enter_process();
+  look_for_cuda();
+}
+
+[[gnu::destructor]] void leave_process() {
+  if (runtime_in_use && !settings.quiet && prints_summary && !in_forked_child && !os::sandboxed)
+    print_summary(own_counters());
+}
+
+}  // namespace
+
+void enter_process() {
+  static constinit std::atomic<bool> has_entered = false;
+  if (has_entered.exchange(true)) return;
   if (const SettingSyntax* bad = read_environment(settings)) {
     const char* text = getenv(bad->variable);
     os::say(bad->variable, " must be ", bad->expected, ", not '", text ? text : "", "'");
@@ -27,13 +42,6 @@ constinit bool prints_summary = false;
     share_counters(path);
   else
     prints_summary = pthread_atfork(nullptr, nullptr, [] { prints_summary = false; }) == 0;
-  look_for_cuda();
 }
 
-[[gnu::destructor]] void leave_process() {
-  if (runtime_in_use && !settings.quiet && prints_summary && !in_forked_child && !os::sandboxed)
-    print_summary(own_counters());
-}
-
-}  // namespace
 }  // namespace gpuvm::preload

@@ -23,14 +23,17 @@ class CudaStream final : public engine::CommandStream {
  public:
   CudaStream(const Transfer& transfer, ProgramContext& context) : transfer_(transfer), context_(context) {}
 
+  // Where the driver would not wait, the stream's work may be waiting for the program.
   bool await_turn() override {
+    if (transfer_.is_upload() && transfer_.is_async && transfer_.host.payload() < smallest_that_waits)
+      return is_idle_within(context_, transfer_.stream, 0);
     const os::LongWait waiting;
     return await_stream(context_, transfer_.stream);
   }
 
  private:
   bool is_regular() override { return true; }
-  Device* device() override { return device_ = &CudaShadows::of(context_); }
+  Device* device() override { return device_ = CudaShadows::of(context_); }
 
   // A stream's handle may be reused while its work goes on.
   void open(CopyQueue*) override {
@@ -75,16 +78,7 @@ class CudaStream final : public engine::CommandStream {
   Buffer* hold_queue() override {
     if (!transfer_.linear || !context_.hold()) return nullptr;
     lent_.emplace(*device_, transfer_.on_device.first, transfer_.on_device.payload());
-    return (transfer_.blocking ? await_turn() : has_turn_soon()) ? &*lent_ : nullptr;
-  }
-
-  bool has_turn_soon() {
-    constexpr uint64_t patience_ns = 30'000;
-    if (cu.cuStreamQuery(transfer_.stream) != success) return false;
-    const FenceRef turn = record();
-    for (const uint64_t deadline = os::now_ns() + patience_ns; turn && os::now_ns() < deadline;)
-      if (turn.is_done()) return true;
-    return false;
+    return await_turn() ? &*lent_ : nullptr;
   }
 
   template <class End>
@@ -92,15 +86,14 @@ class CudaStream final : public engine::CommandStream {
     return transfer_.is_upload() ? std::pair(host_side, other) : std::pair(other, host_side);
   }
 
-  FenceRef record() const { return record_event(device_ ? device_->context : context_, transfer_.stream); }
-
   template <class Function, class... Arguments>
   bool add(Function function, Arguments... arguments) {
     const Enqueuing enqueuing(&context_);
     refused = refused || function(arguments..., transfer_.stream) != success;
     if (refused) return false;
     // A command without a fence must be over before anybody else gets the shadow.
-    if (!(last = record())) refused = cu.cuStreamSynchronize(transfer_.stream) != success;
+    if (!(last = record_event(device_->context, transfer_.stream)))
+      refused = cu.cuStreamSynchronize(transfer_.stream) != success;
     if (!first) first = last;
     return !refused;
   }
@@ -126,12 +119,10 @@ bool is_regular(const Transfer& transfer, const ProgramContext& context) {
 
 // The wait comes first, so that it holds nothing of gpuvm's, and a kernel that fails leaves the array as it
 // was.
-engine::Outcome substitute(Transfer transfer, ProgramContext& context) {
-  transfer.blocking =
-      !transfer.is_upload() || !transfer.is_async || transfer.host.payload() >= smallest_that_waits;
+engine::Outcome substitute(const Transfer& transfer, ProgramContext& context) {
   const Current relaxed(context);  // another thread may begin a capture
   CudaStream stream(transfer, context);
-  if (transfer.blocking && !stream.await_turn()) return {};
+  if (!stream.await_turn()) return {};
   return engine::substitute(transfer, stream);
 }
 

@@ -8,6 +8,6 @@ namespace gpuvm::preload {
 bool is_regular(const hooks::cuda::Transfer& transfer, const cuda::ProgramContext& context);
 
 // Hands a regular copy of ordinary memory to the engine, with CUDA's commands as its CommandStream.
-engine::Outcome substitute(hooks::cuda::Transfer transfer, cuda::ProgramContext& context);
+engine::Outcome substitute(const hooks::cuda::Transfer& transfer, cuda::ProgramContext& context);
 
 }  // namespace gpuvm::preload

@@ -42,7 +42,7 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
     const MemoryType type = cuda::Memory(transfer.host.first).type;
     if (type == MemoryType::ordinary) return preload::substitute(transfer, *context);
     if (const engine::DevicesInUse devices(false); devices && type == MemoryType::host)
-      engine::note_pinned_copy(transfer, CudaShadows::of(*context));
+      if (const Device* device = CudaShadows::of(*context)) engine::note_pinned_copy(transfer, *device);
     return {false, Bypass::untracked_memory};
   }
 

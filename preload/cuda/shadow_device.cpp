@@ -20,7 +20,10 @@ constinit std::array<std::atomic<size_t>, 64> bytes_by_device{};
 class ShadowBuffer final : public cuda::CudaBuffer {
  public:
   ShadowBuffer(CudaShadows& owner, Address mapped, Exportable memory)
-      : CudaBuffer(owner, mapped, memory.size), memory_(memory) {
+      : CudaBuffer(owner, mapped, memory.size), memory_(memory), for_helper_{memory.device, {}, memory.size} {
+    // The program may have chosen its visible devices after the helper's environment was noted.
+    if (cu.cuDeviceGetUuid && cu.cuDeviceGetUuid(&for_helper_.uuid, memory.device) == cuda::success)
+      for_helper_.device = -1;
     bytes_by_device[memory_.device] += size;
   }
 
@@ -33,7 +36,7 @@ class ShadowBuffer final : public cuda::CudaBuffer {
     const Current current(device_of(*this).context);
     if (current && !cuda::has_failed()) return false;
     const int descriptor = memory_.descriptor();
-    const bool rescued = helper->rescue({memory_.device, {}, memory_.size}, descriptor, offset, host);
+    const bool rescued = helper->rescue(for_helper_, descriptor, offset, host);
     os::sys(SYS_close, descriptor);
     return rescued;
   }
@@ -50,6 +53,7 @@ class ShadowBuffer final : public cuda::CudaBuffer {
 
  private:
   Exportable memory_;
+  RescuedMemory for_helper_;
 };
 
 }  // namespace
@@ -65,11 +69,12 @@ CudaShadows::CudaShadows(int its_id, cuda::Context handle)
 
 void CudaShadows::prepare() { helper->prepare(); }
 
-CudaShadows& CudaShadows::of(ProgramContext& program_context) {
+CudaShadows* CudaShadows::of(ProgramContext& program_context) {
+  if (program_context.life == ProgramContext::Life::ending || !program_context.handle) return nullptr;
   const os::Locked locked(creating);
   if (!program_context.shadows)
     program_context.shadows = os::create<CudaShadows>(program_context.device, program_context.handle);
-  return static_cast<CudaShadows&>(*program_context.shadows);
+  return static_cast<CudaShadows*>(program_context.shadows);
 }
 
 // One with a result that is lost has to stay, and must not use its handles again.

@@ -11,10 +11,10 @@ class CudaShadows final : public cuda::CudaDevice {
   // Before the driver starts. Takes the loader's locks.
   static void prepare();
 
-  // Needs a DevicesInUse.
-  static CudaShadows& of(cuda::ProgramContext& program_context);
+  // Needs a DevicesInUse. Null while the context is ending.
+  static CudaShadows* of(cuda::ProgramContext& program_context);
 
-  // These two need a DevicesLocked.
+  // These two are for one that is ending, and that no transfer uses.
   static void leave(cuda::ProgramContext& program_context);
   static void destroy(cuda::ProgramContext& program_context);
 

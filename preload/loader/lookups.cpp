@@ -8,8 +8,10 @@
 #include <atomic>
 #include <string_view>
 
+#include "device/cuda/driver.h"
 #include "guard/call.h"
 #include "hooks/cuda/driver.h"
+#include "os/objects.h"
 #include "os/process.h"
 #include "os/symbols.h"
 #include "preload/cuda/front_end.h"
@@ -153,6 +155,14 @@ Function gpuvm_choose_dlopen(const char* path, int flags) {
 Function gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
   if (path && name_space != LM_ID_BASE) notice_unguarded_library(path);
   return notice_opening(path, flags) ? as_function(open_and_survey<next_dlmopen, false>) : next_dlmopen.next();
+}
+
+// Every library calls this profiling hook, if there is one, just before its constructors. Those of one that is
+// linked with CUDA's driver may use it, or keep the addresses of its functions.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the toolchain's name.
+[[gnu::visibility("default")]] void __gmon_start__() {
+  const os::Object caller = os::object_at(address_of(__builtin_return_address(0)));
+  if (!caller.segments.empty() && caller.symbols().needs(cuda::driver_name)) look_for_cuda();
 }
 }
 

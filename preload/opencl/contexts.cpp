@@ -51,7 +51,7 @@ Fences unfinished_io(cl_context context) {
 void end_context(const os::Vector<ShadowDevice*>& devices, Fences work) {
   const DriverScope in_driver;
   SiteScope::fetch_for(Need::other);
-  if (!devices.empty()) const engine::DevicesLocked no_transfer_has_them;
+  if (!devices.empty()) engine::await_device_users();
   for (ShadowDevice* device : devices)
     for (const FenceRef& fence : unfinished_work(*device)) work.push_back(fence);
   // The program would not have waited for it, and it keeps the context alive anyway.

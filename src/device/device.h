@@ -213,8 +213,9 @@ class Device {
   std::atomic<unsigned> visitors = 0;           // see ShadowCaches and DeviceVisit
   std::atomic<unsigned> unplaced_replicas = 0;  // obtained for links, and neither adopted nor recycled yet
   std::atomic<unsigned> lent_replicas = 0;      // to direct copies, which give them back by themselves
-  std::atomic<int> pin_credit = 2;              // failed pins use it up
-  os::Vector<struct PinTrial*> idle_trials;     // see memory/pinning.h
+  std::atomic<uint64_t> replicas_taken = 0, replicas_placed = 0;  // differ while one is in neither list
+  std::atomic<int> pin_credit = 2;                                // failed pins use it up
+  os::Vector<struct PinTrial*> idle_trials;                       // see memory/pinning.h
 
  protected:
   ~Device() = default;

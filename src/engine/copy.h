@@ -5,6 +5,7 @@
 
 #include "device/device.h"
 #include "device/host_layout.h"
+#include "engine/device_lock.h"
 #include "stats/counter_ids.h"
 
 namespace gpuvm::engine {
@@ -17,7 +18,7 @@ struct Copy {
   bool linear = true;  // else a rectangle or an image, whose place in the buffer only the front end knows
   size_t offset = 0;   // in the buffer, if linear
   bool blocking = true;
-  bool pageable = false;         // it is done with the host's bytes when it returns, also if it does not block
+  bool pageable = false;         // as CUDA's are: it blocks, and its turn has come
   bool creates_buffer = false;   // so it has no queue of the program's
   bool closed_to_host = false;   // such a buffer takes only copies on the device
   const void* caller = nullptr;  // tells the program's call sites apart
@@ -90,6 +91,11 @@ class CommandStream {
   // Nothing for a buffer whose bytes can change with no command. note_write adds one to `writes`.
   virtual std::optional<BufferVersion> buffer_version() { return {}; }
   virtual void note_write() {}
+
+  // After a wait without a DevicesInUse, during which the device's end may have begun.
+  bool resume(std::optional<DevicesInUse>& devices, const Device& same) {
+    return devices.emplace(true) && device() == &same;
+  }
 
   const void* in_order_queue() const { return in_order ? queue : nullptr; }
 

@@ -34,12 +34,9 @@ DevicesInUse::~DevicesInUse() {
   if (holds_) leave();
 }
 
-DevicesLocked::DevicesLocked() {
+void await_device_users() {
   ++lockers;
   wait_for_zero(users);
-}
-
-DevicesLocked::~DevicesLocked() {
   if (--lockers == 0) os::wake(lockers);
 }
 

@@ -23,12 +23,9 @@ class DevicesInUse {
   bool holds_;
 };
 
-// Waits for every DevicesInUse, and keeps new ones waiting while it lives.
-struct DevicesLocked {
-  DevicesLocked();
-  DevicesLocked(const DevicesLocked&) = delete;
-  ~DevicesLocked();
-};
+// Waits for every DevicesInUse, and keeps new ones waiting meanwhile. The caller has hidden its devices from
+// those.
+void await_device_users();
 
 // The first also waits for the deferrals under way.
 void before_user_event();

@@ -102,7 +102,8 @@ void copy_directly(const Copy& copy, CommandStream& stream, Device& device,
   devices.reset();  // settling may wait for a kernel
   HostAccess access;
   access.add(bytes, copy.host_access());
-  if (!devices.emplace(true) || protection_bars || (any_callback_due() && !device.works_beside_callbacks()))
+  if (!stream.resume(devices, device) || protection_bars ||
+      (any_callback_due() && !device.works_beside_callbacks()))
     return;
   if (copy.pageable) return copy_in_turn(copy, stream, device, outcome);
   Replica* const shadow =

@@ -31,7 +31,7 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   // too.
   if (any_callback_due() && copy.blocking && !copy.creates_buffer) {
     devices.reset();
-    if (!stream.await_turn() || !devices.emplace(true)) return bypass(Bypass::user_event);
+    if (!stream.await_turn() || !stream.resume(devices, *device)) return bypass(Bypass::user_event);
   }
   const Range bytes = copy.host.span();
   // The gaps between rows hold other people's data.

@@ -38,7 +38,8 @@ class LazyCopy {
     if (const Fences earlier = earlier_commands(); !earlier.empty()) {
       devices.reset();  // or another thread's user event, or the end of any context, would wait too
       pending_io::wait_for(earlier);
-      if (!devices.emplace(true) || !suits_callbacks(copy_, device_)) return {false, Bypass::user_event};
+      if (!stream_.resume(devices, device_) || !suits_callbacks(copy_, device_))
+        return {false, Bypass::user_event};
     }
 
     const Enqueuing enqueuing(stream_.queue);
@@ -152,9 +153,7 @@ class LazyCopy {
     if (copy_.is_upload() && edges_in_shadow_ && !(may_keep_edges && has_edges_in_shadow(array)))
       return refuse(Bypass::memory_in_use);
     // The edges of a sample are most of the copy, and only a shadow is sure to take them by a pin.
-    const bool may_use_pin = copy_.blocking || !copy_.pageable;
-    if (treatment_ == Treatment::sample && may_use_pin && (pin_ = array.pin_of(device_, bytes_)))
-      split_ = false;
+    if (treatment_ == Treatment::sample && (pin_ = array.pin_of(device_, bytes_))) split_ = false;
     const ShadowCopy step{copy_, stream_, array, shadow, pages_, pin_.get(), edges_in_shadow_};
     if (step.would_wait(split_)) return refuse(Bypass::memory_in_use);
     mark_used(array);
@@ -181,7 +180,7 @@ class LazyCopy {
     stream_.submit();
     if (!copy_.blocking && !stream_.refused) {
       pin_.keep_until(stream_.last);
-      if (copy_.pageable || (copy_.is_upload() && edges_in_shadow_)) return true;
+      if (copy_.is_upload() && edges_in_shadow_) return true;
       for (const Range edge : bytes_.around(pages_))
         pending_io::add({stream_.queue, edge, copy_.host_access(), pending_io::Kind::edge, stream_.last});
       return true;

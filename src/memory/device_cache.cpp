@@ -17,10 +17,18 @@ constexpr size_t max_spares = 8;
 
 constinit os::Mutex list_mutex(os::Rank::contexts);
 constinit os::NeverDestroyed<os::Vector<Device*>> with_shadows;
+constinit std::atomic<unsigned> shortages = 0;
+constinit std::atomic<uint64_t> shadows_freed = 0;
 
 void add_cached(Device& device, ptrdiff_t bytes) {
   device.cached_bytes += bytes;
   note_cached(device, bytes);
+}
+
+void note_freed(Device& device, size_t bytes) {
+  if (!device.serves_links) ++shadows_freed;
+  add_cached(device, -static_cast<ptrdiff_t>(bytes));
+  ++device.replicas_placed;
 }
 
 template <class Predicate>
@@ -28,7 +36,7 @@ Replica* take_spare(Device& device, Predicate suits) {
   const os::Locked locked(device.mutex);
   Replica** found = device.spare_replicas.find_if(suits);
   Replica* replica = found ? *found : nullptr;
-  if (found) device.spare_replicas.erase(found);
+  if (found) device.spare_replicas.erase(found), ++device.replicas_taken;
   device.unused_spares = std::min(device.unused_spares, device.spare_replicas.size());
   return replica;
 }
@@ -86,10 +94,11 @@ Replica* allocate_within(Device& device, const ReplicaRequest& request, size_t b
   {
     const os::Locked locked(device.mutex);
     if (device.cached_bytes + bytes > budget) return nullptr;
+    ++device.replicas_taken;
     add_cached(device, static_cast<ptrdiff_t>(bytes));
   }
   if (Buffer* buffer = device.allocate(bytes)) return request.make(*buffer);
-  add_cached(device, -static_cast<ptrdiff_t>(bytes));
+  note_freed(device, bytes);
   return nullptr;
 }
 
@@ -136,7 +145,7 @@ void free_replica(Replica& replica) {
   Device& device = replica.device();
   const size_t size = replica.buffer.size;
   replica.destroy();
-  add_cached(device, -static_cast<ptrdiff_t>(size));
+  note_freed(device, size);
   note_progress();
 }
 
@@ -154,7 +163,7 @@ Replica* obtain_replica(Device& device, ReplicaRequest request) {
   request.bytes = align_up(request.bytes, device.granule);
   request.at_most = std::max(request.at_most, request.bytes);
   const size_t budget = cache_budget(device);
-  if (request.bytes > budget) return nullptr;
+  if (request.bytes > budget || (shortages && !device.serves_links)) return nullptr;
   const auto fits = [&](Replica* spare) {
     const auto comes_first = [&](const Replica::Pending& work) { return work.queue == request.in_order_queue; };
     return spare->buffer.size >= request.bytes && spare->buffer.size <= request.at_most &&
@@ -172,6 +181,7 @@ size_t add_spare(Replica& replica) {
   Device& device = replica.device();
   const os::Locked locked(device.mutex);
   device.spare_replicas.push_back(&replica);
+  ++device.replicas_placed;
   return device.spare_replicas.size();
 }
 
@@ -189,6 +199,7 @@ bool adopt_replica(Array& array, Replica& replica) {
   }
   const os::Locked locked(replica.device().mutex);
   replica.device().cached_arrays.push_back(&array);
+  ++replica.device().replicas_placed;
   return true;
 }
 
@@ -198,6 +209,7 @@ Replica& take_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
   os::Vector<Array*>& arrays = replica.device().cached_arrays;
   *std::ranges::find(arrays, &array) = arrays.back();
   arrays.pop_back();
+  ++replica.device().replicas_taken;
   return replica;
 }
 
@@ -207,11 +219,14 @@ void give_up_replica(Array& array, Replica& replica, OnlyCopy only_copy) {
 
 bool shrink_cache(Device& device, size_t bytes) {
   const size_t before = device.cached_bytes;
-  while (!cache_holds_at_most(device, bytes))
-    if (const bool any_lent = device.lent_replicas; !free_a_spare(device, true) && !evict_one(device, true)) {
-      if (!any_lent) break;
-      os::pause_after(0);
-    }
+  // Another thread may have one in hand, to use it or to free it. The limit is for when this thread is the one.
+  for (unsigned pauses_left = 10'000; !cache_holds_at_most(device, bytes);) {
+    const bool any_lent = device.lent_replicas;
+    const uint64_t placed = device.replicas_placed;
+    if (free_a_spare(device, true) || evict_one(device, true)) continue;
+    if (!any_lent && (device.replicas_taken == placed || pauses_left-- == 0)) break;
+    os::pause_after(0);
+  }
   // A driver may let go of the pages on a thread of its own, and the caller is about to need them.
   constexpr unsigned about_a_second = 14;
   for (unsigned attempt = 0; device.cached_bytes < before && dying_buffers && attempt < about_a_second;
@@ -220,8 +235,15 @@ bool shrink_cache(Device& device, size_t bytes) {
   return cache_holds_at_most(device, bytes);
 }
 
-bool yield_device_memory(Yield part) {
+DeviceShortage::DeviceShortage() : freed_before_(shadows_freed) {}
+
+DeviceShortage::~DeviceShortage() {
+  if (has_begun_) --shortages;
+}
+
+bool DeviceShortage::yield(Yield part) {
   if (in_forked_child) return false;
+  if (!std::exchange(has_begun_, true)) ++shortages;
   const DriverScope in_driver;
   const os::CancellationDeferred uncancelled;
   SiteScope::fetch_for(Need::other);
@@ -232,7 +254,8 @@ bool yield_device_memory(Yield part) {
     freed |= device->cached_bytes < before || (before && part == Yield::all);
     if (cache_holds_at_most(*device, 0)) freed |= free_trial_buffers(*device);
   }
-  return freed;
+  const uint64_t freed_now = shadows_freed;
+  return std::exchange(freed_before_, freed_now) != freed_now || freed;
 }
 
 Fences unfinished_work(Device& device) {

@@ -40,10 +40,23 @@ inline void mark_used(Array& array) { array.last_used.store(++use_clock, std::me
 // Frees and evicts until the cache holds at most this much, or only arrays in an open use. Whether it does.
 bool shrink_cache(Device& device, size_t bytes);
 
-// For an allocation of the program's that failed: each cache of shadows gives up this much of itself. Whether
-// another try is worthwhile.
 enum class Yield : bool { half, all };
-bool yield_device_memory(Yield part);
+
+// Lives around all tries of a call of the program's that may run out of device memory.
+class DeviceShortage {
+ public:
+  DeviceShortage();
+  DeviceShortage(const DeviceShortage&) = delete;
+  ~DeviceShortage();
+
+  // After a try that failed: each cache of shadows gives up this much of itself, and none grows while this
+  // lives. Whether another try is worthwhile, also because another thread has freed a shadow.
+  bool yield(Yield part);
+
+ private:
+  uint64_t freed_before_;
+  bool has_begun_ = false;
+};
 
 inline bool cache_holds_at_most(Device& device, size_t bytes) { return device.cached_bytes <= bytes; }
 size_t cache_budget(Device& device);

@@ -27,7 +27,7 @@ Elf64_Word hash_of(const char* name) {
 
 }  // namespace
 
-DynamicSymbols::DynamicSymbols(Elf64_Addr base, const Elf64_Dyn* dynamic) : base_(base) {
+DynamicSymbols::DynamicSymbols(Elf64_Addr base, const Elf64_Dyn* dynamic) : base_(base), dynamic_(dynamic) {
   const Elf64_Rela *data = nullptr, *calls = nullptr;
   size_t data_bytes = 0, call_bytes = 0;
   for (; dynamic && dynamic->d_tag != DT_NULL; ++dynamic) {
@@ -52,6 +52,12 @@ DynamicSymbols::DynamicSymbols(Elf64_Addr base, const Elf64_Dyn* dynamic) : base
   }
   if (data) data_relocations = {data, data_bytes / sizeof *data};
   if (calls) call_relocations = {calls, call_bytes / sizeof *calls};
+}
+
+bool DynamicSymbols::needs(const char* library) const {
+  for (const Elf64_Dyn* entry = dynamic_; entry && entry->d_tag != DT_NULL; ++entry)
+    if (entry->d_tag == DT_NEEDED && is_same_name(strings_ + entry->d_un.d_val, library)) return true;
+  return false;
 }
 
 template <class Visit>

@@ -29,6 +29,9 @@ class DynamicSymbols {
   // At least those that a look-up can find.
   std::span<const Elf64_Sym> all() const;
 
+  // Whether it is linked with the library of this name.
+  bool needs(const char* library) const;
+
   void* address_of(const Elf64_Sym* definition) const;
   const char* name_of(const Elf64_Sym& symbol) const { return strings_ + symbol.st_name; }
   bool has_version(const Elf64_Sym& symbol) const { return version_index(symbol) > VER_NDX_GLOBAL; }
@@ -45,6 +48,7 @@ class DynamicSymbols {
   unsigned version_index(const Elf64_Sym& symbol) const;
 
   Elf64_Addr base_;
+  const Elf64_Dyn* dynamic_;
   const Elf64_Sym* symbols_ = nullptr;
   const char* strings_ = nullptr;
   const Elf64_Word *gnu_hash_ = nullptr, *hash_ = nullptr;

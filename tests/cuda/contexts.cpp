@@ -143,6 +143,16 @@ CASE(contexts, can_end_while_another_thread_reads) {
   reader.join();
 }
 
+CASE(contexts, can_be_reset_by_two_threads_at_once, .modes = mock_only) {
+  for (Word seed = 0; seed < 30; ++seed) {
+    const Gpu gpu(0, MiB);
+    gpu.receive(seed);
+    in_threads(gpu, 2, [](Word) { CUDA("cuDevicePrimaryCtxReset_v2", 0); });
+    REQUIRE(holds(gpu.words, seed));
+  }
+  REQUIRE_IF_GPUVM(Counters::now().deferred, >, 0);
+}
+
 CASE(contexts, leave_no_memory_behind, .modes = mock_only) {
   const Gpu gpu = Gpu::in_own_context();
   size_t total = 0;
@@ -189,6 +199,19 @@ CASE(devices, are_reset_one_at_a_time) {
   const Gpu first(0);
   first.defer(1);
   REQUIRE_MOVES_AT_MOST(array_bytes, CUDA("cuDevicePrimaryCtxReset_v2", 1));
+  REQUIRE(holds(first.words, 1) && holds(second.words, 2));
+}
+
+CASE(devices, copy_while_the_end_of_another_waits_for_that, .modes = mock_only) {
+  const Gpu second(1), first(0);
+  first.defer(1);
+  Flag& gate = first.gate();
+  in_threads(second, 2, [&](Word number) {
+    if (number == 0) return REQUIRE(try_cuda("cuDevicePrimaryCtxRelease_v2", 0) == success);
+    usleep(50'000);  // for the end to begin
+    second.receive(2);
+    gate = 1;
+  });
   REQUIRE(holds(first.words, 1) && holds(second.words, 2));
 }
 

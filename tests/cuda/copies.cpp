@@ -40,8 +40,8 @@ bool left_halves_hold(ConstWords words, Word left_seed, Word right_seed) {
   return true;
 }
 
-void copy_batch(const char* name, void* stream, SourceOrder order, std::array<Address, 2> to,
-                std::array<Address, 2> from) {
+void enqueue_batch(const char* name, void* stream, SourceOrder order, std::array<Address, 2> to,
+                   std::array<Address, 2> from) {
   if (!dlsym(driver_handle(), name)) skip("the driver is too old for this function");
   std::array sizes{array_bytes, array_bytes};
   CopyAttributes attributes{order};
@@ -50,6 +50,11 @@ void copy_batch(const char* name, void* stream, SourceOrder order, std::array<Ad
     CUDA(name, &to, &from, &sizes, sizes.size(), &attributes, &start, size_t{1}, stream);
   else
     CUDA(name, &to, &from, &sizes, sizes.size(), &attributes, &start, size_t{1}, &failed, stream);
+}
+
+void copy_batch(const char* name, void* stream, SourceOrder order, std::array<Address, 2> to,
+                std::array<Address, 2> from) {
+  enqueue_batch(name, stream, order, to, from);
   CUDA("cuStreamSynchronize", stream);
 }
 
@@ -77,6 +82,17 @@ void check_batches(const char* name) {
   first.dawdle();
   copy_batch(name, first.stream, read_in_stream_order, {arrays[1], arrays[0]}, buffers);
   REQUIRE(holds(first.words, 4) && holds(second.words, 3));
+
+  // A stream that has no work of its own is still behind the legacy stream's.
+  if (!on_mock()) return;  // whether a batch returns before its turn is the driver's affair
+  const Gpu behind = first.in_new_stream(blocking);
+  const Gpu legacy = first.in_stream(nullptr);
+  Flag& gate = legacy.gate();
+  legacy.fill(first.data, 5);
+  enqueue_batch(name, behind.stream, read_in_stream_order, arrays, buffers);
+  gate = 1;
+  behind.finish();
+  REQUIRE(holds(first.words, 5) && holds(second.words, 4));
 }
 
 }  // namespace

@@ -78,15 +78,6 @@ void check_downloads_are_whole(const Gpu& gpu) {
   stirrer.join();
 }
 
-template <class Work>
-void in_threads(const Gpu& gpu, Word count, Work work) {
-  std::vector<std::thread> threads;
-  threads.reserve(count);
-  for (Word number = 0; number < count; ++number)
-    threads.emplace_back([&, number] { gpu.make_current(), work(number); });
-  for (std::thread& thread : threads) thread.join();
-}
-
 }  // namespace
 
 CASE(uploads, have_read_their_source) { check_source_is_read(Gpu().in_new_stream()); }
@@ -241,15 +232,20 @@ CASE(threads, leave_results_behind_them) {
   REQUIRE(gpu.uploads_as(1) && holds(gpu.words, 1));
 }
 
-// The other thread holds the context's lock for as long as the kernel runs.
+// The driver would hold the context's lock for as long as the kernel runs.
 CASE(threads, fault_while_another_waits_in_a_small_copy) {
   const Gpu gpu;
   gpu.defer(1);
-  const Flag& earlier_work = gpu.dawdle();
+  Flag& gate = gpu.gate();
   in_threads(gpu, 2, [&](Word number) {
-    if (number) return REQUIRE(holds(gpu.words, 1));
+    if (number) {
+      usleep(50'000);  // for the copy to begin
+      REQUIRE(holds(gpu.words, 1));
+      gate = 1;
+      return;
+    }
     Word first = 0;
     gpu.download({&first, 1}, gpu.data);
-    REQUIRE(earlier_work && first == pattern(0, 1));
+    REQUIRE(gate && first == pattern(0, 1));
   });
 }

@@ -133,6 +133,51 @@ CASE(shadows, yield_where_there_is_no_virtual_memory, .modes = mock_only,
   REQUIRE(holds(gpu.words, 1));
 }
 
+// One thread finds the shadow that it needs gone from the cache, and not yet freed by the other.
+CASE(shadows, yield_to_threads_that_allocate_at_once, .modes = mock_only & any_lazy,
+     .environment = small_card) {
+  const Gpu gpu(0, 2 * large);
+  for (Word seed = 0; seed < 10; ++seed) {
+    gpu.defer(seed);
+    std::array<Address, 3> addresses{};
+    CUDA("cuMemAlloc_v2", &addresses[2], 28 * MiB);
+    in_threads(gpu, 2, [&](Word number) { CUDA("cuMemAlloc_v2", &addresses[number], large); });
+    for (const Address address : addresses) CUDA("cuMemFree_v2", address);
+    REQUIRE(holds(gpu.words, seed));
+  }
+}
+
+// Each allocation lowers the budget, so the next meets gpuvm's own thread at work.
+CASE(shadows, yield_while_they_shrink_anyway, .modes = mock_only & any_lazy,
+     .environment = "MOCK_CUDA_MEMORY_MIB=64;GPUVM_IDLE_MS=1") {
+  const Gpu gpu(0, 2 * large);
+  for (Word seed = 0; seed < 20; ++seed) {
+    gpu.receive(seed);
+    std::array<Address, 2> addresses{};
+    CUDA("cuMemAlloc_v2", addresses.data(), 30 * MiB);
+    usleep(250 * seed);
+    CUDA("cuMemAlloc_v2", &addresses[1], 16 * MiB);
+    for (const Address address : addresses) CUDA("cuMemFree_v2", address);
+    REQUIRE(holds(gpu.words, seed));
+  }
+  REQUIRE_THAT(Counters::now().evictions, >, 0);
+}
+
+CASE(shadows, yield_while_another_thread_makes_more, .modes = mock_only & any_lazy, .environment = small_card) {
+  const Gpu gpu(0, large);
+  std::atomic<bool> over = false;
+  in_threads(gpu, 2, [&](Word number) {
+    while (number == 0 && !over) gpu.round_trips(1);
+    for (int round = 0; number == 1 && round < 10; over = ++round == 10) {
+      await([before = Counters::now()] { return before.since().deferred > 0; });
+      Address address = 0;
+      REQUIRE_THAT(allocate_plainly(card_bytes), ==, out_of_memory);
+      CUDA("cuMemAlloc_v2", &address, card_bytes - large - 2 * probe_bytes);
+      CUDA("cuMemFree_v2", address);
+    }
+  });
+}
+
 CASE(shadows, cannot_help_an_allocation_that_is_too_large, .modes = mock_only, .environment = small_card) {
   const Shadows shadows;
   REQUIRE_THAT(allocate_plainly(Shadows::room + 1), ==, out_of_memory);

@@ -70,6 +70,13 @@ CASE(routes, handle_of_a_library_that_needs_the_driver, .modes = once) {
 CASE(routes, linked_program) { become("lib/helpers/links_driver"); }
 CASE(routes, linked_local_plugin) { run_plugin("libdriver_plugin.so"); }
 
+// It runs before gpuvm's own.
+CASE(routes, constructor_of_a_library_that_is_there_from_the_start, .modes = once & mock_only,
+     .environment = "RUN_IN_CONSTRUCTOR=1", .preload_after = "helpers/libdriver_plugin.so") {
+  REQUIRE_THAT(try_cuda("cuDevicePrimaryCtxReset_v2", 0), ==, success);  // so the driver has started
+  REQUIRE_IF_LAZY(Counters::now().deferred, ==, 10);
+}
+
 CASE(routes, first_form_of_get_proc_address, .modes = once) {
   const Gpu gpu;
   void *download = nullptr, *upload = nullptr;

@@ -3,6 +3,10 @@
 
 #include <unistd.h>
 
+#include <latch>
+#include <thread>
+#include <vector>
+
 #include "cuda/program/gpu.h"
 
 namespace support::cuda {
@@ -28,6 +32,16 @@ void in_child(Work work) {
   const pid_t child = fork();
   if (child == 0) work(), _exit(0);
   require_success(child);
+}
+
+// They start together.
+template <class Work>
+void in_threads(const Gpu& gpu, Word count, Work work) {
+  std::latch ready(count);
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (Word number = 0; number < count; ++number)
+    threads.emplace_back([&, number] { gpu.make_current(), ready.arrive_and_wait(), work(number); });
 }
 
 // A download and an upload of all the words are right, and gpuvm has seen both.

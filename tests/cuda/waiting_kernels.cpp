@@ -3,6 +3,7 @@
 #include <sys/time.h>
 
 #include <csignal>
+#include <functional>
 
 #include "cuda/suite.h"
 
@@ -69,9 +70,33 @@ CASE(waiting_kernels, hold_up_no_upload_that_wants_their_shadows, .modes = mock_
   REQUIRE(first.holds(first.data, 1) && first.holds(second.data, 1) && other.holds(other.data, 2));
 }
 
+// To the program, such an upload is over.
+CASE(waiting_kernels, hold_up_no_use_of_an_array_whose_upload_is_behind_them) {
+  const Gpu gpu = Gpu(0, MiB).in_new_stream(), other = gpu.in_new_stream();
+  const auto do_nothing = [] {};
+  const std::function<void()> uses[] = {
+      [&] { other.download(gpu.words, other.data); },
+      [&] { fill(gpu.words, 2); },
+      [&] { other.upload(other.data, gpu.words), other.finish(); },
+      [&] { launch_on_host(other.stream, do_nothing), other.finish(); },
+  };
+  const size_t first = 25'000, count = words_in(gpu.bytes / 2);
+  for (const auto& use : uses) {
+    gpu.upload(gpu.data, fill(gpu.words, 1));
+    gpu.finish();
+    Flag& gate = gpu.gate();
+    gpu.upload(gpu.data, gpu.words.subspan(first, count));
+    use();
+    gate = 1;
+    REQUIRE(holds(gpu.contents(gpu.data).first(count), 1, 0, first));
+  }
+  REQUIRE_IF_GPUVM(Counters::now().deferred, >, 0);
+}
+
 CASE(waiting_kernels, hold_up_no_allocation_that_fails, .modes = mock_only) {
   Address address = 0;
-  while_pinned_and_gated([&](const Gpu&) {
+  while_pinned_and_gated([&](const Gpu& gpu) {
+    gpu.upload(gpu.data, fill(heap_words(MiB), 1));
     REQUIRE_THAT(try_cuda("cuMemAlloc_v2", &address, size_t{1} << 44), ==, out_of_memory);
   });
 }
@@ -90,6 +115,20 @@ CASE(waiting_kernels, hold_up_no_launch_when_a_pinned_array_ends_in_a_capture) {
     unmap_and_pause(gpu);
     CUDA("cuStreamEndCapture", stream, &graph);
   });
+}
+
+CASE(unpinning, spares_a_capture_that_was_begun_from_another_device) {
+  const Gpu second(1);
+  need_pins();
+  Gpu gpu = Gpu(0, 8 * MiB).in_new_stream();
+  gpu.words = mapped_words(gpu.bytes);
+  gpu.round_trips(3);
+  REQUIRE_IF_GPUVM(Counters::now().pinned, >, 0);
+  second.make_current();
+  void* graph = nullptr;
+  CUDA("cuStreamBeginCapture_v2", gpu.stream, relaxed_capture);
+  unmap_and_pause(gpu);
+  CUDA("cuStreamEndCapture", gpu.stream, &graph);
 }
 
 CASE(waiting_kernels, can_be_released_by_a_signal_handler, .modes = once) {

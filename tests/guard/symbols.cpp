@@ -90,7 +90,7 @@ TEST(libraries, need_only_libc) {
 
 TEST(libraries, export_only_the_api_and_guards) {
   const Names allowed = names_in(libc_path());
-  const std::regex api("gpuvm_[a-z_]+"), api_or_options("gpuvm_[a-z_]+|__asan_default_options");
+  const std::regex api("gpuvm_[a-z_]+"), api_or_options("gpuvm_[a-z_]+|__asan_default_options|__gmon_start__");
   for (const std::string& library : {linked, preloaded}) {
     const Names names = names_in(library);
     EXPECT_TRUE(names.contains("gpuvm_init") && names.contains("write")) << library;

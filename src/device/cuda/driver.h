@@ -97,6 +97,7 @@ struct Copy3D {
   X(cuStreamCreate, "", (Stream*, unsigned))                                            \
   X(cuStreamDestroy, "_v2", (Stream))                                                   \
   X(cuStreamGetCtx, "", (Stream, Context*))                                             \
+  X(cuStreamGetFlags, "", (Stream, unsigned*))                                          \
   X(cuStreamIsCapturing, "", (Stream, int*))                                            \
   X(cuStreamQuery, "", (Stream))                                                        \
   X(cuStreamSynchronize, "", (Stream))                                                  \

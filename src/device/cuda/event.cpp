@@ -1,5 +1,7 @@
 #include "device/cuda/event.h"
 
+#include "os/thread.h"
+
 namespace gpuvm::cuda {
 namespace {
 
@@ -77,6 +79,20 @@ FenceRef record_for_any_driver(KnownContext& context, Stream stream) {
 bool await_stream(const KnownContext& context, Stream stream) {
   const FenceRef turn = record_event(context, stream);
   return cu.cuStreamSynchronize(stream) == success && turn && turn.wait();
+}
+
+bool is_idle_within(const KnownContext& context, Stream stream, uint64_t patience_ns) {
+  const auto is_met_within = [](uint64_t ns, auto is_met) {
+    for (const uint64_t deadline = os::now_ns() + ns; !is_met();)
+      if (os::now_ns() >= deadline) return is_met();
+    return true;
+  };
+  if (!is_met_within(patience_ns, [&] { return cu.cuStreamQuery(stream) == success; })) return false;
+  unsigned flags = 0;
+  if (cu.cuStreamGetFlags(stream, &flags) == success && flags & non_blocking_stream) return true;
+  constexpr uint64_t event_latency_ns = 30'000;
+  const FenceRef turn = record_event(context, stream);
+  return turn && is_met_within(event_latency_ns, [&] { return turn.is_done(); });
 }
 
 FenceRef record_all(const KnownContext& context) {

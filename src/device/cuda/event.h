@@ -38,6 +38,9 @@ FenceRef record_for_any_driver(KnownContext& context, Stream stream);
 // Waits for all that a command in the stream would follow. False if any of it failed. The context is current.
 bool await_stream(const KnownContext& context, Stream stream);
 
+// Whether all that is done, or soon is.
+bool is_idle_within(const KnownContext& context, Stream stream, uint64_t patience_ns);
+
 // A fence for all streams, none of which may be capturing. Empty before CUDA 12.5.
 FenceRef record_all(const KnownContext& context);
 

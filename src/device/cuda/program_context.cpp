@@ -58,12 +58,12 @@ IdleContext::IdleContext(Context handle) : context_(find_context(handle)) {
   constexpr uint64_t least_patience_ns = 200'000, most_patience_ns = 1'000'000'000;
   constexpr unsigned about_50_ms = 9;
   for (uint64_t patience_ns = least_patience_ns; is_running();) {
-    if (context_->captures || !context_->hold()) {
+    if (open_captures || !context_->hold()) {
       os::pause_after(about_50_ms);
       continue;
     }
     const uint64_t start = os::now_ns();
-    const bool is_capturing = context_->captures;
+    const bool is_capturing = open_captures;
     const FenceRef work = is_capturing ? FenceRef{} : record_all(*context_);
     if ((holds_ = !is_capturing && is_over_by(work, start + patience_ns))) return;
     context_->let_go();

@@ -20,10 +20,13 @@ struct ProgramContext : KnownContext {
   int device = 0;
   Device* shadows = nullptr;  // the front end's
   std::atomic<Life> life = Life::running;
-  std::atomic<unsigned> host_functions = 0, captures = 0;
+  std::atomic<unsigned> host_functions = 0;
   std::atomic<unsigned> enqueuers = 0, awaiting_idle = 0;
   os::Futex is_held = 0;
 };
+
+// Over all contexts, since the streams of any can join one.
+inline constinit std::atomic<size_t> open_captures = 0;
 
 // The first is null if there is none, and the second if the program has very many.
 ProgramContext* find_context(Context handle);

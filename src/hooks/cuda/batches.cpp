@@ -1,7 +1,7 @@
 // Batches, and the single copies that share their attributes. These may use ordinary memory after they return.
+#include "device/cuda/event.h"
 #include "engine/device_lock.h"
 #include "hooks/cuda/copy_route.h"
-#include "os/thread.h"
 
 namespace gpuvm::hooks::cuda {
 namespace {
@@ -63,10 +63,9 @@ int pass_3d(Call& call, const Batched3D* copies, size_t count) {
 // It waits about as long as the bytes would take on PCIe.
 bool is_idle_soon(Stream stream, size_t bytes) {
   constexpr size_t bytes_in_a_ns = 32;
-  const Current relaxed(*current_context());
-  for (const uint64_t deadline = os::now_ns() + bytes / bytes_in_a_ns; cu.cuStreamQuery(stream) != success;)
-    if (os::now_ns() > deadline) return false;
-  return !engine::any_callback_due();
+  const ProgramContext& context = *current_context();
+  const Current relaxed(context);
+  return is_idle_within(context, stream, bytes / bytes_in_a_ns) && !engine::any_callback_due();
 }
 
 int copy_alone(const Call& call, const Operands& operands) {

@@ -33,8 +33,9 @@ int Call::forward() const {
   const SignalsBlocked blocked(collector_signals |
                                (any_arrays() && function.duty != wait ? unrelayed_signals() : 0));
   const DriverScope in_driver(front_end.load());
+  DeviceShortage shortage;
   int error = call_in_turn(*this);
-  while (error == out_of_memory && yield_device_memory(Yield::half)) error = call_in_turn(*this);
+  while (error == out_of_memory && shortage.yield(Yield::half)) error = call_in_turn(*this);
   return error;
 }
 

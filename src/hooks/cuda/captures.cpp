@@ -12,7 +12,6 @@ struct Capture {
 
 constinit os::Mutex mutex(os::Rank::handles);
 constinit os::NeverDestroyed<os::Vector<Capture>> captures;
-constinit std::atomic<bool> any = false;
 
 // Only one, since all threads name their own stream alike.
 template <class Predicate>
@@ -20,9 +19,8 @@ bool forget_one(Predicate has_ended) {
   const os::Locked locked(mutex);
   Capture* const capture = captures->find_if(has_ended);
   if (!capture) return false;
-  if (capture->context) --capture->context->captures;
   captures->erase(capture);
-  any = !captures->empty();
+  --open_captures;
   return true;
 }
 
@@ -32,11 +30,11 @@ void forget_capture_in(Stream stream) {
 
 }  // namespace
 
-bool any_capture() { return any; }
+bool any_capture() { return open_captures; }
 
 bool is_capturing(Stream stream) {
   int status = 0;
-  return any && cu.cuStreamIsCapturing(stream, &status) == success && status;
+  return any_capture() && cu.cuStreamIsCapturing(stream, &status) == success && status;
 }
 
 void forget_captures(const ProgramContext& context) {
@@ -49,9 +47,11 @@ int begin_capture(Call& call) {
   {
     const os::Locked locked(mutex);
     captures->push_back({call.stream(), context});
-    if (context) ++context->captures;
-    any = true;
+    ++open_captures;
   }
+  // An IdleContext that missed the count holds its context until it has no more use for its fence.
+  for (ProgramContext& other : all_contexts())
+    if (other.awaiting_idle) const Enqueuing has_let_go(&other);
   const int error = pass(call);
   if (error != success) forget_capture_in(call.stream());
   return error;
@@ -67,7 +67,7 @@ int end_capture(Call& call) {
 
 int destroy_stream(Call& call) {
   const int error = call.forward();
-  if (error == success && any) forget_capture_in(call.stream());
+  if (error == success && any_capture()) forget_capture_in(call.stream());
   return error;
 }
 

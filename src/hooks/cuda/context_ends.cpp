@@ -14,6 +14,8 @@
 namespace gpuvm::hooks::cuda {
 namespace {
 
+using Life = ProgramContext::Life;
+
 // As far as the hooks have seen. Further devices count as unseen.
 struct Primary {
   std::atomic<Context> handle;
@@ -29,7 +31,8 @@ Primary* primary_of(int device) {
 struct Ending {
   Context handle = nullptr;
   int device = -1;
-  bool is_certain = false;  // or it may only lose a reference
+  bool is_certain = false;    // or it may only lose a reference
+  bool frees_handle = false;  // for any thread's next context
 
   bool names(Context its_handle, int its_device) const {
     return its_handle && (handle ? its_handle == handle : device < 0 || its_device == device);
@@ -58,47 +61,57 @@ void leave(ProgramContext& context) {
 // All that could be done has been, but a worker may be waiting for a kernel that never ends.
 int end_at_exit(const Call& call, Ending ending) {
   for_each_context(ending, [](ProgramContext& context) {
-    context.life = ProgramContext::Life::abandoned;
+    context.life = Life::abandoned;
     while (context.awaiting_idle) os::pause_after(0);
   });
   return call.forward();
 }
 
-// Leaving a context that lives on costs only time.
+// Copies in these contexts are the driver's from now on. Another thread may be ending one already.
+os::Vector<ProgramContext*> begin_to_end(Ending ending) {
+  os::Vector<ProgramContext*> contexts;
+  for_each_context(ending, [&](ProgramContext& context) {
+    while (context.life.exchange(Life::ending) == Life::ending) os::pause_after(0);
+    if (ending.names(context.handle, context.device))
+      contexts.push_back(&context);
+    else
+      context.life = Life::running;
+  });
+  engine::await_device_users();
+  return contexts;
+}
+
+void forget(ProgramContext& context, Ending ending) {
+  forget_host_functions(context);
+  forget_captures(context);
+  forget_registered(context);
+  if (!ending.frees_handle) return;
+  if (front_end) front_end.load()->on_destroyed(context);
+  context.handle = nullptr;
+}
+
+// Leaving a context that lives on costs only time. Its work may be waiting for a copy in another.
 int end(const Call& call, Ending ending) {
   if (has_synced_for_exit) return end_at_exit(call, ending);
   const DriverScope in_driver;
   const os::CancellationDeferred uncancelled;
   SiteScope::fetch_for(Need::other);
-  const engine::DevicesLocked no_transfer_starts;
-  for_each_context(ending, [](ProgramContext& context) { context.life = ProgramContext::Life::ending; });
+  const os::Vector<ProgramContext*> contexts = begin_to_end(ending);
   // A linked device holds a reference of its own.
   for (LinkedDevice* device = LinkedDevice::latest; device && ending.is_certain; device = device->previous)
     if (ending.names(device->context.handle, device->id) && !device->context.was_reset())
       leave_linked_device(*device);
-  for_each_context(ending, leave);
+  for (ProgramContext* context : contexts) leave(*context);
   const int error = call.forward();
-  for_each_context(ending, [&](ProgramContext& context) {
-    context.life = ProgramContext::Life::running;
-    if (error != success || !ending.is_certain || !ending.handle) return;
-    forget_host_functions(context);
-    forget_captures(context);
-    forget_registered(context);
-  });
+  for (ProgramContext* context : contexts) {
+    if (error == success && ending.is_certain && ending.handle) forget(*context, ending);
+    context->life = Life::running;
+  }
   return error;
 }
 
 int destroy(const Call& call, Context handle) {
-  if (!handle) return call.forward();
-  // Once it is gone, another thread may get the same handle.
-  const engine::DevicesLocked until_forgotten;
-  const int error = end(call, {handle, -1, true});
-  if (ProgramContext* const context = find_context(handle);
-      context && error == success && !has_synced_for_exit) {
-    if (front_end) front_end.load()->on_destroyed(*context);
-    context->handle = nullptr;
-  }
-  return error;
+  return handle ? end(call, {.handle = handle, .is_certain = true, .frees_handle = true}) : call.forward();
 }
 
 }  // namespace

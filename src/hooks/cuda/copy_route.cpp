@@ -18,6 +18,17 @@ void wait_for_turn(const ProgramContext& context, Stream stream) {
   await_stream(context, stream);
 }
 
+// The driver would wait for the stream with a lock held that a fetch needs: another thread's, or that of a host
+// function that touches a linked array.
+void wait_outside_driver(const Call& call, HostUse use) {
+  const bool is_download = use.access == Access::write;
+  const ProgramContext* const context = is_download || !call.names_stream() ? current_context() : nullptr;
+  if (!context) return;
+  const bool may_fetch = (linked_array_count && context->host_functions) ||
+                         (is_download && front_end && front_end.load()->shadow_bytes_on(context->device));
+  if (may_fetch && is_ordinary(use.bytes)) wait_for_turn(*context, call.stream());
+}
+
 os::Text without_version(std::string_view name) {
   return os::Text(std::string_view(name.data(), std::min(name.find('_'), name.size())));
 }
@@ -75,11 +86,7 @@ void SettledCopies::add(const Operands& operands) {
 
 void SettledCopies::add(HostUse use) {
   const bool may_outlast_call = ordinary_ == Ordinary::in_stream_order;
-  // The driver would wait for the stream with a lock held, which a host function that touches a linked array
-  // needs.
-  const bool waits = !may_outlast_call && (use.access == Access::write || !call_.names_stream());
-  const ProgramContext* const context = waits && linked_array_count ? current_context() : nullptr;
-  if (context && context->host_functions && is_ordinary(use.bytes)) wait_for_turn(*context, call_.stream());
+  if (!may_outlast_call) wait_outside_driver(call_, use);
   access_.add(use.bytes, use.access);
   // A linked array may lie in memory that the program has pinned.
   if (call_.names_stream() && (any_linked_array(use.bytes) ? may_outlast_call || !is_ordinary(use.bytes)

@@ -117,8 +117,9 @@ struct InQueue : engine::Enqueuing {
 template <class Attempt>
 cl_int with_room(Attempt attempt) {
   constexpr unsigned most_attempts = 12;
+  DeviceShortage shortage;
   cl_int error = attempt();
-  if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE || !front_end || !yield_device_memory(Yield::all)) return error;
+  if (error != CL_MEM_OBJECT_ALLOCATION_FAILURE || !front_end || !shortage.yield(Yield::all)) return error;
   for (unsigned again = 0; (error = attempt()) == CL_MEM_OBJECT_ALLOCATION_FAILURE && again < most_attempts;
        ++again)
     os::pause_after(again);

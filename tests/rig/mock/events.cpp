@@ -76,7 +76,10 @@ int cuEventRecord(Event* event, Stream* stream) {
     followed.push_back({legacy, legacy->enqueued(), {}});
   else
     follow_others(stream);
-  event->latest = {stream, stream->enqueue([time] { *time = Clock::now(); }), time, followed};
+  const Command stamp = [time] { *time = Clock::now(); };
+  const bool is_idle = stream->has_done(stream->enqueued());
+  if (is_idle) stamp();
+  event->latest = {stream, is_idle ? 0 : stream->enqueue(stamp), time, followed};
   return success;
 }
 

@@ -9,7 +9,6 @@
 #include "os/sandbox.h"
 #include "os/settings.h"
 #include "os/syscall.h"
-#include "preload/cuda/front_end.h"
 #include "stats/counters.h"
 
 namespace gpuvm::preload {
@@ -17,10 +16,7 @@ namespace {
 
 constinit bool prints_summary = false;
 
-[[gnu::constructor]] void enter_and_hook() {
-  enter_process();
-  look_for_cuda();
-}
+[[gnu::constructor]] void enter_at_load() { enter_process(); }
 
 [[gnu::destructor]] void leave_process() {
   if (runtime_in_use && !settings.quiet && prints_summary && !in_forked_child && !os::sandboxed)

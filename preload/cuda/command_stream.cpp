@@ -77,8 +77,8 @@ class CudaStream final : public engine::CommandStream {
 
   Buffer* hold_queue() override {
     if (!transfer_.linear || !context_.hold()) return nullptr;
-    lent_.emplace(*device_, transfer_.on_device.first, transfer_.on_device.payload());
-    return await_turn() ? &*lent_ : nullptr;
+    Buffer& lent = lent_.emplace(*device_, transfer_.on_device.first, transfer_.on_device.payload());
+    return await_turn() ? &lent : nullptr;
   }
 
   template <class End>

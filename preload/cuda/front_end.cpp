@@ -53,6 +53,8 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
   std::atomic<bool> has_copied_ = false;
 };
 
+[[gnu::constructor]] void look_at_load() { look_for_cuda(); }
+
 }  // namespace
 
 void look_for_cuda() {

@@ -18,7 +18,7 @@ struct Copy {
   bool linear = true;  // else a rectangle or an image, whose place in the buffer only the front end knows
   size_t offset = 0;   // in the buffer, if linear
   bool blocking = true;
-  bool pageable = false;         // as CUDA's are: it blocks, and its turn has come
+  bool pageable = false;         // it blocks, and its turn has come before the engine sees it
   bool creates_buffer = false;   // so it has no queue of the program's
   bool closed_to_host = false;   // such a buffer takes only copies on the device
   const void* caller = nullptr;  // tells the program's call sites apart

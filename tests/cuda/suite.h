@@ -1,8 +1,6 @@
 // For the cases of this folder: unmodified CUDA programs, on the mock driver and on NVIDIA's.
 #pragma once
 
-#include <unistd.h>
-
 #include <latch>
 #include <thread>
 #include <vector>
@@ -20,19 +18,6 @@ constexpr Modes any_auto = mode::mock_cuda_auto | mode::cuda_auto;
 constexpr Modes once = any_plain | mode::mock_cuda_lazy | mode::cuda_lazy;
 
 inline const Suite suite(mode::cuda_program);
-
-// The harness's timeout ends a wait that is in vain.
-template <class Condition>
-void await(Condition is_met) {
-  while (!is_met()) usleep(1000);
-}
-
-template <class Work>
-void in_child(Work work) {
-  const pid_t child = fork();
-  if (child == 0) work(), _exit(0);
-  require_success(child);
-}
 
 // They start together.
 template <class Work>

@@ -51,19 +51,6 @@ bool is_block(const void* memory);
 size_t resident_bytes();
 bool is_zero(ConstWords array);
 
-// The harness's timeout ends a wait that is in vain.
-template <class Condition>
-void await(Condition is_met) {
-  while (!is_met()) usleep(1000);
-}
-
-template <class Work>
-void in_child(Work work) {
-  const pid_t child = fork();
-  if (child == 0) work(), _exit(0);
-  require_success(child);
-}
-
 }  // namespace pool
 
 #define REQUIRE_IF_GPUVM(left, relation, right)                      \

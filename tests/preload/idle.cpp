@@ -19,11 +19,6 @@ namespace {
 
 constexpr const char* impatient = "GPUVM_IDLE_MS=1;POCL_MAX_PTHREAD_COUNT=1";
 
-template <class Condition>
-void await(Condition holds_now) {
-  while (!holds_now()) usleep(5'000);
-}
-
 // The array has to go to the device again once its shadow is gone.
 bool has_lost_its_shadow(const Scene& scene) {
   const Counters before = Counters::now();

@@ -12,14 +12,6 @@
 
 using namespace support;
 
-template <class Body>
-static void in_child(Body body) {
-  const pid_t child = fork();
-  if (child != 0) return require_success(child);
-  body();
-  _exit(0);
-}
-
 CASE(fork, child_has_its_own_copy) {
   const Scene scene;
   scene.defer(1);

@@ -1,6 +1,8 @@
 // Running other programs, and finding the rest of the build from this one.
 #pragma once
 
+#include <unistd.h>
+
 #include <string>
 #include <vector>
 
@@ -41,6 +43,19 @@ Outcome run(const Command& command);
 
 // Waits for the process.
 void require_success(int child);
+
+// The harness's timeout ends a wait that is in vain.
+template <class Condition>
+void await(Condition is_met) {
+  while (!is_met()) usleep(1000);
+}
+
+template <class Work>
+void in_child(Work work) {
+  const pid_t child = fork();
+  if (child == 0) work(), _exit(0);
+  require_success(child);
+}
 
 // Replaces this process with a program of the build, whose status so becomes the test's.
 [[noreturn]] void become(const std::string& relative, const std::string& argument = "");

@@ -1,5 +1,6 @@
-#include "hooks/cuda/arguments.h"
-
+// Settles what the driver reads or writes through a call's arguments, or it would fault while holding its
+// locks. What a graph is given stays out of gpuvm's hands.
+#include "hooks/cuda/call.h"
 #include "hooks/cuda/graph_copies.h"
 #include "hooks/program_code.h"
 #include "memory/heap_blocks.h"
@@ -105,8 +106,6 @@ void note_node(char letter, Address argument) {
   if (node && node->kind == AnyNode::kernel && any_arrays()) settle_kernel_node(node->of_kernel);
 }
 
-}  // namespace
-
 void prepare_arguments(const Call& call) {
   const std::string_view letters = call.function.signature;
   const bool settles = any_arrays();
@@ -127,6 +126,13 @@ void prepare_arguments(const Call& call) {
       default: settle_structure(argument, Access::write);
     }
   }
+}
+
+}  // namespace
+
+int pass(Call& call) {
+  prepare_arguments(call);
+  return call.forward();
 }
 
 }  // namespace gpuvm::hooks::cuda

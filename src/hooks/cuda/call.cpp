@@ -1,6 +1,5 @@
 #include "hooks/cuda/call.h"
 
-#include "hooks/cuda/arguments.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
 #include "signals/postpone.h"
@@ -37,11 +36,6 @@ int Call::forward() const {
   int error = call_in_turn(*this);
   while (error == out_of_memory && shortage.yield(Yield::half)) error = call_in_turn(*this);
   return error;
-}
-
-int pass(Call& call) {
-  prepare_arguments(call);
-  return call.forward();
 }
 
 // Handlers run meanwhile, since one may be the program's watchdog.

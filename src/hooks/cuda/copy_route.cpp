@@ -30,7 +30,8 @@ void wait_outside_driver(const Call& call, HostUse use) {
 }
 
 os::Text without_version(std::string_view name) {
-  return os::Text(std::string_view(name.data(), std::min(name.find('_'), name.size())));
+  name.remove_suffix(name.size() - std::min(name.find('_'), name.size()));
+  return os::Text(name);
 }
 
 }  // namespace

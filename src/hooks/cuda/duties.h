@@ -5,8 +5,10 @@ namespace gpuvm::hooks::cuda {
 
 struct Call;
 
-// call.cpp
+// arguments.cpp
 int pass(Call& call);
+
+// call.cpp
 int wait(Call& call);
 int unknown(Call& call);
 

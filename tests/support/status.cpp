@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <string>
 
@@ -16,13 +18,14 @@
 
 namespace support {
 
+// Allocates nothing, or a test that polls would grow what it measures: a sanitizer keeps freed memory.
 size_t status_bytes(const char* label, const char* file) {
-  std::ifstream status(file);
-  for (std::string word; status >> word && word != label;) {
-  }
-  size_t kilobytes = 0;
-  REQUIRE(status >> kilobytes);
-  return kilobytes * KiB;
+  std::array<char, 8 * KiB> text{};
+  const int status = open(file, O_RDONLY);
+  REQUIRE(read(status, text.data(), text.size() - 1) > 0 && close(status) == 0);
+  const char* const line = strstr(text.data(), label);
+  REQUIRE(line);
+  return strtoul(line + strlen(label), nullptr, 10) * KiB;
 }
 
 long unguarded_call(long number, long first, long second, const void* third) {

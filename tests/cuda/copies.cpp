@@ -83,8 +83,8 @@ void check_batches(const char* name) {
   copy_batch(name, first.stream, read_in_stream_order, {arrays[1], arrays[0]}, buffers);
   REQUIRE(holds(first.words, 4) && holds(second.words, 3));
 
-  // A stream that has no work of its own is still behind the legacy stream's.
   if (!on_mock()) return;  // whether a batch returns before its turn is the driver's affair
+  // A stream that has no work of its own is still behind the legacy stream's.
   const Gpu behind = first.in_new_stream(blocking);
   const Gpu legacy = first.in_stream(nullptr);
   Flag& gate = legacy.gate();

@@ -166,16 +166,17 @@ CASE(shadows, yield_while_they_shrink_anyway, .modes = mock_only & any_lazy,
 CASE(shadows, yield_while_another_thread_makes_more, .modes = mock_only & any_lazy, .environment = small_card) {
   const Gpu gpu(0, large);
   std::atomic<bool> over = false;
-  in_threads(gpu, 2, [&](Word number) {
-    while (number == 0 && !over) gpu.round_trips(1);
-    for (int round = 0; number == 1 && round < 10; over = ++round == 10) {
-      await([before = Counters::now()] { return before.since().deferred > 0; });
-      Address address = 0;
-      REQUIRE_THAT(allocate_plainly(card_bytes), ==, out_of_memory);
-      CUDA("cuMemAlloc_v2", &address, card_bytes - large - 2 * probe_bytes);
-      CUDA("cuMemFree_v2", address);
-    }
+  const std::jthread copier([&] {
+    for (gpu.make_current(); !over;) gpu.round_trips(1);
   });
+  for (int round = 0; round < 10; ++round) {
+    await([before = Counters::now()] { return before.since().deferred > 0; });
+    Address address = 0;
+    REQUIRE_THAT(allocate_plainly(card_bytes), ==, out_of_memory);
+    CUDA("cuMemAlloc_v2", &address, card_bytes - large - 2 * probe_bytes);
+    CUDA("cuMemFree_v2", address);
+  }
+  over = true;
 }
 
 CASE(shadows, cannot_help_an_allocation_that_is_too_large, .modes = mock_only, .environment = small_card) {

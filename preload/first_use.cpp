@@ -2,7 +2,7 @@
 
 #include "guard/heap.h"
 #include "guard/probes.h"
-#include "memory/lifecycle.h"
+#include "memory/step_down.h"
 #include "os/settings.h"
 #include "preload/startup.h"
 #include "stats/counters.h"
@@ -14,7 +14,8 @@ void open_runtime() {
   enter_process();
   note_first_use();
   if (opened.exchange(true) || settings.policy == Policy::off) return;
-  if (const char* problem = guard::allocator_problem()) return step_down(problem);
+  if (const char* problem = guard::allocator_problem())
+    return step_down(Level::staged, problem, "Load the allocator as a shared library, after gpuvm.");
   guard::open_pool_to_heap();
 }
 

@@ -7,7 +7,6 @@
 #include "preload/cuda/shadow_device.h"
 #include "preload/first_use.h"
 #include "preload/loader/unguarded_code.h"
-#include "stats/counters.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -33,7 +32,7 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
 
   engine::Outcome substitute(const Transfer& transfer) override {
     look_for_unguarded_code();
-    if (own_counters().stepped_down) return {false, Bypass::stepped_down};
+    if (level == Level::untouched) return {false, Bypass::stepped_down};
     const DriverScope in_driver;
     ProgramContext* const context = current_context();
     if (!context || !is_regular(transfer, *context)) return {};

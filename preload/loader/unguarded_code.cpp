@@ -9,8 +9,8 @@
 #include <span>
 #include <utility>
 
-#include "memory/lifecycle.h"
 #include "memory/release.h"
+#include "memory/step_down.h"
 #include "os/message.h"
 #include "os/objects.h"
 #include "os/symbols.h"
@@ -35,7 +35,7 @@ constinit thread_local bool asking_mpi = false;
 
 void act_on_reason() {
   if (runtime_in_use && reason_is_due) {
-    step_down(first_reason.c_str());
+    step_down(Level::staged, first_reason.c_str(), "Report this.");
     reason_is_due = false;
   }
 }

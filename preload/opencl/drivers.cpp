@@ -7,7 +7,7 @@
 #include "hooks/opencl/callbacks.h"
 #include "hooks/opencl/reach.h"
 #include "hooks/opencl/table.h"
-#include "memory/lifecycle.h"
+#include "memory/step_down.h"
 #include "os/slots.h"
 #include "preload/first_use.h"
 #include "preload/opencl/command_stream.h"
@@ -40,7 +40,10 @@ class ClFrontEnd final : public hooks::FrontEnd {
   void* wrap_extension(const char* name, void* function) override { return hook_extension(name, function); }
 };
 
-void step_down_for_driver() { step_down("a driver is older than OpenCL 1.2, or its calls cannot be seen"); }
+void step_down_for_driver() {
+  step_down(Level::staged, "a driver is older than OpenCL 1.2, or its calls cannot be seen",
+            "Upgrade that driver, or do not use its devices.");
+}
 
 // For a driver that gets no hooks. It can be given no array until it has made a context.
 template <class... Arguments>
@@ -129,7 +132,9 @@ struct UnknownFunction {
 using UnknownFunctions = os::Slots<UnknownFunction, max_unknown_functions>;
 
 void step_down_for(const char* name) {
-  step_down(os::Text("the program uses ", name, ", an extension function that gpuvm does not know").c_str());
+  step_down(Level::untouched,
+            os::Text("the program uses ", name, ", an extension function that gpuvm does not know").c_str(),
+            "Upgrade gpuvm, or report this.");
 }
 
 template <size_t slot>
@@ -180,7 +185,8 @@ void* hook_driver_symbol(const char* name, void* symbol) {
   const bool is_finder = wanted == "clGetExtensionFunctionAddress";
   if (!is_finder && wanted != "clIcdGetPlatformIDsKHR") return nullptr;
   void* hook = is_finder ? ExtensionFinders::wrap(symbol) : PlatformListers::wrap(symbol);
-  if (!hook) step_down("there are too many OpenCL drivers to watch");
+  if (!hook)
+    step_down(Level::staged, "there are too many OpenCL drivers to watch", "List fewer in OCL_ICD_VENDORS.");
   return hook;
 }
 

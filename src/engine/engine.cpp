@@ -16,7 +16,7 @@ Outcome bypass(Bypass reason) { return {false, reason}; }
 }  // namespace
 
 Outcome substitute(const Copy& copy, CommandStream& stream) {
-  if (own_counters().stepped_down || in_forked_child) return bypass(Bypass::stepped_down);
+  if (level == Level::untouched || in_forked_child) return bypass(Bypass::stepped_down);
   const DriverScope in_driver;
   if (!copy.host.rows_are_apart() || !stream.is_regular()) return bypass(Bypass::irregular_call);
   const os::CancellationDeferred uncancelled;
@@ -35,8 +35,10 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   }
   const Range bytes = copy.host.span();
   // The gaps between rows hold other people's data.
-  const bool may_defer = copy.host.is_dense() && !kernels_reach_host_memory && suits_callbacks(copy, *device);
-  const Bypass objection = !copy.host.is_dense()       ? Bypass::irregular_call
+  const bool may_defer = level == Level::lazy && copy.host.is_dense() && !kernels_reach_host_memory &&
+                         suits_callbacks(copy, *device);
+  const Bypass objection = level != Level::lazy        ? Bypass::stepped_down
+                           : !copy.host.is_dense()     ? Bypass::irregular_call
                            : kernels_reach_host_memory ? Bypass::untracked_memory
                                                        : Bypass::user_event;
   if (!may_defer && device->shares_host_memory) return bypass(objection);
@@ -45,8 +47,8 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
     return bypass(Bypass::no_device_memory);
   if (!start_runtime()) return bypass(Bypass::stepped_down);
   open_shadow_cache(*device);
-  const bool is_tracked =
-      copy.host.is_dense() && (!any_callback_due() || device->works_beside_callbacks()) && track(bytes);
+  const bool is_tracked = level < Level::staged && copy.host.is_dense() &&
+                          (!any_callback_due() || device->works_beside_callbacks()) && track(bytes);
   if (is_tracked && !device->shares_host_memory) note_transfer_size(bytes.size());
 
   std::optional<BorrowedQueue> own_queue;
@@ -64,7 +66,7 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
 }
 
 void note_pinned_copy(const Copy& copy, const Device& device) {
-  if (own_counters().stepped_down || device.shares_host_memory || bypass_by_device(copy, device)) return;
+  if (level >= Level::staged || device.shares_host_memory || bypass_by_device(copy, device)) return;
   if (const DriverScope in_driver; start_runtime()) note_transfer_size(copy.host.span().size());
 }
 

@@ -11,12 +11,12 @@
 #include "guard/probes.h"
 #include "memory/heap_blocks.h"
 #include "memory/host_room.h"
-#include "memory/lifecycle.h"
 #include "memory/page_set.h"
 #include "memory/provenance.h"
 #include "memory/registry.h"
 #include "memory/release.h"
 #include "memory/static_data.h"
+#include "memory/step_down.h"
 #include "os/sandbox.h"
 
 namespace gpuvm::guard {
@@ -213,7 +213,8 @@ Word advise_posix(Call& call) { return as_int(call.c) == POSIX_MADV_DONTNEED ? c
 Word lock_all(Call& call) {
   give_up(known_addresses);
   const Word result = call.forward();
-  if (as_int(result) == 0) step_down("the program locks all its memory");
+  if (as_int(result) == 0)
+    step_down(Level::staged, "the program locks all its memory", "Let it lock only what it needs, with mlock.");
   return result;
 }
 

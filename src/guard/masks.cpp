@@ -127,7 +127,8 @@ void adopt_inherited_mask() {
 void bequeath_ignored_segv() {
   if (!program_segv::is_in_front() || os::sandboxed || program_segv::exchange(nullptr).handler != SIG_IGN)
     return;
-  if (runtime_in_use && !is_vfork_child()) step_down("the program ignores SIGSEGV and starts another");
+  if (runtime_in_use && !is_vfork_child())
+    step_down(Level::staged, "the program ignores SIGSEGV and starts another", "Do not ignore that signal.");
   program_segv::withdraw();
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "guard/probes.h"
-#include "memory/lifecycle.h"
+#include "memory/step_down.h"
 #include "os/sandbox.h"
 #include "signals/segv_mask.h"
 
@@ -14,7 +14,7 @@ namespace gpuvm::guard {
 inline os::SignalSet mask_for_linux(os::SignalSet wanted) {
   using namespace segv_mask;
   if (is_live() && in_use && (wanted & (segv_bit | stand_in_bit)) == stand_in_bit && !is_wholesale(wanted)) {
-    step_down("the program uses SIGSTKFLT");
+    step_down(Level::staged, "the program uses SIGSTKFLT", "Let it use another signal.");
     in_use = false;
   }
   return for_linux(wanted);

@@ -8,7 +8,7 @@
 #include "guard/buffers.h"
 #include "memory/host_room.h"
 #include "memory/housekeeper.h"
-#include "memory/lifecycle.h"
+#include "memory/step_down.h"
 #include "signals/program_segv.h"
 
 namespace gpuvm::guard {
@@ -17,7 +17,8 @@ namespace {
 // Beforehand, as the filter may forbid all that a fetch needs.
 void prepare_for_filter() {
   if (os::sandboxed) return;
-  step_down("the program filters its system calls");
+  step_down(Level::untouched, "the program filters its system calls",
+            "Turn its sandbox off, or apply the filter before it starts.");
   if (yieldable_bytes() != 0) yield_host_memory();
   if (!runtime_in_use) program_segv::withdraw();
   os::sandboxed = true;
@@ -25,7 +26,9 @@ void prepare_for_filter() {
 
 // Another process meets a protected page with no fault that gpuvm could serve.
 void prepare_for_tracer() {
-  if (!DriverScope::active()) step_down("the program lets another process read its memory");
+  if (!DriverScope::active())
+    step_down(Level::pinned, "the program lets another process read its memory",
+              "Turn its crash reporter or tracer off.");
 }
 
 // Libraries try what Linux supports with arguments that must fail.

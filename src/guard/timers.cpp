@@ -4,7 +4,7 @@
 
 #include "guard/buffers.h"
 #include "guard/probes.h"
-#include "memory/lifecycle.h"
+#include "memory/step_down.h"
 #include "os/slots.h"
 #include "signals/own_stack.h"
 #include "signals/segv_mask.h"
@@ -30,7 +30,7 @@ void Entry<slot>::call(sigval value) {
 
 Notify entry_for(Notify function) {
   if (void* entry = Entries::wrap(reinterpret_cast<void*>(function))) return reinterpret_cast<Notify>(entry);
-  step_down("the program has too many timer functions");
+  step_down(Level::staged, "the program has too many timer functions", "Let it use 32 at most.");
   return function;
 }
 

@@ -3,6 +3,7 @@
 #include "device/transfer.h"
 #include "guard/probes.h"
 #include "memory/lifecycle.h"
+#include "memory/step_down.h"
 #include "os/settings.h"
 #include "os/tasks.h"
 #include "os/world.h"

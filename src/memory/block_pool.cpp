@@ -153,7 +153,7 @@ void note_transfer_size(size_t bytes) {
 }
 
 Range take_block(const BlockSource& source, size_t bytes, size_t alignment, Contents contents) {
-  if (bytes < smallest_block || !find_block_size(bytes) || in_forked_child || protection_bars ||
+  if (bytes < smallest_block || !find_block_size(bytes) || in_forked_child || is_barred_from(Level::pinned) ||
       DriverScope::active() || os::HandlersPostponed::active() ||
       alignment > os::page_size_for(block_capacity(bytes)))
     return {};
@@ -200,7 +200,7 @@ Range block_at(Address start) {
 
 // A program may free the source of an upload that is still queued, and be lucky.
 bool recycle_block(Range pages) {
-  if (!protection_bars && pending_io::busy_part(pages).empty()) {
+  if (!is_barred_from(Level::pinned) && pending_io::busy_part(pages).empty()) {
     const os::Locked locked(mutex);
     if (Record* const record = live_around(pages)) {
       remove_live(*record);

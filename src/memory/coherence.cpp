@@ -137,7 +137,7 @@ bool try_to_host(Array& array, Range pages, Access access, Demand demand) {
 void discard_copies(Array& array, Range pages) { open_surely(array, pages, Access::write, OnlyCopy::discard); }
 
 bool may_protect() {
-  if (protection_bars) return false;
+  if (is_barred_from(Level::lazy)) return false;
   if (!guards_are_live) program_segv::stay_in_front();
   return true;
 }

@@ -17,7 +17,6 @@
 #include "memory/mapping_budget.h"
 #include "memory/ranges_in_use.h"
 #include "memory/registry.h"
-#include "memory/release.h"
 #include "os/workers.h"
 #include "stats/counters.h"
 
@@ -55,7 +54,7 @@ bool start_runtime() {
   if (started) return true;
   if (!start_workers() || !start_housekeeper()) return false;
   set_up_mapping_budget();
-  catch_faults();
+  if (level < Level::staged) catch_faults();
   // Registered after the driver's handlers, these run before them.
   if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) ++protection_bars;
   settle_at_exit();
@@ -68,13 +67,6 @@ bool runtime_has_started() { return started; }
 
 void settle_at_exit() {
   if (atexit(bar_for_exit) != 0) ++protection_bars;
-}
-
-void step_down(const char* reason) {
-  record_step_down(reason);
-  ++protection_bars;
-  release(Range::everything());
-  retire_all_pins();
 }
 
 void before_fork() {

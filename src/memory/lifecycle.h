@@ -1,4 +1,4 @@
-// When pages may be protected: from the first need until a fork, the exit, or a reason to step down.
+// When pages may be protected: from the first need until a fork or the exit.
 #pragma once
 
 #include <atomic>
@@ -13,9 +13,6 @@ bool runtime_has_started();
 
 // Syncs results to the host at exit, before the exit handlers that are registered so far.
 void settle_at_exit();
-
-// Releases everything and protects nothing from now on. The reason goes into the summary.
-void step_down(const char* reason);
 
 // Run by pthread_atfork, and by the guards of the calls that skip it.
 void before_fork();

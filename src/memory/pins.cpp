@@ -134,13 +134,13 @@ size_t pin_budget() {
 // An alias takes address space that the program may need.
 bool can_pin(const Device& device, size_t bytes) {
   return !device.shares_host_memory && device.pin_credit > 0 && pin_count < most_pins &&
-         retired_bytes <= most_retired_bytes && !protection_bars && pinned_bytes + bytes <= pin_budget() &&
-         !os::address_space_is_limited() && !os::data_is_limited();
+         retired_bytes <= most_retired_bytes && !is_barred_from(Level::pinned) &&
+         pinned_bytes + bytes <= pin_budget() && !os::address_space_is_limited() && !os::data_is_limited();
 }
 
 void pin(Device& device, Range pages, os::Protection after) {
   const uint64_t purges_before = purges;
-  const bool allowed = (pinned_bytes += pages.size()) <= pin_budget() && !protection_bars;
+  const bool allowed = (pinned_bytes += pages.size()) <= pin_budget() && !is_barred_from(Level::pinned);
   const std::optional<Pinning> made = allowed ? pin_and_move(device, pages, after) : std::nullopt;
   if (!made) return void(pinned_bytes -= pages.size());
   ++pin_count;

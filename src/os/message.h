@@ -32,7 +32,7 @@ class Text {
   void append(Range range);
   void append_digits(uint64_t number, unsigned base);
 
-  std::array<char, 320> text_{};
+  std::array<char, 400> text_{};
   size_t size_ = 0;
 };
 

@@ -19,8 +19,19 @@ inline constinit std::atomic<bool> in_forked_child = false;
 inline constinit std::atomic<size_t> array_count = 0, linked_array_count = 0;
 inline bool any_arrays() { return array_count.load(std::memory_order_relaxed) != 0; }
 
+// How far the process has stepped down. Each level allows less than the one before.
+enum class Level : uint8_t {
+  lazy,
+  pinned,     // no page that the program has loses access or moves, but the pool's blocks are pinned
+  staged,     // no array is tracked, and there is no pool; large copies go through gpuvm's staging
+  untouched,  // the driver makes every copy
+};
+inline constinit std::atomic<Level> level = Level::lazy;
+
 // No page is protected or pinned while there are any. The start of the runtime lifts the first.
 inline constinit std::atomic<unsigned> protection_bars = 1;
+
+inline bool is_barred_from(Level needed) { return protection_bars || level > needed; }
 
 // For gpuvm_init and the hooking of drivers.
 inline constinit os::Mutex setup_mutex(os::Rank::setup);

@@ -9,10 +9,10 @@
 #include <tuple>
 
 #include "os/pages.h"
+#include "os/process.h"
 #include "os/sandbox.h"
 #include "os/signals.h"
 #include "os/thread.h"
-#include "stats/counters.h"
 
 namespace gpuvm::own_stack {
 namespace {
@@ -98,7 +98,7 @@ Range extent_of(const ucontext_t& context) {
 
 // A runtime that asks Linux directly, as Go's does, takes gpuvm's stack for the thread's own. gpuvm steps down
 // for it, and a handler with no other stack to go to then stays here.
-bool may_be_borrowed() { return own_counters().stepped_down && programs.ss_size == 0; }
+bool may_be_borrowed() { return level >= Level::staged && programs.ss_size == 0; }
 
 void die_of_overflow() {
   const os::Action fatal;
@@ -117,7 +117,7 @@ void start() {
 }
 
 void install() {
-  if (own_counters().stepped_down) wanted = false;
+  if (level >= Level::staged) wanted = false;
   if (!wanted || os::sandboxed) return;
   const os::SignalSet before = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
   stack_t current = no_stack;

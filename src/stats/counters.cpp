@@ -4,7 +4,6 @@
 
 #include "os/message.h"
 #include "os/pages.h"
-#include "os/process.h"
 #include "os/shared_memory.h"
 #include "stats/site_scope.h"
 
@@ -18,11 +17,6 @@ template <class Change>
 void record(Change change) {
   change(own);
   if (Counters* counters = shared.load(std::memory_order_acquire)) change(*counters);
-}
-
-void keep_first_reason(Counters& counters, const char* reason) {
-  auto& text = counters.step_down_reason;
-  if (!counters.stepped_down.exchange(true)) memcpy(text.data(), reason, strnlen(reason, text.size() - 1));
 }
 
 }  // namespace
@@ -69,14 +63,13 @@ void count(Bypass reason, uint64_t bytes) {
   if (recording) SiteScope::charge(reason, bytes);
 }
 
-void record_step_down(const char* reason) {
-  keep_first_reason(own, reason);
-  if (Counters* counters = shared; counters && runtime_in_use) keep_first_reason(*counters, reason);
-}
-
-void note_first_use() {
-  runtime_in_use = true;
-  if (own.stepped_down) record_step_down(own.step_down_reason.data());
+bool record_step_down(const char* reason) {
+  Counters* const counters = shared;
+  if (!counters) return true;
+  auto& text = counters->step_down_reason;
+  if (counters->stepped_down.exchange(true)) return strncmp(text.data(), reason, text.size() - 1) != 0;
+  memcpy(text.data(), reason, strnlen(reason, text.size() - 1));
+  return true;
 }
 
 void print_summary(const Counters& counters) {
@@ -91,7 +84,6 @@ void print_summary(const Counters& counters) {
     if (counters[reason] > counters.bytes_requested() / 100)
       os::say(Bytes{counters[reason]}, " passed through: ", describe(reason));
   }
-  if (counters.stepped_down) os::say("stopped protecting memory: ", counters.step_down_reason.data());
 }
 
 }  // namespace gpuvm

@@ -43,12 +43,8 @@ bool share_counters(const char* path);
 void count(Counter counter, uint64_t amount = 1);
 void count(Bypass reason, uint64_t bytes);
 
-// Keeps the first reason, which follows "stopped protecting memory: ".
-void record_step_down(const char* reason);
-
-// Sets runtime_in_use. Until then the run's summary is not told of a step down: a helper that uses no device,
-// and filters its system calls, says nothing about the program that does.
-void note_first_use();
+// Keeps the run's first reason, for its report. False if another of its processes has given the same.
+bool record_step_down(const char* reason);
 
 // The lines that end a run, on stderr.
 void print_summary(const Counters& counters);

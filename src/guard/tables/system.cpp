@@ -14,8 +14,8 @@
 
 #include "guard/buffers.h"
 #include "memory/host_room.h"
-#include "memory/lifecycle.h"
 #include "memory/page_set.h"
+#include "memory/step_down.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -39,7 +39,7 @@ Word select_with_mask(Call& call) {
 template <const char* reason>
 Word step_down_on_success(Call& call) {
   const Word result = call.forward();
-  if (result != failure) step_down(reason);
+  if (result != failure) step_down(Level::staged, reason, "Turn that off in the program, if it can be.");
   return result;
 }
 

@@ -1,7 +1,7 @@
 #include "hooks/cuda/call.h"
 
 #include "memory/device_cache.h"
-#include "memory/lifecycle.h"
+#include "memory/step_down.h"
 #include "signals/postpone.h"
 
 namespace gpuvm::hooks::cuda {
@@ -48,7 +48,9 @@ int wait(Call& call) {
 int unknown(Call& call) {
   static constinit std::atomic<bool> stepped_down = false;
   if (!stepped_down)
-    step_down(os::Text("the program calls ", call.function.name, ", which gpuvm does not know").c_str());
+    step_down(Level::untouched,
+              os::Text("the program calls ", call.function.name, ", which gpuvm does not know").c_str(),
+              "Upgrade gpuvm, or report this.");
   stepped_down = true;
   return call.forward();
 }

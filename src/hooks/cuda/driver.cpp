@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "hooks/cuda/call.h"
-#include "memory/lifecycle.h"
+#include "memory/step_down.h"
 
 namespace gpuvm::hooks::cuda {
 namespace {
@@ -14,7 +14,9 @@ constinit os::Mutex mutex(os::Rank::hooking);
 constinit std::atomic<State> state = State::unseen;
 
 void overwrite(const os::Object& object, const void* word, Address value) {
-  if (!object.overwrite(address_of(word), value)) step_down("Linux does not let gpuvm see the calls to CUDA");
+  if (!object.overwrite(address_of(word), value))
+    step_down(Level::untouched, "Linux does not let gpuvm see the calls to CUDA",
+              "Let the process change the protection of its libraries.");
 }
 
 void rewrite_symbols(const os::Object& driver, bool is_too_old) {

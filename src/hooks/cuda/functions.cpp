@@ -6,7 +6,7 @@
 #include <span>
 
 #include "hooks/cuda/duties.h"
-#include "memory/lifecycle.h"
+#include "memory/step_down.h"
 
 extern "C" [[gnu::visibility("hidden")]] const char gpuvm_cuda_entries[];
 
@@ -77,7 +77,9 @@ Duty duty_of(std::string_view name) {
 }  // namespace
 
 void add_function(const char* name, Address real, bool is_too_old) {
-  if (function_count == most_functions) return step_down("the CUDA driver has too many functions to watch");
+  if (function_count == most_functions)
+    return step_down(Level::untouched, "the CUDA driver has too many functions to watch",
+                     "Upgrade gpuvm, or report this.");
   std::string_view base = name;
   const bool is_per_thread = base.ends_with("_ptds") || base.ends_with("_ptsz");
   if (is_per_thread) base.remove_suffix(base.size() - base.rfind('_'));

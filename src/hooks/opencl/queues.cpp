@@ -1,8 +1,8 @@
 // The entry points for contexts and queues.
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/reach.h"
-#include "memory/lifecycle.h"
 #include "memory/running_kernels.h"
+#include "memory/step_down.h"
 #include "os/slots.h"
 
 namespace gpuvm::hooks {
@@ -11,7 +11,9 @@ namespace {
 template <class Object>
 Object created(Object object, cl_context context) {
   if (!object || !front_end) return object;
-  if (!opencl::find_driver(object)) step_down("a driver makes objects whose calls gpuvm does not see");
+  if (!opencl::find_driver(object))
+    step_down(Level::untouched, "a driver makes objects whose calls gpuvm does not see",
+              "Use another OpenCL driver, or report this.");
   front_end->on_retain(context);
   return object;
 }

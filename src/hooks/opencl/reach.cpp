@@ -3,10 +3,9 @@
 #include "device/opencl/device.h"
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/host_ptr.h"
-#include "memory/lifecycle.h"
 #include "memory/provenance.h"
+#include "memory/step_down.h"
 #include "os/settings.h"
-#include "stats/counters.h"
 
 namespace gpuvm::hooks::reach {
 namespace {
@@ -20,7 +19,8 @@ struct Mapped {
 constinit HandleMap<Mapped> mapped;
 
 void step_down_for_pointers() {
-  if (!own_counters().stepped_down) step_down("kernels may be given pointers to ordinary memory");
+  if (level < Level::staged)
+    step_down(Level::staged, "kernels may be given pointers to ordinary memory", "Give them buffers instead.");
 }
 
 // Any pointer may lead to others, however it reaches the kernel.

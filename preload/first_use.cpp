@@ -2,6 +2,7 @@
 
 #include "guard/heap.h"
 #include "guard/probes.h"
+#include "guard/unseen_calls.h"
 #include "memory/step_down.h"
 #include "os/settings.h"
 #include "preload/startup.h"
@@ -17,6 +18,7 @@ void open_runtime() {
   if (const char* problem = guard::allocator_problem())
     return step_down(Level::staged, problem, "Load the allocator as a shared library, after gpuvm.");
   guard::open_pool_to_heap();
+  guard::prepare_for_raw_calls();
 }
 
 }  // namespace gpuvm::preload

@@ -13,6 +13,14 @@ namespace {
 
 Outcome bypass(Bypass reason) { return {false, reason}; }
 
+std::optional<Bypass> objection_to_deferring(const Copy& copy, Device& device, Level allowed) {
+  if (allowed != Level::lazy) return Bypass::stepped_down;
+  if (!copy.host.is_dense()) return Bypass::irregular_call;  // the gaps between rows hold other people's data
+  if (kernels_reach_host_memory) return Bypass::untracked_memory;
+  if (!suits_callbacks(copy, device)) return Bypass::user_event;
+  return {};
+}
+
 }  // namespace
 
 Outcome substitute(const Copy& copy, CommandStream& stream) {
@@ -34,27 +42,25 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
     if (!stream.await_turn() || !stream.resume(devices, *device)) return bypass(Bypass::user_event);
   }
   const Range bytes = copy.host.span();
-  // The gaps between rows hold other people's data.
-  const bool may_defer = level == Level::lazy && copy.host.is_dense() && !kernels_reach_host_memory &&
-                         suits_callbacks(copy, *device);
-  const Bypass objection = level != Level::lazy        ? Bypass::stepped_down
-                           : !copy.host.is_dense()     ? Bypass::irregular_call
-                           : kernels_reach_host_memory ? Bypass::untracked_memory
-                                                       : Bypass::user_event;
-  if (!may_defer && device->shares_host_memory) return bypass(objection);
+  if (const std::optional<Bypass> objection = objection_to_deferring(copy, *device, level);
+      objection && device->shares_host_memory)
+    return bypass(*objection);
   // A process that is short of memory is spared the runtime's threads.
   if (!any_arrays() && (copy.pageable ? host_budget(*device) : cache_budget(*device)) < copy.host.payload())
     return bypass(Bypass::no_device_memory);
   if (!start_runtime()) return bypass(Bypass::stepped_down);
+  const Level allowed = level_for_now();
+  const std::optional<Bypass> objection = objection_to_deferring(copy, *device, allowed);
+  const bool may_defer = !objection;
   open_shadow_cache(*device);
-  const bool is_tracked = level < Level::staged && copy.host.is_dense() &&
+  const bool is_tracked = allowed < Level::staged && copy.host.is_dense() &&
                           (!any_callback_due() || device->works_beside_callbacks()) && track(bytes);
   if (is_tracked && !device->shares_host_memory) note_transfer_size(bytes.size());
 
   std::optional<BorrowedQueue> own_queue;
   if (copy.creates_buffer && !own_queue.emplace(*device)) return bypass(Bypass::no_device_memory);
   stream.open(own_queue ? &**own_queue : nullptr);
-  Outcome outcome = bypass(may_defer ? Bypass::untracked_memory : objection);
+  Outcome outcome = bypass(objection.value_or(Bypass::untracked_memory));
   if (is_tracked && may_defer) outcome = copy_lazily(copy, stream, *device, devices);
   if (is_tracked && (!may_defer || (devices && copy.pageable && outcome.why_not == Bypass::no_device_memory)))
     if (const LockedArray array(bytes); array && !array->linked)

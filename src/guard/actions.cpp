@@ -1,5 +1,5 @@
-// Signal actions under all their names: SIGSEGV's is kept behind gpuvm's handler, the others behind a relay,
-// and no handler's mask may really block SIGSEGV.
+// Signal actions under all their names: those of SIGSEGV and SIGSYS are kept behind gpuvm's handlers, the
+// others behind a relay, and no handler's mask may really block the two.
 #include "guard/buffers.h"
 #include "guard/real_mask.h"
 #include "signals/program_segv.h"
@@ -20,12 +20,12 @@ Word relayed(Word signal, Word handler) {
 }
 Word unrelayed(Word relay) { return address_of(handler_behind(as_pointer(relay))); }
 
-bool is_ours_to_keep(Word signal) { return as_int(signal) == SIGSEGV && program_segv::is_in_front(); }
+bool is_ours_to_keep(Word signal) { return program_segv::is_in_front(as_int(signal)); }
 
 // Another thread may have put gpuvm's handler in front meanwhile.
 Word forward_action(const Call& call) {
   const Word result = call.forward();
-  if (is_ours_to_keep(call.a)) program_segv::stay_in_front();
+  if (is_ours_to_keep(call.a)) program_segv::stay_in_front(as_int(call.a));
   return result;
 }
 
@@ -42,9 +42,9 @@ os::SignalSet& mask_of(struct sigaction& action) { return segv_mask::bits_of(act
 os::SignalSet& mask_of(Action& action) { return action.mask; }
 
 using program_segv::exchange;
-struct sigaction exchange(const struct sigaction* wanted) {
+struct sigaction exchange(int signal, const struct sigaction* wanted) {
   const Action action = wanted ? program_segv::to_action(*wanted) : Action{};
-  return program_segv::to_sigaction(exchange(wanted ? &action : nullptr));
+  return program_segv::to_sigaction(exchange(signal, wanted ? &action : nullptr));
 }
 
 template <class Structure>
@@ -62,7 +62,7 @@ Word change_action(Call& call) {
   }
   Word result = 0;
   if (is_ours_to_keep(call.a)) {
-    const Structure kept = exchange(given ? &wanted : nullptr);
+    const Structure kept = exchange(as_int(call.a), given ? &wanted : nullptr);
     if (before) *before = kept;
   } else {
     result = forward_action(held);
@@ -74,45 +74,47 @@ Word change_action(Call& call) {
   return result;
 }
 
-Word exchange_handler(Word handler, unsigned flags, os::SignalSet mask) {
+Word exchange_handler(Word signal, Word handler, unsigned flags, os::SignalSet mask) {
   struct sigaction action = program_segv::to_sigaction({as_handler(handler), flags, nullptr, mask});
-  return as_word(exchange(&action).sa_handler);
+  return unrelayed(as_word(exchange(as_int(signal), &action).sa_handler));
 }
 
 bool can_keep_handler(const Call& call) { return is_ours_to_keep(call.a) && call.b != as_word(SIG_ERR); }
 
 Word set_bsd_handler(Call& call) {
   if (!can_keep_handler(call)) return forward_handler(call);
-  return exchange_handler(call.b, SA_RESTART, segv_mask::for_linux(segv_mask::segv_bit));
+  return exchange_handler(call.a, call.b, SA_RESTART, segv_mask::for_linux(os::signal_bit(as_int(call.a))));
 }
 
 Word set_one_shot_handler(Call& call) {
   if (!can_keep_handler(call)) return forward_handler(call);
-  return exchange_handler(call.b, SA_RESETHAND | SA_NODEFER, 0);
+  return exchange_handler(call.a, call.b, SA_RESETHAND | SA_NODEFER, 0);
 }
 
 Word ignore(Call& call) {
   if (!is_ours_to_keep(call.a)) return forward_action(call);
-  exchange_handler(as_word(SIG_IGN), 0, 0);
+  exchange_handler(call.a, as_word(SIG_IGN), 0, 0);
   return 0;
 }
 
 Word set_interrupting(Call& call) {
   if (!is_ours_to_keep(call.a)) return forward_action(call);
-  Action action = program_segv::exchange(nullptr);
+  Action action = program_segv::exchange(as_int(call.a), nullptr);
   action.flags = as_int(call.b) ? action.flags & ~SA_RESTART : action.flags | SA_RESTART;
-  program_segv::exchange(&action);
+  exchange(as_int(call.a), &action);
   return 0;
 }
 
 // sigset() blocks the signal, or sets its handler and unblocks it.
 Word set_or_hold(Call& call) {
-  const os::SignalSet bit = as_int(call.a) == SIGSEGV ? mask_for_linux(segv_mask::segv_bit) : 0;
+  const os::SignalSet bit =
+      segv_mask::may_have_stand_in(as_int(call.a)) ? mask_for_linux(os::signal_bit(as_int(call.a))) : 0;
   const Word hold = as_word(SIG_HOLD);
-  if (bit == segv_mask::stand_in_bit && !os::sandboxed) program_segv::stay_in_front();
+  if (bit == os::stand_in_bit && !os::sandboxed) program_segv::stay_in_front();
   if (!is_ours_to_keep(call.a)) return forward_handler(call);
-  const Word before =
-      call.b == hold ? as_word(program_segv::exchange(nullptr).handler) : exchange_handler(call.b, 0, 0);
+  const Word before = call.b == hold
+                          ? unrelayed(as_word(program_segv::exchange(as_int(call.a), nullptr).handler))
+                          : exchange_handler(call.a, call.b, 0, 0);
   return os::change_mask(call.b == hold ? SIG_BLOCK : SIG_UNBLOCK, bit) & bit ? hold : before;
 }
 

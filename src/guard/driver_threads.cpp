@@ -1,15 +1,14 @@
 // New threads. A fetch may need a driver's, so nothing on them must wait for one. The program's get a stack for
-// faults.
+// faults, and are armed for dispatch.
 #include <pthread.h>
-
-#include <climits>
 
 #include "guard/call.h"
 #include "guard/real_mask.h"
 #include "memory/host_room.h"
 #include "os/arena.h"
+#include "os/known_threads.h"
 #include "os/process.h"
-#include "signals/early_threads.h"
+#include "signals/trapping.h"
 #include "signals/own_stack.h"
 #include "signals/postpone.h"
 #include "signals/relay.h"
@@ -23,32 +22,16 @@ struct Start {
   os::SignalSet kept = 0;
 };
 
-// An ending thread empties its cache of the allocator's, under locks and unseen by the guards. libc blocks all
-// signals a moment later. This does so after the last round of the program's destructors.
-void block_signals_at_end() {
-  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-  static constinit pthread_key_t key = 0;
-  static constinit bool has_key = false;
-  pthread_once(&once, [] {
-    has_key = pthread_key_create(&key, [](void* round) {
-                if (address_of(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
-                  pthread_setspecific(key, as_pointer(address_of(round) + 1));
-                else if (any_arrays() && !os::sandboxed)
-                  os::change_mask(SIG_BLOCK,
-                                  ~(os::HandlersPostponed::deliverable | os::HandlersPostponed::let_through));
-              }) == 0;
-  });
-  if (has_key) pthread_setspecific(key, as_pointer(1));
-}
-
 Word begin_thread(Start* given) {
   const Start start = *given;
   os::kept_from_driver = start.kept;
   if (start.by_driver) {
     os::busy.in_driver = on_driver_thread = true;
+    if (!os::sandboxed) os::known_threads.insert(os::thread_id());
   } else {
     own_stack::provide();
-    block_signals_at_end();
+    trapping::watch_thread_end();
+    trapping::arm();
   }
   os::destroy(given);
   return reinterpret_cast<Word (*)(Word)>(start.function)(start.argument);
@@ -65,7 +48,6 @@ template <Word Call::*function, Word Call::*argument>
 Word create_thread(Call& call) {
   const bool by_driver = DriverScope::active() && !in_forked_child;
   adopt_inherited_mask();
-  if (!by_driver && !is_own_call()) early_threads::exist = true;
   void* block = by_driver || (own_stack::wanted && !os::sandboxed && !is_own_call())
                     ? os::allocate(sizeof(Start))
                     : nullptr;

@@ -8,7 +8,9 @@
 
 #include "guard/buffers.h"
 #include "guard/stacks.h"
+#include "guard/unseen_calls.h"
 #include "memory/lifecycle.h"
+#include "memory/step_down.h"
 #include "os/sandbox.h"
 #include "os/thread.h"
 #include "signals/program_segv.h"
@@ -45,7 +47,9 @@ Word copy_process(Call& call) {
 }
 
 Word share_memory(Call& call, Word flags) {
-  if (!(flags & CLONE_THREAD)) has_shared_memory = true;
+  if (!runtime_in_use || flags & CLONE_VFORK) return note_shared_memory(flags), call.forward();
+  const UnseenCalls unseen;
+  note_shared_memory(flags);
   return call.forward();
 }
 
@@ -77,6 +81,15 @@ Word clone_by_structure(Call& call) {
 }
 
 }  // namespace
+
+// A thread can be found and armed later, but not a process.
+void note_shared_memory(Word flags) {
+  if (!(flags & CLONE_VM) || flags & CLONE_THREAD) return;
+  has_shared_memory = true;
+  if (!(flags & CLONE_VFORK) && !DriverScope::active())
+    step_down(Level::staged, "the program shares its memory with another process",
+              "Let it use threads instead.");
+}
 
 // libc makes the number of a thread's clock from the id that it has noted, which in such a child is the
 // parent's.

@@ -6,7 +6,9 @@
 #include <csetjmp>
 
 #include "guard/buffers.h"
+#include "signals/trapping.h"
 #include "signals/own_stack.h"
+#include "signals/segv_mask.h"
 
 // The unwinder calls this as it passes Buffers::forward_holding. It needs no landing pad, and so nothing of
 // whichever unwinder the program uses.
@@ -31,6 +33,8 @@ Address stack_pointer_in(const __jmp_buf_tag& target) {
 
 // Only within the thread's own stack: a jump to another is a switch of fibres, which may come back.
 Word jump(Call& call) {
+  if (auto& target = *as_pointer<__jmp_buf_tag>(call.a); trapping::is_armed && target.__mask_was_saved)
+    segv_mask::bits_of(target.__saved_mask) = segv_mask::deliverable(segv_mask::bits_of(target.__saved_mask));
   if (ThreadRanges* ranges = ThreadRanges::mine_if_any(); ranges && ranges->size != 0) {
     const Range left{ranges->last_holder(), stack_pointer_in(*as_pointer<__jmp_buf_tag>(call.a))};
     if (is_on_own_stack(left)) ranges->abandon(left);

@@ -4,6 +4,7 @@
 #include "guard/buffers.h"
 #include "guard/forks.h"
 #include "guard/real_mask.h"
+#include "signals/trapping.h"
 #include "signals/program_segv.h"
 #include "signals/relay.h"
 
@@ -11,13 +12,14 @@ namespace gpuvm::guard {
 namespace {
 
 using os::SignalSet;
+using os::stand_in_bit;
 using segv_mask::segv_bit;
-using segv_mask::stand_in_bit;
+using segv_mask::StandIn;
 
 // Only gpuvm's handler can make SIGSEGV behave as blocked. A vfork child merely lives to call exec.
 void honour_blocking(SignalSet real_mask) {
-  if (segv_mask::in_use && (real_mask & stand_in_bit) && !program_segv::is_in_front() && !os::sandboxed &&
-      !is_vfork_child())
+  if (segv_mask::stand_in_for(SIGSEGV).in_use && (real_mask & stand_in_bit) && !program_segv::is_in_front() &&
+      !os::sandboxed && !is_vfork_child())
     program_segv::stay_in_front();
 }
 
@@ -26,13 +28,14 @@ void honour_blocking(SignalSet real_mask) {
 }
 
 Word change_mask(Call& call) {
+  const bool was_armed = trapping::is_armed;
   Buffers held(call);
   held.signal_set(held.b);
   if (held.b != call.b) {
     auto& changed = *as_pointer<SignalSet>(held.b);
     // In a handler that ran before gpuvm's was in front, SIGSEGV is really blocked.
     if (as_int(call.a) == SIG_UNBLOCK)
-      changed |= *as_pointer<SignalSet>(call.b) & segv_bit;
+      changed |= *as_pointer<SignalSet>(call.b) & (segv_bit | os::signal_bit(SIGSYS));
     else
       honour_blocking(changed);
   }
@@ -40,6 +43,7 @@ Word change_mask(Call& call) {
   const Word result = held.forward();
   if (auto* before = as_pointer<SignalSet>(call.c); before && as_int(result) == 0)
     *before = segv_mask::for_program(*before);
+  if (trapping::is_armed != was_armed) segv_mask::repair();
   return result;
 }
 
@@ -55,7 +59,8 @@ Word exchange_short_mask(Call& call) {
 }
 
 Word with_one_signal(Call& call) {
-  if (const int signal = as_int(call.a); signal == SIGSEGV || signal == os::segv_stand_in) {
+  if (const int signal = as_int(call.a);
+      segv_mask::may_have_stand_in(signal) || signal == os::segv_stand_in || signal == os::sys_stand_in) {
     const SignalSet set = mask_for_linux(os::signal_bit(signal));
     honour_blocking(set);
     call.a = std::countr_zero(set) + 1;
@@ -72,15 +77,21 @@ Word get_thread_attribute(Call& call) {
   return result;
 }
 
-bool is_postponed_segv(int signal) { return signal == os::segv_stand_in && segv_mask::has_postponed; }
+// What the program calls a signal that is pending.
+int true_name(int signal) {
+  for (const StandIn& stand_in : segv_mask::stand_ins)
+    if (signal == stand_in.number && stand_in.has_postponed) return stand_in.signal;
+  return signal;
+}
 
 Word get_pending(Call& call) {
   Buffers held(call);
   held.out<SignalSet>(call.a);
   const Word result = held.forward();
   auto* pending = as_pointer<SignalSet>(call.a);
-  if (as_int(result) == 0 && segv_mask::has_postponed && (*pending & stand_in_bit))
-    *pending = (*pending & ~stand_in_bit) | segv_bit;
+  for (const StandIn& stand_in : segv_mask::stand_ins)
+    if (as_int(result) == 0 && stand_in.has_postponed && (*pending & stand_in.bit()))
+      *pending = (*pending & ~stand_in.bit()) | stand_in.real_bit();
   return result;
 }
 
@@ -88,14 +99,16 @@ Word wait_for_number(Call& call) {
   Buffers held(call);
   held.signal_set(held.a);
   const Word error = held.forward();
-  if (as_int(error) == 0 && is_postponed_segv(*as_pointer<int>(call.b))) *as_pointer<int>(call.b) = SIGSEGV;
+  if (as_int(error) == 0) *as_pointer<int>(call.b) = true_name(*as_pointer<int>(call.b));
   return error;
 }
 
-bool awaits_postponed_segv(SignalSet awaited) {
-  SignalSet pending = 0;
-  return segv_mask::has_postponed && os::sys(SYS_rt_sigpending, &pending, sizeof pending) == 0 &&
-         (pending & awaited & stand_in_bit);
+bool awaits_postponed(SignalSet awaited) {
+  return std::ranges::any_of(segv_mask::stand_ins, [&](const StandIn& stand_in) {
+    SignalSet pending = 0;
+    return stand_in.has_postponed && os::sys(SYS_rt_sigpending, &pending, sizeof pending) == 0 &&
+           (pending & awaited & stand_in.bit());
+  });
 }
 
 template <bool timed>
@@ -106,11 +119,12 @@ Word wait_for_info(Call& call) {
   if (timed) held.in<timespec>(call.c);
   Word result = held.forward();
   // Postponing an awaited SIGSEGV interrupts the wait for it.
-  if (as_int(result) < 0 && errno == EINTR && awaits_postponed_segv(*as_pointer<SignalSet>(held.a)))
+  if (as_int(result) < 0 && errno == EINTR && awaits_postponed(*as_pointer<SignalSet>(held.a)))
     result = held.forward();
-  if (!is_postponed_segv(as_int(result))) return result;
-  if (call.b) as_pointer<siginfo_t>(call.b)->si_signo = SIGSEGV;
-  return SIGSEGV;
+  const int signal = true_name(as_int(result));
+  if (signal == as_int(result)) return result;
+  if (call.b) as_pointer<siginfo_t>(call.b)->si_signo = signal;
+  return signal;
 }
 
 }  // namespace
@@ -124,12 +138,16 @@ void adopt_inherited_mask() {
   os::change_mask(SIG_SETMASK, segv_mask::for_linux(inherited));
 }
 
-void bequeath_ignored_segv() {
-  if (!program_segv::is_in_front() || os::sandboxed || program_segv::exchange(nullptr).handler != SIG_IGN)
-    return;
-  if (runtime_in_use && !is_vfork_child())
-    step_down(Level::staged, "the program ignores SIGSEGV and starts another", "Do not ignore that signal.");
-  program_segv::withdraw();
+void bequeath_ignored_signals() {
+  for (const int signal : {SIGSEGV, SIGSYS}) {
+    if (!program_segv::is_in_front(signal) || os::sandboxed ||
+        program_segv::exchange(signal, nullptr).handler != SIG_IGN)
+      continue;
+    if (runtime_in_use && !is_vfork_child())
+      step_down(Level::staged, "the program ignores SIGSEGV or SIGSYS, and starts another",
+                "Do not ignore those.");
+    program_segv::withdraw(signal);
+  }
 }
 
 GUARD_FUNCTION(sigprocmask, change_mask);

@@ -63,7 +63,7 @@ Word spawn(Call& call) {
 Word run_command(Call& call) {
   Buffers::text(call.a);
   settle_texts(address_of(environ));
-  bequeath_ignored_segv();
+  bequeath_ignored_signals();
   return call.forward();
 }
 

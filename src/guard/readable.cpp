@@ -2,11 +2,11 @@
 
 #include <link.h>
 
-#include <cerrno>
 #include <span>
 
 #include "memory/page_set.h"
 #include "memory/provenance.h"
+#include "os/pages.h"
 #include "os/process.h"
 #include "os/sandbox.h"
 
@@ -28,11 +28,6 @@ constinit PageSet images(PageSet::Errs::smaller);
     return 0;
   };
   dl_iterate_phdr(record, nullptr);
-}
-
-// Linux reads the set before it looks at the invalid `how`.
-bool is_page_readable(Address page) {
-  return os::sys(SYS_rt_sigprocmask, -1, page + sizeof(uint64_t), nullptr, sizeof(uint64_t)) != -EFAULT;
 }
 
 }  // namespace
@@ -57,7 +52,7 @@ bool is_known_readable(Range bytes) {
 bool is_readable(Range bytes) {
   if (is_known_readable(bytes)) return true;
   for (Address page = align_down(bytes.begin, page_bytes); page < bytes.end; page += page_bytes)
-    if (os::sandboxed || !is_page_readable(page)) return false;
+    if (os::sandboxed || !os::is_page_readable(page)) return false;
   return !bytes.empty();
 }
 

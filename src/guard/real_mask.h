@@ -10,30 +10,34 @@
 
 namespace gpuvm::guard {
 
-// segv_mask::for_linux, but gpuvm steps down if the program wants the stand-in signal for itself.
+// segv_mask::for_linux, but gpuvm steps down if the program wants a stand-in signal for itself.
 inline os::SignalSet mask_for_linux(os::SignalSet wanted) {
-  using namespace segv_mask;
-  if (is_live() && in_use && (wanted & (segv_bit | stand_in_bit)) == stand_in_bit && !is_wholesale(wanted)) {
-    step_down(Level::staged, "the program uses SIGSTKFLT", "Let it use another signal.");
-    in_use = false;
+  if (!is_live()) return wanted;
+  for (segv_mask::StandIn& stand_in : segv_mask::stand_ins) {
+    if (!stand_in.in_use || (wanted & (stand_in.real_bit() | stand_in.bit())) != stand_in.bit() ||
+        stand_in.is_wholesale(wanted))
+      continue;
+    step_down(Level::staged, stand_in.conflict, "Let it use another signal.");
+    stand_in.in_use = false;
+    if (stand_in.signal == SIGSYS) os::spares_sigsys = false;
   }
-  return for_linux(wanted);
+  return segv_mask::for_linux(wanted);
 }
 
 // Before the first thread starts, which inherits the mask: SIGSEGV may have been blocked before the exec.
 void adopt_inherited_mask();
 
-// A new program inherits an ignored SIGSEGV only from Linux, and no page can be protected meanwhile.
-void bequeath_ignored_segv();
+// A new program inherits an ignored SIGSEGV or SIGSYS only from Linux, and no page can be protected meanwhile.
+void bequeath_ignored_signals();
 
 // Gives the thread the mask that the program believes it has, for a new program to inherit.
 class TrueMask {
  public:
   TrueMask() {
-    bequeath_ignored_segv();
+    bequeath_ignored_signals();
     if (!segv_mask::has_stood_in || os::sandboxed) return;
     before_ = os::change_mask(SIG_BLOCK, 0);
-    os::change_mask(SIG_SETMASK, segv_mask::for_program(*before_));
+    os::change_true_mask(SIG_SETMASK, segv_mask::for_program(*before_));
   }
   TrueMask(const TrueMask&) = delete;
   ~TrueMask() {

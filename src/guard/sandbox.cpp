@@ -9,10 +9,31 @@
 #include "memory/host_room.h"
 #include "memory/housekeeper.h"
 #include "memory/step_down.h"
+#include "os/thread.h"
+#include "signals/trapping.h"
 #include "signals/program_segv.h"
 
 namespace gpuvm::guard {
 namespace {
+
+// Dispatch has stopped, but another thread may be on its way into the handler.
+void give_back_sigsys() {
+  if (!program_segv::is_in_front(SIGSYS)) return;
+  os::pause_after(5);
+  program_segv::withdraw(SIGSYS);
+}
+
+// A thread has one setting. Without gpuvm's, there is nothing to turn off.
+Word control_dispatch(Call& call) {
+  if (call.b == PR_SYS_DISPATCH_OFF && !(call.c | call.d | call.e) && trapping::is_armed) return 0;
+  if (call.b != PR_SYS_DISPATCH_OFF) {
+    step_down(Level::staged, "the program traps its own system calls", "Turn that off, if it can be.");
+    give_back_sigsys();
+    trapping::disarm();
+    Buffers::keep(call.e, 1);
+  }
+  return call.forward();
+}
 
 // Beforehand, as the filter may forbid all that a fetch needs.
 void prepare_for_filter() {
@@ -21,6 +42,7 @@ void prepare_for_filter() {
             "Turn its sandbox off, or apply the filter before it starts.");
   if (yieldable_bytes() != 0) yield_host_memory();
   if (!runtime_in_use) program_segv::withdraw();
+  give_back_sigsys();
   os::sandboxed = true;
 }
 
@@ -50,7 +72,14 @@ void control_process(Buffers& call, int option, Word first, Word second) {
 }  // namespace
 
 NUMBER(seccomp, set_filter(*this, a, b, c));
-BOTH(prctl, control_process(*this, as_int(a), b, c));
+GPUVM_RULES(prctl, control_process(*this, as_int(a), b, c))
+
+static Word control(Call& call) {
+  return as_int(call.a) == PR_SET_SYSCALL_USER_DISPATCH ? control_dispatch(call)
+                                                        : with_buffers_held<Rules_prctl>(call);
+}
+
+GUARD_BOTH(prctl, control);
 BOTH(ptrace, if (as_int(a) == PTRACE_TRACEME) prepare_for_tracer(); unsized(d));
 
 }  // namespace gpuvm::guard

@@ -7,8 +7,10 @@
 
 #include "guard/buffers.h"
 #include "guard/real_mask.h"
+#include "guard/traps.h"
 #include "memory/heap_blocks.h"
 #include "memory/provenance.h"
+#include "signals/trapping.h"
 #include "signals/own_stack.h"
 
 namespace gpuvm::guard {
@@ -24,7 +26,7 @@ Word set_alternate_stack(Call& call) {
   auto* before = held.peek<stack_t>(call.b, 1, Access::write);
   own_stack::provide();
   if (!own_stack::is_installed()) return held.forward();
-  int error = call.a && !given ? EFAULT : own_stack::exchange(given, before);
+  int error = call.a && !given ? EFAULT : own_stack::exchange(given, before, callers_stack(call));
   if (!error && call.b && !before) error = EFAULT;
   if (!error) return 0;
   errno = error;
@@ -35,8 +37,9 @@ Word set_alternate_stack(Call& call) {
 void before_switch(ucontext_t* context) {
   if (!context || !is_live()) return;
   own_stack::provide();
+  trapping::arm();
   os::SignalSet& mask = segv_mask::bits_of(context->uc_sigmask);
-  if (mask & segv_mask::segv_bit) mask = segv_mask::without_segv(mask);
+  if (const os::SignalSet wanted = segv_mask::deliverable(mask); wanted != mask) mask = wanted;
 }
 
 }  // namespace

@@ -28,13 +28,8 @@ Word unsupported(Word, ...) {
 }
 
 Word by_number(Call& call) {
-  if (!numbered) {
-    for (const Symbol& symbol : all_symbols())
-      if (symbol.number != no_number) guard_of_number[symbol.number] = symbol.guard;
-    numbered = true;
-  }
   Call inner{call.next, static_cast<long>(call.a), call.b, call.c, call.d, call.e, call.f, call.g, 0};
-  const Guard guard = call.a < guard_of_number.size() ? guard_of_number[call.a].load() : nullptr;
+  const Guard guard = guard_of(inner.number);
   return guard ? guard(inner) : call.forward();
 }
 
@@ -45,6 +40,15 @@ bool forwards_to(Symbol& symbol, void* function) { return reinterpret_cast<void*
 Function Symbol::resolve() {
   void* found = os::next_symbol(name, version);
   return address = found ? reinterpret_cast<Function>(found) : unsupported;
+}
+
+Guard guard_of(long number) {
+  if (!numbered) {
+    for (const Symbol& symbol : all_symbols())
+      if (symbol.number != no_number) guard_of_number[symbol.number] = symbol.guard;
+    numbered = true;
+  }
+  return static_cast<size_t>(number) < guard_of_number.size() ? guard_of_number[number].load() : nullptr;
 }
 
 void* guarded_form(void* function, const char* name) {

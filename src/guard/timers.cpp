@@ -6,6 +6,7 @@
 #include "guard/probes.h"
 #include "memory/step_down.h"
 #include "os/slots.h"
+#include "signals/trapping.h"
 #include "signals/own_stack.h"
 #include "signals/segv_mask.h"
 
@@ -25,6 +26,7 @@ template <size_t slot>
 void Entry<slot>::call(sigval value) {
   segv_mask::repair();
   own_stack::provide();
+  trapping::arm();
   reinterpret_cast<Notify>(Entries::targets[slot].load())(value);
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/device_lock.h"
 #include "memory/device_cache.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::hooks {
 namespace {
@@ -62,6 +63,7 @@ void run_on_new_thread(void* (*body)(void*), void* argument) {
 }
 
 ProgramScope::ProgramScope() {
+  trapping::arm();
   if (unblocked_) os::change_mask(SIG_UNBLOCK, unblocked_);
 }
 

@@ -2,6 +2,7 @@
 
 #include "device/transfer.h"
 #include "guard/probes.h"
+#include "guard/unseen_calls.h"
 #include "memory/lifecycle.h"
 #include "memory/step_down.h"
 #include "os/settings.h"
@@ -27,6 +28,7 @@ int open_runtime(const BackEnd& back_end, unsigned count, void** handles, int fl
   guards_are_live = guard::is_live();
   prepare_call_sites();
   note_first_use();
+  if (guards_are_live) guard::prepare_for_raw_calls();
   const int error = start_runtime() ? back_end.open(handles, {list, count})
                                     : fail(GPUVM_ESALLOC, "a worker thread cannot be started");
   if (error) {

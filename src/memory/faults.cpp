@@ -16,6 +16,7 @@
 #include "os/thread.h"
 #include "os/workers.h"
 #include "os/world.h"
+#include "signals/trapping.h"
 #include "signals/early_threads.h"
 #include "signals/postpone.h"
 #include "signals/program_segv.h"
@@ -205,7 +206,10 @@ void on_segv(int, siginfo_t* info, void* context) {
 
 }  // namespace
 
-void catch_faults() { program_segv::stand_in_front(on_segv); }
+void catch_faults() {
+  program_segv::stand_in_front(on_segv);
+  if (own_stack::wanted && !trapping::is_prepared()) program_segv::call_early_threads();
+}
 
 void open_by_worker(Range bytes, Access access, Reach reach) {
   own_stack::run([&] { request_opening(bytes, access, reach); });

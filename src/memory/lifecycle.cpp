@@ -17,14 +17,16 @@
 #include "memory/mapping_budget.h"
 #include "memory/ranges_in_use.h"
 #include "memory/registry.h"
+#include "os/thread.h"
 #include "os/workers.h"
-#include "stats/counters.h"
+#include "signals/trapping.h"
 
 namespace gpuvm {
 namespace {
 
 constinit os::Mutex mutex(os::Rank::start);
 constinit std::atomic<bool> started = false;
+constinit std::atomic<uint64_t> next_try_ns = 0;
 
 // Downloads that the fork does not wait for. Their bytes are undefined in the child, as in a plain run.
 constinit thread_local os::Vector<Range>* unfinished_at_fork = nullptr;
@@ -45,13 +47,7 @@ void bar_for_exit() {
   sync_for_exit();
 }
 
-}  // namespace
-
-bool start_runtime() {
-  if (in_forked_child) return false;
-  if (started) return true;
-  const os::Locked locked(mutex);
-  if (started) return true;
+bool start_once() {
   if (!start_workers() || !start_housekeeper()) return false;
   set_up_mapping_budget();
   if (level < Level::staged) catch_faults();
@@ -60,6 +56,30 @@ bool start_runtime() {
   settle_at_exit();
   started = true;
   --protection_bars;
+  return true;
+}
+
+bool must_catch_up() {
+  return spells_caught_up != unseen_spells && level < Level::staged && os::now_ns() >= next_try_ns;
+}
+
+// Tries that fail take a fiftieth of the time at most.
+void catch_up() {
+  const uint64_t spells = unseen_spells, start_ns = os::now_ns();
+  if (catch_up_on_calls.load()())
+    spells_caught_up = spells;
+  else
+    next_try_ns = os::now_ns() + 50 * (os::now_ns() - start_ns);
+}
+
+}  // namespace
+
+bool start_runtime() {
+  if (in_forked_child) return false;
+  if (started && !must_catch_up()) return true;
+  const os::Locked locked(mutex);
+  if (!started && !start_once()) return false;
+  if (must_catch_up()) catch_up();
   return true;
 }
 
@@ -93,6 +113,7 @@ void after_fork_in_child() {
     return;
   }
   in_forked_child = true;
+  trapping::stop();
   os::reset_arena();
   forget_all_arrays();
   if (const auto* unfinished = std::exchange(unfinished_at_fork, nullptr))

@@ -11,6 +11,10 @@ namespace gpuvm {
 [[nodiscard]] bool start_runtime();
 bool runtime_has_started();
 
+// The guards set this before they count one of `unseen_spells`. Each start_runtime calls it until it returns
+// true: all calls are seen again, and what the unseen ones changed is known.
+inline constinit std::atomic<bool (*)()> catch_up_on_calls = nullptr;
+
 // Syncs results to the host at exit, before the exit handlers that are registered so far.
 void settle_at_exit();
 

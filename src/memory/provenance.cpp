@@ -66,6 +66,7 @@ void record_restricted(Range pages) { bar(restricted, pages); }
 void record_writable(Range pages) { restricted.erase(pages); }
 
 bool is_anonymous(Range pages) { return anonymous.contains(pages); }
+bool is_recorded(Range pages) { return anonymous.overlaps(pages) || !heap_blocks.around(pages.begin).empty(); }
 bool is_barred(Range pages) { return excluded.overlaps(pages) || restricted.overlaps(pages); }
 
 bool is_ordinary(Range pages) {

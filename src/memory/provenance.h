@@ -40,6 +40,9 @@ void record_writable(Range pages);
 
 bool is_anonymous(Range pages);
 
+// Whether the pages begin in a heap block, or any was seen to be mapped anonymously.
+bool is_recorded(Range pages);
+
 // Whether any of the pages is excluded or restricted.
 bool is_barred(Range pages);
 

@@ -3,6 +3,7 @@
 #include "memory/pins.h"
 #include "memory/release.h"
 #include "os/settings.h"
+#include "signals/trapping.h"
 #include "signals/own_stack.h"
 #include "stats/counters.h"
 
@@ -46,6 +47,7 @@ void step_down(Level to, const char* cause, const char* advice) {
   // Another thread may have been first, and not be done.
   release(Range::everything());
   retire_all_pins();
+  if (to >= Level::staged) trapping::stop();
 }
 
 void Notice::say(const char* cause, const char* loss, const char* advice) {

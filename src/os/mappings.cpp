@@ -24,7 +24,9 @@ Protection to_protection(bool readable, bool writable) {
   return readable ? Protection::read : Protection::none;
 }
 
-std::optional<Mapping> search_text(const File& maps, Address address) {
+// Until `visit` returns false.
+template <class Visit>
+void read_text(const File& maps, Visit visit) {
   std::array<char, 2048> buffer;
   std::array<char, 48> line;  // the start of a line is all that matters
   size_t length = 0;
@@ -32,13 +34,21 @@ std::optional<Mapping> search_text(const File& maps, Address address) {
     for (const char letter : text) {
       if (length < line.size()) line[length++] = letter;
       if (letter != '\n') continue;
-      const std::optional<Mapping> mapping = parse_mapping({line.data(), length});
-      if (mapping && mapping->pages.end > address)
-        return mapping->pages.contains(address) ? mapping : std::nullopt;
+      if (const std::optional<Mapping> mapping = parse_mapping({line.data(), length});
+          mapping && !visit(*mapping))
+        return;
       length = 0;
     }
   }
-  return {};
+}
+
+std::optional<Mapping> search_text(const File& maps, Address address) {
+  std::optional<Mapping> found;
+  read_text(maps, [&](const Mapping& mapping) {
+    if (mapping.pages.contains(address)) found = mapping;
+    return mapping.pages.end <= address;
+  });
+  return found;
 }
 
 std::optional<Mapping> look_up(const File& maps, Address address) {
@@ -78,6 +88,10 @@ std::optional<Mapping> mapping_at(Address address) {
     return Mapping{page, Protection::read_write};
   }
   return look_up(maps, address);
+}
+
+void for_each_mapping(void (*visit)(const Mapping&)) {
+  read_text(File(maps_path), [&](const Mapping& mapping) { return visit(mapping), true; });
 }
 
 Range first_changed(Range pages, Protection expected) {

@@ -24,6 +24,8 @@ std::optional<Protection> least_protection(Range bytes);
 // Linux will not tell.
 Range first_changed(Range pages, Protection expected);
 
+void for_each_mapping(void (*visit)(const Mapping&));
+
 // The mapping that holds the address.
 std::optional<Mapping> mapping_at(Address address);
 

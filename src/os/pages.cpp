@@ -1,5 +1,6 @@
 #include "os/pages.h"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -108,6 +109,16 @@ void populate(Range pages) {
   if (sys(SYS_madvise, pages.begin, pages.size(), populate_write) != -EINVAL) return;
   for (; !pages.empty(); pages.begin += page_size())
     __atomic_fetch_or(reinterpret_cast<volatile char*>(pages.begin), 0, __ATOMIC_RELAXED);
+}
+
+// Linux reads the set before it looks at the invalid `how`.
+bool is_page_readable(Address page) {
+  return sys(SYS_rt_sigprocmask, -1, page + sizeof(uint64_t), nullptr, sizeof(uint64_t)) != -EFAULT;
+}
+
+bool peek(Address address, uint64_t& word) {
+  const iovec into{&word, sizeof word}, from{reinterpret_cast<void*>(address), sizeof word};
+  return sys(SYS_process_vm_readv, sys(SYS_gettid), &into, 1, &from, 1, 0) == sizeof word;
 }
 
 Resident resident(Range pages) {

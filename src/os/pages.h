@@ -52,6 +52,11 @@ void prefer_huge_pages(Range pages);
 // which its pieces would never merge again after a move.
 void populate(Range pages);
 
+bool is_page_readable(Address page);
+
+// Reads memory that may not be there.
+[[nodiscard]] bool peek(Address address, uint64_t& word);
+
 // How many of the pages are in memory, judging by a few of them.
 enum class Resident : uint8_t { none, some, all };
 Resident resident(Range pages);

@@ -1,6 +1,8 @@
 // The few facts about this process and thread that every layer asks for. All of it is async-signal-safe.
 #pragma once
 
+#include <algorithm>
+
 #include "os/lock.h"
 
 namespace gpuvm {
@@ -31,7 +33,14 @@ inline constinit std::atomic<Level> level = Level::lazy;
 // No page is protected or pinned while there are any. The start of the runtime lifts the first.
 inline constinit std::atomic<unsigned> protection_bars = 1;
 
-inline bool is_barred_from(Level needed) { return protection_bars || level > needed; }
+// Times when the program's system calls went unseen, and how many of them gpuvm has caught up on since.
+inline constinit std::atomic<uint64_t> unseen_spells = 0, spells_caught_up = 0;
+
+inline Level level_for_now() {
+  return spells_caught_up == unseen_spells ? level.load() : std::max(level.load(), Level::staged);
+}
+
+inline bool is_barred_from(Level needed) { return protection_bars || level_for_now() > needed; }
 
 // For gpuvm_init and the hooking of drivers.
 inline constinit os::Mutex setup_mutex(os::Rank::setup);

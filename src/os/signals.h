@@ -20,14 +20,25 @@ inline constexpr SignalSet real_time_signals = ~(signal_bit(34) - 1);
 inline constexpr int segv_stand_in = SIGSTKFLT;
 inline constexpr SignalSet stand_in_bit = signal_bit(segv_stand_in);
 
+// Likewise for SIGSYS, while a trap with that blocked would be fatal.
+inline constexpr int sys_stand_in = 53;
+inline constinit std::atomic<bool> spares_sigsys = false;
+
 // libc changes the user of every thread by this signal, holding a lock that starting a thread needs.
 inline constexpr int libc_signal = 33;
 
 // Returns the mask as it was.
-inline SignalSet change_mask(int how, SignalSet signals) {
+inline SignalSet change_true_mask(int how, SignalSet signals) {
   SignalSet before = 0;
   sys(SYS_rt_sigprocmask, how, &signals, &before, sizeof signals);
   return before;
+}
+
+// The same for gpuvm's own use, which may trap: reading the clock does on some machines.
+inline SignalSet change_mask(int how, SignalSet signals) {
+  if (how != SIG_UNBLOCK && signals & signal_bit(SIGSYS) && spares_sigsys)
+    signals = (signals & ~signal_bit(SIGSYS)) | signal_bit(sys_stand_in);
+  return change_true_mask(how, signals);
 }
 
 // Linux's struct sigaction.

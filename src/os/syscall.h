@@ -3,23 +3,24 @@
 
 #include <sys/syscall.h>
 
+#include <atomic>
+#include <cstdint>
 #include <type_traits>
 
 namespace gpuvm::os {
 
-inline long raw_syscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) {
-#if defined(__x86_64__)
-  register long r10 asm("r10") = d;
-  register long r8 asm("r8") = e;
-  register long r9 asm("r9") = f;
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-               : "rcx", "r11", "memory");
-  return number;
-#else
+#ifndef __x86_64__
 #error "gpuvm runs on x86-64 only"
 #endif
+
+inline constexpr int syscall_bytes = 2;  // of the instruction
+
+// In syscall.S. The gate is a `syscall` and a `ret`: gpuvm's own, or libc's once those of others are trapped.
+extern "C" [[gnu::visibility("hidden")]] std::atomic<uintptr_t> gpuvm_gate;
+extern "C" [[gnu::visibility("hidden")]] long gpuvm_syscall(long, long, long, long, long, long, long number);
+
+inline long raw_syscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) {
+  return gpuvm_syscall(a, b, c, d, e, f, number);
 }
 
 template <class Value>

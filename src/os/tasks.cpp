@@ -4,6 +4,7 @@
 
 #include "os/message.h"
 #include "os/signals.h"
+#include "os/thread.h"
 
 namespace gpuvm::os {
 namespace {
@@ -15,15 +16,13 @@ std::string_view field(std::string_view stat, unsigned number) {
   return stat;
 }
 
-// The mask in `stat` stops at signal 31.
-bool blocks_libc_signal(pid_t thread) {
+uint64_t status_number(pid_t thread, std::string_view label, unsigned base) {
   std::array<char, 4096> buffer;
   std::string_view status = File(Text("/proc/self/task/", thread, "/status").c_str()).read(buffer);
-  constexpr std::string_view label = "\nSigBlk:\t";
   const size_t place = status.find(label);
-  if (place == std::string_view::npos) return false;
+  if (place == std::string_view::npos) return 0;
   status.remove_prefix(place + label.size());
-  return take_number(status, 16) & signal_bit(libc_signal);
+  return take_number(status, base);
 }
 
 }  // namespace
@@ -37,12 +36,21 @@ TaskState task_state(pid_t thread) {
   std::string_view blocked = field(stat, 32);
   const bool blocks_segv = take_number(blocked, 10) & signal_bit(SIGSEGV);
   const bool awake = state.starts_with('R') || state.starts_with('D');
+  // The mask in `stat` stops at signal 31. Only libc's helper for timers blocks 32 without 33.
+  const SignalSet mask = blocks_segv ? status_number(thread, "\nSigBlk:\t", 16) : 0;
+  const bool blocks_libc_signal = mask & signal_bit(libc_signal);
+  constexpr uint64_t io_worker = 0x10;  // PF_IO_WORKER
+  std::string_view flags = field(stat, 9);
   return {.ended = state.starts_with('Z') || state.starts_with('X'),
           .awake = awake,
           .blocks_segv = blocks_segv,
-          .busy_in_libc = blocks_segv && awake && blocks_libc_signal(thread),
+          .busy_in_libc = awake && blocks_libc_signal,
+          .runs_no_program =
+              take_number(flags, 10) & io_worker || (mask & signal_bit(libc_signal - 1) && !blocks_libc_signal),
           .uninterruptible = state.starts_with('D'),
           .start_time = take_number(start_time, 10)};
 }
+
+bool is_traced() { return status_number(thread_id(), "\nTracerPid:\t", 10) != 0; }
 
 }  // namespace gpuvm::os

@@ -18,10 +18,13 @@ struct TaskState {
   bool awake = false;
   bool blocks_segv = false;
   bool busy_in_libc = false;     // awake, with even the signals blocked that only libc can block
+  bool runs_no_program = false;  // a helper of libc's or of Linux's
   bool uninterruptible = false;  // asleep where no handler can wake it, as the parent of a vfork is
   uint64_t start_time = 0;       // tells a thread from a later one with the same id
 };
 
 TaskState task_state(pid_t thread);
+
+bool is_traced();
 
 }  // namespace gpuvm::os

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <ctime>
 
+#include "os/known_threads.h"
 #include "os/signals.h"
 #include "os/symbols.h"
 
@@ -22,6 +23,8 @@ constinit std::atomic<uint64_t> own_threads = 0;
 constexpr uint64_t one_change = uint64_t{1} << 32;
 
 constinit uint64_t processors_at_load[16]{};
+
+uint64_t in_ns(const timespec& time) { return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec; }
 
 bool processors_are_noted() { return true; }
 
@@ -42,6 +45,7 @@ void* begin_thread(void* opaque) {
   // Its creator may be in a signal handler. Blocking the stand-in leaves a sent SIGSEGV to the program.
   change_mask(SIG_SETMASK, ~HandlersPostponed::deliverable | stand_in_bit);
   sys(SYS_prctl, PR_SET_NAME, thread.name);
+  known_threads.insert(thread_id());
   own_threads += one_change + 1;
   thread.body(thread);
   own_threads += one_change - 1;
@@ -95,7 +99,18 @@ bool Processors::confine(pid_t thread) const {
 uint64_t now_ns() {
   timespec time{};
   clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
+  return in_ns(time);
+}
+
+clockid_t clock_of(pid_t thread) {
+  constexpr unsigned per_thread = 4, scheduled = 2;
+  return static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3 | per_thread | scheduled);
+}
+
+uint64_t running_time_ns(pid_t thread) {
+  timespec time{};
+  sys(SYS_clock_gettime, clock_of(thread), &time);
+  return in_ns(time);
 }
 
 void pause_after(unsigned attempt) {

@@ -27,6 +27,10 @@ class Processors {
 // Monotonic; async-signal-safe.
 uint64_t now_ns();
 
+// The processor time that a thread of this process has had, and the clock that counts it.
+uint64_t running_time_ns(pid_t thread);
+clockid_t clock_of(pid_t thread);
+
 // Sleeps between attempts at something: 0.1 ms after the first, and twice as long after each further one.
 void pause_after(unsigned attempt);
 

@@ -2,95 +2,137 @@
 
 #include <cerrno>
 #include <optional>
-#include <utility>
 
-#include "os/message.h"
+#include "os/known_threads.h"
 #include "os/pages.h"
 #include "os/signals.h"
+#include "os/sleeps.h"
 #include "os/tasks.h"
 #include "os/thread.h"
+#include "os/vector.h"
+#include "signals/trapping.h"
+#include "signals/timer.h"
 
 extern "C" void* __libc_stack_end;
 
 namespace gpuvm::early_threads {
 namespace {
 
-constinit std::atomic<int> unanswered = 0;
-
-struct Sleep {
-  long system_call;
-  Address stack_pointer, instruction;
-};
-
-// The file has the call's number, its six arguments and the two registers.
-std::optional<Sleep> sleep_of(pid_t thread) {
-  std::array<char, 256> buffer;
-  std::string_view line = os::File(os::Text("/proc/self/task/", thread, "/syscall").c_str()).read(buffer);
-  if (line.empty() || line.front() < '0' || line.front() > '9') return {};
-  Sleep sleep{static_cast<long>(os::take_number(line, 10)), 0, 0};
-  while (line.starts_with(" 0x")) {
-    line.remove_prefix(3);
-    sleep.stack_pointer = std::exchange(sleep.instruction, os::take_number(line, 16));
-  }
-  return sleep;
-}
-
-// These have done nothing while they sleep, and can be made again.
-bool can_restart(long system_call) {
-  return system_call == SYS_futex || system_call == SYS_read || system_call == SYS_nanosleep ||
-         system_call == SYS_clock_nanosleep;
-}
-
-// Linux reads the set before it looks at the invalid `how`.
-bool is_readable(Address address) {
-  return os::sys(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(os::SignalSet)) != -EFAULT;
-}
+constinit char mark = 0;  // its address tells the call from other signals
+constinit os::ThreadSet unanswered;
 
 // Whether the thread is on its real stack, with room for a frame. libc's list of robust mutexes lies at the top
 // of that, and a guard page at the bottom.
-bool has_room(pid_t thread, Address stack_pointer) {
-  constexpr size_t room = 8 * KiB, deepest = 256 * KiB;
-  Address top = address_of(__libc_stack_end);
-  size_t size = 0;
-  if (thread != os::sys(SYS_getpid) && os::sys(SYS_get_robust_list, thread, &top, &size) != 0) return false;
+bool has_room(Address top, Address stack_pointer) {
+  constexpr size_t room = 8 * KiB, deepest = 8 * MiB;
   if (top - stack_pointer > deepest) return false;
   for (Address page = align_down(stack_pointer - room, os::page_size()); page < top; page += os::page_size())
-    if (!is_readable(page)) return false;
+    if (!os::is_page_readable(page)) return false;
   return true;
 }
 
-void call_thread(pid_t thread) {
-  if (thread == os::thread_id() || os::task_state(thread).blocks_segv) return;
-  const std::optional<Sleep> sleep = sleep_of(thread);
-  if (!sleep || !can_restart(sleep->system_call) || !has_room(thread, sleep->stack_pointer)) return;
-  siginfo_t info{};
-  info.si_signo = SIGSEGV;
-  info.si_code = SI_QUEUE;
-  info.si_pid = static_cast<pid_t>(sleep->system_call);
-  info.si_uid = static_cast<uid_t>(sleep->instruction);
-  info.si_value.sival_ptr = &unanswered;
-  if (os::sys(SYS_rt_tgsigqueueinfo, os::sys(SYS_getpid), thread, SIGSEGV, &info) == 0) ++unanswered;
+// 0 for a thread that libc did not start: it may have no variables of its own, which every handler needs.
+Address top_of_stack(pid_t thread) {
+  Address top = 0;
+  size_t size = 0;
+  if (thread == os::sys(SYS_getpid)) return address_of(__libc_stack_end);
+  os::sys(SYS_get_robust_list, thread, &top, &size);
+  return top;
 }
+
+class RollCall {
+ public:
+  RollCall(Stack stack, bool have_alternates) : stack_(stack), have_alternates_(have_alternates) {}
+  RollCall(const RollCall&) = delete;
+  ~RollCall() {
+    for (const Timer& timer : timers_) os::sys(SYS_timer_delete, timer.id);
+  }
+
+  // Goes round until a listing shows nobody to wait for, since running threads start others.
+  pid_t run() {
+    for (unsigned round = 0;; os::pause_after(std::min(round++, 3U))) {
+      pid_t missing = 0;
+      bool waits = false;
+      const bool listed = os::for_each_thread([&](pid_t thread) {
+        const std::optional<uint64_t> patience_ns = reach(thread);
+        if (!patience_ns) return;
+        missing = thread;
+        waits |= os::now_ns() - start_ns_ < *patience_ns;
+      });
+      if (!listed) return os::thread_id();
+      if (!waits) return missing;
+    }
+  }
+
+ private:
+  struct Timer {
+    pid_t thread;
+    int id;
+  };
+
+  // How long the thread is worth waiting for. Nothing if it is accounted for.
+  std::optional<uint64_t> reach(pid_t thread) {
+    constexpr uint64_t for_an_answer_ns = 2'000'000'000, for_a_change_ns = 200'000'000;
+    if (os::known_threads.contains(thread) || thread == os::thread_id()) return {};
+    const uint64_t ran_ns = os::running_time_ns(thread);
+    const os::TaskState state = os::task_state(thread);
+    if (state.ended || state.runs_no_program) return {};
+    const uint64_t if_busy = state.awake && stack_ == Stack::alternate ? for_a_change_ns : 0;
+    const Address top = top_of_stack(thread);
+    if (state.blocks_segv || !top) return state.busy_in_libc ? 10 * if_busy : if_busy;
+    if (unanswered.contains(thread)) return for_an_answer_ns;
+    const std::optional<os::Sleep> sleep = os::sleep_of(thread);
+    if (!sleep) return stack_ == Stack::alternate && start_timer_for(thread) ? for_an_answer_ns : 0;
+    if (!sleep->can_restart() || !(have_alternates_ || has_room(top, sleep->stack_pointer))) return if_busy;
+    if (os::running_time_ns(thread) == ran_ns) wake(thread, *sleep);
+    return for_an_answer_ns;
+  }
+
+  // One that counts the thread's own time expires on the way back to the program, so it interrupts no call.
+  bool start_timer_for(pid_t thread) {
+    if (timers_.find_if([&](const Timer& timer) { return timer.thread == thread; })) return true;
+    const int id = start_timer(SIGSEGV, {.sival_ptr = &mark}, {{}, {0, 1}}, thread, os::clock_of(thread));
+    if (id != no_timer) timers_.push_back({thread, id});
+    return true;
+  }
+
+  static void wake(pid_t thread, const os::Sleep& sleep) {
+    siginfo_t info{};
+    info.si_signo = SIGSEGV;
+    info.si_code = SI_QUEUE;
+    info.si_errno = static_cast<int>(sleep.system_call);
+    info.si_pid = static_cast<pid_t>(sleep.stack_pointer);
+    info.si_uid = static_cast<uid_t>(sleep.instruction);
+    info.si_value.sival_ptr = &mark;
+    unanswered.insert(thread);
+    if (os::sys(SYS_rt_tgsigqueueinfo, os::sys(SYS_getpid), thread, SIGSEGV, &info) != 0)
+      unanswered.erase(thread);
+  }
+
+  const Stack stack_;
+  const bool have_alternates_;
+  const uint64_t start_ns_ = os::now_ns();
+  os::Vector<Timer> timers_;
+};
 
 }  // namespace
 
-void call() {
-  constexpr uint64_t patience_ns = 1'000'000'000;
-  if (!exist) return;
-  os::for_each_thread(call_thread);
-  for (const uint64_t start = os::now_ns(); unanswered > 0 && os::now_ns() - start < patience_ns;)
-    os::pause_after(0);
-}
+pid_t call(Stack stack, bool have_alternates) { return RollCall(stack, have_alternates).run(); }
 
 bool answer(const siginfo_t& info, ucontext_t& context) {
-  if (info.si_code != SI_QUEUE || info.si_value.sival_ptr != &unanswered) return false;
+  if ((info.si_code != SI_QUEUE && info.si_code != SI_TIMER) || info.si_value.sival_ptr != &mark) return false;
   greg_t* registers = context.uc_mcontext.gregs;
-  if (registers[REG_RAX] == -EINTR && static_cast<uid_t>(registers[REG_RIP]) == info.si_uid) {
-    constexpr greg_t instruction_bytes = 2;
-    registers[REG_RAX] = info.si_pid;
-    registers[REG_RIP] -= instruction_bytes;
+  if (info.si_code == SI_QUEUE && registers[REG_RAX] == -EINTR &&
+      static_cast<uid_t>(registers[REG_RIP]) == info.si_uid &&
+      static_cast<pid_t>(registers[REG_RSP]) == info.si_pid) {
+    registers[REG_RAX] = info.si_errno;
+    registers[REG_RIP] -= os::syscall_bytes;
   }
-  --unanswered;
+  if (trapping::is_on())
+    trapping::arm(context);
+  else
+    os::known_threads.insert(os::thread_id());
+  unanswered.erase(os::thread_id());
   return true;
 }
 

@@ -130,12 +130,14 @@ void install() {
   os::change_mask(SIG_SETMASK, before);
 }
 
-void provide(ucontext_t& context) {
-  if (!bytes.empty() || !wanted || os::sandboxed || is_on(context.uc_stack, here()) ||
-      (bytes = obtain()).empty())
-    return;
+// A call that no guard saw may have put another in its place.
+bool provide(ucontext_t& context) {
+  if (is_own(context.uc_stack) || !wanted || os::sandboxed || is_on(context.uc_stack, here()) ||
+      (bytes.empty() ? (bytes = obtain()).empty() : process != os::sys(SYS_getpid)))
+    return false;
   remember(context.uc_stack);
   context.uc_stack = as_stack(bytes);
+  return true;
 }
 
 void after_fork_in_child() {
@@ -160,10 +162,10 @@ bool is_installed() {
 
 bool runs_on_programs_stack() { return !bytes.empty() && is_on(programs, here()); }
 
-int exchange(const stack_t* given, stack_t* before) {
+int exchange(const stack_t* given, stack_t* before, Address callers_stack) {
   constexpr size_t least_bytes = 2048;  // Linux's MINSIGSTKSZ
   stack_t shown = programs;
-  if (runs_on_programs_stack()) shown.ss_flags |= SS_ONSTACK;
+  if (is_on(programs, callers_stack)) shown.ss_flags |= SS_ONSTACK;
   if (given) {
     const int mode = given->ss_flags & ~auto_disarm;
     if (shown.ss_flags & SS_ONSTACK) return EPERM;

@@ -31,8 +31,8 @@ inline void provide() {
     install();
 }
 
-// The same from inside a handler, whose return puts back the stack that its context names.
-void provide(ucontext_t& context);
+// The same from inside a handler, whose return puts back the stack that its context names. Whether it did.
+bool provide(ucontext_t& context);
 
 void after_fork_in_child();
 
@@ -47,7 +47,7 @@ void run(Work work) {
 // Whether Linux has gpuvm's stack for this thread. The program's sigaltstack() is then exchange(), which
 // returns an error number.
 bool is_installed();
-int exchange(const stack_t* given, stack_t* before);
+int exchange(const stack_t* given, stack_t* before, Address callers_stack);
 bool runs_on_programs_stack();
 
 // Whether the signal came in the middle of gpuvm's code on this stack.

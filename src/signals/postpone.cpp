@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "os/process.h"
+#include "signals/forwarding.h"
 #include "signals/kept.h"
 #include "signals/timer.h"
 
@@ -55,13 +56,6 @@ bool must_wait(const ucontext_t& context) {
   return busy.in_driver && operation != FUTEX_WAIT_BITSET && !(busy.waiting && reminders) && !is_overdue;
 }
 
-// With every signal blocked. Each then meets its relay again, which finds what the caller has found.
-void send_again() {
-  os::let_signals_in = nullptr;
-  if (reminder != no_timer) os::sys(SYS_timer_delete, std::exchange(reminder, no_timer));
-  kept.send();
-}
-
 void let_in() {
   if (busy.locks || busy.in_driver || busy.in_allocator) return;
   const os::SignalSet before = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
@@ -72,11 +66,17 @@ void let_in() {
 
 }  // namespace
 
+void send_again() {
+  if (!os::let_signals_in.exchange(nullptr)) return;
+  if (reminder != no_timer) os::sys(SYS_timer_delete, std::exchange(reminder, no_timer));
+  kept.send();
+}
+
 bool is_needed(int signal, const ucontext_t& context) {
   return busy.locks || must_wait(context) || kept.has_queue_of(signal);
 }
 
-bool put_off(siginfo_t& record, const os::Action& action, const ucontext_t& context) {
+bool put_off(siginfo_t& record, const os::Action& action, ucontext_t& context) {
   // A signal for this very thread may be a collector's, which must not stop it with a lock.
   const bool waits = must_wait(context) || (busy.locks && record.si_code == SI_TKILL);
   if (!waits) {
@@ -85,6 +85,7 @@ bool put_off(siginfo_t& record, const os::Action& action, const ucontext_t& cont
   }
   if (!kept.add(record, action)) return false;
   os::let_signals_in = let_in;
+  forwarding::cut_short(context);
   if (os::Semaphore* semaphore = sleeper) semaphore->post();
   // With an array comes gpuvm's handler for SIGSEGV.
   if (reminder == no_timer && any_arrays())
@@ -92,10 +93,11 @@ bool put_off(siginfo_t& record, const os::Action& action, const ucontext_t& cont
   return true;
 }
 
-bool take_reminder(const siginfo_t& info, const ucontext_t& context) {
+bool take_reminder(const siginfo_t& info, ucontext_t& context) {
   if (info.si_code != SI_TIMER || info.si_value.sival_ptr != &reminder) return false;
   if (!os::let_signals_in) return true;
   ++reminders;
+  forwarding::cut_short(context);
   if (!must_wait(context)) send_again();
   return true;
 }

@@ -57,10 +57,13 @@ bool is_needed(int signal, const ucontext_t& context);
 
 // Called by a handler, with every signal blocked. False if the program's handler is to run now, with the record
 // as it is left.
-[[nodiscard]] bool put_off(siginfo_t& record, const os::Action& action, const ucontext_t& context);
+[[nodiscard]] bool put_off(siginfo_t& record, const os::Action& action, ucontext_t& context);
 
 // The SIGSEGV handler calls this. True if the signal was only a reminder of those that are put off.
-bool take_reminder(const siginfo_t& info, const ucontext_t& context);
+bool take_reminder(const siginfo_t& info, ucontext_t& context);
+
+// With every signal blocked. Each that was put off then meets its relay again.
+void send_again();
 
 // A handler of the program's is in none of what it has interrupted, and may never come back to it.
 os::Busy before_handler();

@@ -9,6 +9,7 @@
 #include "os/process.h"
 #include "os/symbols.h"
 #include "os/thread.h"
+#include "signals/trapping.h"
 #include "signals/early_threads.h"
 #include "signals/own_stack.h"
 #include "signals/relay.h"
@@ -25,14 +26,24 @@ constexpr os::SignalSet handler_blocks = ~os::signal_bit(os::libc_signal);
 // Where no guard hides it, a later handler of the program's learns of gpuvm's and may chain to it or put it
 // back. So each return to the front uses another entry point, which stands for the action that it displaced.
 constexpr size_t levels = 8;
-constinit std::array<Action, levels> displaced{};
-constinit size_t front_level = 0;
+
+// For SIGSEGV or SIGSYS.
+struct Front {
+  std::array<Action, levels> displaced{};
+  size_t level = 0;
+  std::atomic<Handler> runtime_handler = nullptr;
+  std::atomic<long> process = 0;  // not the child of a vfork, which shares this memory
+
+  Action& action() { return displaced[level]; }
+};
+
+constinit std::array<Front, 2> fronts;
+Front& front_of(int signal) { return fronts[signal == SIGSYS]; }
+
 constinit thread_local size_t entered_level = 0;
 constinit thread_local bool entered_by_linux = false;
 
 constinit os::Mutex mutex(os::Rank::signals);
-constinit std::atomic<Handler> runtime_handler = nullptr;
-constinit std::atomic<long> front_process = 0;  // not the child of a vfork, which shares this memory
 constinit std::atomic<int (*)(int, const struct sigaction*, struct sigaction*)> libc_sigaction = nullptr;
 
 // SIGSEGV too is blocked, as its handler takes this lock.
@@ -51,9 +62,12 @@ class ActionsLocked {
 
 template <size_t level>
 void enter(int signal, siginfo_t* info, void* context) {
-  entered_level = level;
-  entered_by_linux = context == __builtin_dwarf_cfa();
-  if (const Handler ours = runtime_handler)
+  // A trap may come in the middle of a fault.
+  if (signal != SIGSYS || !trapping::is_trap(*info)) {
+    entered_level = level;
+    entered_by_linux = context == __builtin_dwarf_cfa();
+  }
+  if (const Handler ours = front_of(signal).runtime_handler)
     ours(signal, info, context);
   else
     deliver(info, context);
@@ -81,10 +95,14 @@ void install(int signal, Handler handler, int flags, os::SignalSet mask) {
 }
 
 // Without stacks of gpuvm's own, the frame may as well land where the program's handler wants it.
-void install_entry() {
-  const Action& action = displaced[front_level];
-  const bool stays = !own_stack::wanted && action.is_function() && !(action.flags & SA_ONSTACK);
-  install(SIGSEGV, entries[front_level], stays ? 0 : SA_ONSTACK, handler_blocks);
+void install_entry(int signal, bool on_alternate = true) {
+  Front& front = front_of(signal);
+  const Action& action = front.action();
+  if (!own_stack::wanted && action.is_function() && !(action.flags & SA_ONSTACK)) on_alternate = false;
+  const int flags = on_alternate ? SA_ONSTACK : 0;
+  if (signal == SIGSYS) return install(signal, entries[front.level], flags | SA_NODEFER, 0);
+  install(signal, entries[front.level], flags,
+          handler_blocks & ~(os::spares_sigsys ? os::signal_bit(SIGSYS) : 0));
 }
 
 void resend(int signal, siginfo_t* info, bool to_process) {
@@ -98,16 +116,19 @@ void resend(int signal, siginfo_t* info, bool to_process) {
 // The signal arrives when the handler returns, so a core dump shows the original registers and address.
 void die(siginfo_t* info) {
   const Action fatal;
-  os::change_action(SIGSEGV, &fatal);
-  resend(SIGSEGV, info, false);
+  os::change_action(info->si_signo, &fatal);
+  os::change_true_mask(SIG_BLOCK, os::signal_bit(info->si_signo));
+  resend(info->si_signo, info, false);
 }
 
 // Leaves the signal pending, as the stand-in, until the program unblocks it.
-[[gnu::noinline]] void postpone(siginfo_t* info) {
-  segv_mask::has_postponed = true;
-  install(
-      os::segv_stand_in, [](int, siginfo_t* due, void*) { resend(SIGSEGV, due, false); }, SA_NODEFER, 0);
-  resend(os::segv_stand_in, info, info->si_code != SI_TKILL);
+[[gnu::noinline]] void postpone(segv_mask::StandIn& stand_in, siginfo_t* info) {
+  const auto when_unblocked = [](int number, siginfo_t* due, void*) {
+    resend(number == os::sys_stand_in ? SIGSYS : SIGSEGV, due, false);
+  };
+  stand_in.has_postponed = true;
+  install(stand_in.number, when_unblocked, SA_NODEFER, 0);
+  resend(stand_in.number, info, info->si_code != SI_TKILL);
 }
 
 // The thread that last used up a one-shot handler, and when.
@@ -121,11 +142,12 @@ bool may_get_a_handler_soon() {
   return shooter && shooter != os::thread_id() && os::now_ns() - shot_ns < patience_ns;
 }
 
-Action take_action(size_t level) {
+Action take_action(int signal, size_t level) {
   const ActionsLocked locked;
-  const Action action = displaced[level];
+  Action& displaced = front_of(signal).displaced[level];
+  const Action action = displaced;
   if (action.is_function() && (action.flags & SA_RESETHAND)) {
-    displaced[level].handler = SIG_DFL;
+    displaced.handler = SIG_DFL;
     shot_ns = os::now_ns();
     shooter = os::thread_id();
   }
@@ -163,85 +185,111 @@ void prepare() {
 
 void stand_in_front(Handler ours) {
   prepare();
-  runtime_handler = ours;
+  front_of(SIGSEGV).runtime_handler = ours;
   own_stack::start();
   stay_in_front();
   if (!own_stack::wanted) return;
   segv_mask::repair();
-  if (early_threads::exist) {
-    // Their alternate stacks may have been freed.
-    install(SIGSEGV, entries[front_level], 0, handler_blocks);
-    early_threads::call();
-  }
   const ActionsLocked locked;
-  install_entry();
+  install_entry(SIGSEGV);
 }
 
-bool is_in_front() { return front_process != 0; }
-
-void stay_in_front() {
+void stand_in_front_of_sigsys(Handler ours) {
+  front_of(SIGSYS).runtime_handler = ours;
+  stay_in_front(SIGSYS);
+  segv_mask::stand_in_for(SIGSYS).in_use = os::spares_sigsys = true;
   const ActionsLocked locked;
-  const Action current = os::change_action(SIGSEGV);
+  install_entry(SIGSEGV);
+}
+
+pid_t call_early_threads() {
+  using early_threads::Stack;
+  static constinit bool is_first = true;
+  const auto use = [](Stack stack) {
+    const ActionsLocked locked;
+    install_entry(SIGSEGV, stack == Stack::alternate);
+  };
+  // Go's threads need theirs. Those of other programs may have been freed.
+  const bool have_alternates = exchange(SIGSEGV, nullptr).flags & SA_ONSTACK;
+  if (std::exchange(is_first, false) && !have_alternates) {
+    use(Stack::threads_own);
+    early_threads::call(Stack::threads_own, false);
+    use(Stack::alternate);
+  }
+  return trapping::is_on() ? early_threads::call(Stack::alternate, have_alternates) : 0;
+}
+
+bool is_in_front(int signal) { return segv_mask::may_have_stand_in(signal) && front_of(signal).process != 0; }
+
+void stay_in_front(int signal) {
+  const ActionsLocked locked;
+  Front& front = front_of(signal);
+  const Action current = os::change_action(signal);
   if (level_of(current) < levels) {
-    front_level = level_of(current);
+    front.level = level_of(current);
     return;
   }
-  if (is_in_front()) front_level = std::min(front_level + 1, levels - 1);
-  displaced[front_level] = current;
-  install_entry();
-  front_process = os::sys(SYS_getpid);
+  if (is_in_front(signal)) front.level = std::min(front.level + 1, levels - 1);
+  front.action() = current;
+  install_entry(signal);
+  front.process = os::sys(SYS_getpid);
 }
 
-Action exchange(const Action* wanted) {
+Action exchange(int signal, const Action* wanted) {
   const ActionsLocked locked;
-  const Action current = os::change_action(SIGSEGV);
+  Front& front = front_of(signal);
+  const Action current = os::change_action(signal);
   const size_t level = level_of(current);
-  const Action before = level < levels ? displaced[level] : current;
+  const Action before = level < levels ? front.displaced[level] : current;
   if (!wanted) return before;
   Action action = *wanted;
   action.mask &= ~(os::signal_bit(SIGKILL) | os::signal_bit(SIGSTOP));
   if (current.restorer) action.restorer = current.restorer;
-  if (front_process != os::sys(SYS_getpid)) {
-    os::change_action(SIGSEGV, &action);
+  if (front.process != os::sys(SYS_getpid)) {
+    os::change_action(signal, &action);
     return before;
   }
   if (level_of(action) < levels)
-    front_level = level_of(action);
+    front.level = level_of(action);
   else
-    displaced[front_level] = action;
-  install_entry();
+    front.action() = action;
+  install_entry(signal);
   return before;
 }
 
-void withdraw() {
-  if (!is_in_front()) return;
+void withdraw(int signal) {
+  if (!is_in_front(signal)) return;
   const ActionsLocked locked;
-  if (level_of(os::change_action(SIGSEGV)) < levels) os::change_action(SIGSEGV, &displaced[front_level]);
-  if (front_process == os::sys(SYS_getpid)) front_process = 0;
+  Front& front = front_of(signal);
+  if (level_of(os::change_action(signal)) < levels) os::change_action(signal, &front.action());
+  if (front.process == os::sys(SYS_getpid)) front.process = 0;
 }
 
 void after_fork_in_child() {
   mutex.reset();
   own_stack::after_fork_in_child();
-  if (is_in_front()) front_process = os::sys(SYS_getpid);
+  for (Front& front : fronts)
+    if (front.process) front.process = os::sys(SYS_getpid);
 }
 
 void deliver(siginfo_t* info, void* context) {
+  const int signal = info->si_signo;
   os::SignalSet& interrupted = bits_of(static_cast<ucontext_t*>(context)->uc_sigmask);
   const bool was_sent = info->si_code <= 0;
-  if (segv_mask::in_use && (interrupted & segv_mask::stand_in_bit))
-    return was_sent ? postpone(info) : die(info);
-  const Action action = take_action(entered_level);
+  segv_mask::StandIn& stand_in = segv_mask::stand_in_for(signal);
+  if (stand_in.in_use && (interrupted & stand_in.bit())) return was_sent ? postpone(stand_in, info) : die(info);
+  const Action action = take_action(signal, entered_level);
   if (action.handler == SIG_IGN && was_sent) return;
-  if (!action.is_function()) return !was_sent && may_get_a_handler_soon() ? os::pause_after(0) : die(info);
+  if (!action.is_function())
+    return signal == SIGSEGV && !was_sent && may_get_a_handler_soon() ? os::pause_after(0) : die(info);
 
-  const os::SignalSet own_bit = action.flags & SA_NODEFER ? 0 : segv_mask::segv_bit;
-  handlers_mask = segv_mask::without_segv(interrupted | action.mask | own_bit) & ~segv_mask::segv_bit;
-  const own_stack::Frame frame{SIGSEGV, info, static_cast<ucontext_t*>(context),
-                               handler_cast<Handler>(action.handler)};
+  const os::SignalSet own_bit = action.flags & SA_NODEFER ? 0 : stand_in.real_bit();
+  handlers_mask = segv_mask::deliverable(interrupted | action.mask | own_bit) & ~segv_mask::segv_bit;
+  const own_stack::Frame frame{signal, info, static_cast<ucontext_t*>(context),
+                               handler_cast<Handler>(handler_behind(handler_cast<void*>(action.handler)))};
   if (entered_by_linux && guards_are_live)
     own_stack::move_frame(frame, action.flags & SA_ONSTACK, call_handler);
-  call_handler(SIGSEGV, info, frame.context, frame.handler);
+  call_handler(signal, info, frame.context, frame.handler);
   // The handler may have put back one from before gpuvm's, as LLVM's does, with pages still protected.
   if (!guards_are_live) stay_in_front();
 }

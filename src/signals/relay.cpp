@@ -3,6 +3,7 @@
 #include "os/process.h"
 #include "os/slots.h"
 #include "os/tasks.h"
+#include "signals/trapping.h"
 #include "signals/postpone.h"
 #include "signals/segv_mask.h"
 
@@ -54,8 +55,11 @@ bool is_from_outside(const siginfo_t& record) {
   return true;
 }
 
+// Linux has switched stacks only for a handler that asked for it.
 [[gnu::noinline]] void receive(int signal, siginfo_t* info, ucontext_t* context, SignalHandler handler,
-                               SignalHandler relay) {
+                               SignalHandler relay, bool on_alternate = true) {
+  if (trapping::is_armed) segv_mask::repair();  // the handler's mask may be from before that
+  if (forwarding::keep_interruption({signal, handler, relay, 0}, *info, *context)) return;
   // The thread stays busy, so that only such signals come in.
   if (os::busy.locks && (os::HandlersPostponed::let_through & signal_bit(signal)) &&
       !own_stack::is_in_use(*context))
@@ -63,9 +67,8 @@ bool is_from_outside(const siginfo_t& record) {
   const bool leaves = leaves_this_thread();
   if ((leaves || postpone::is_needed(signal, *context)) && divert(signal, info, *context, relay, leaves))
     return;
-  // Linux has switched stacks only for a handler that asked for it.
   if (own_stack::has_frame(*context))
-    own_stack::move_frame({signal, info, context, handler}, true, run_handler);
+    own_stack::move_frame({signal, info, context, handler}, on_alternate, run_handler);
   run_handler(signal, info, context, handler);
 }
 
@@ -100,6 +103,19 @@ void* relay_for(int signal, void* handler) {
 
 void* handler_behind(void* relay) { return Relays::unwrap(relay); }
 
+bool is_reserved(int signal) {
+  return signal == os::libc_signal || signal == os::libc_signal - 1 ||
+         std::ranges::any_of(segv_mask::stand_ins, [&](const segv_mask::StandIn& stand_in) {
+           return stand_in.number == signal && stand_in.has_postponed;
+         });
+}
+
+void relay_interruption(const forwarding::Interruption& kept, siginfo_t* info, ucontext_t* context) {
+  const bool on_alternate = os::change_action(kept.signal).flags & SA_ONSTACK;
+  os::change_mask(SIG_SETMASK, kept.mask);
+  receive(kept.signal, info, context, kept.handler, kept.relay, on_alternate);
+}
+
 void rely_on_relays() {
   os::SignalSet all = ~os::SignalSet{0};
   os::HandlersPostponed::unrelayed.compare_exchange_strong(all, 0);
@@ -113,7 +129,7 @@ void run_handler(int signal, siginfo_t* info, ucontext_t* context, SignalHandler
   postpone::after_handler(interrupted);
   if (is_virtual) own_stack::after_handler(*context);
   os::SignalSet& mask = segv_mask::bits_of(context->uc_sigmask);
-  mask = segv_mask::without_segv(mask);
+  mask = segv_mask::deliverable(mask);
 }
 
 }  // namespace gpuvm

@@ -6,6 +6,8 @@
 
 #include <csignal>
 
+#include "signals/forwarding.h"
+
 namespace gpuvm {
 
 using SignalHandler = void (*)(int, siginfo_t*, void*);
@@ -13,6 +15,12 @@ using SignalHandler = void (*)(int, siginfo_t*, void*);
 // What Linux gets for a handler of the program's, and what the program sees of that.
 void* relay_for(int signal, void* handler);
 void* handler_behind(void* relay);
+
+// Whether the signal's handler is libc's or gpuvm's.
+bool is_reserved(int signal);
+
+// Goes on with a signal that ended a trapped call, in the frame of the trap. It may not return.
+void relay_interruption(const forwarding::Interruption& kept, siginfo_t* info, ucontext_t* context);
 
 // Called once it is known that the guards see every handler as it is installed.
 void rely_on_relays();

@@ -1,8 +1,10 @@
 // SIGSEGV must stay deliverable, yet a program that blocks it must find it blocked. So the guards block a
 // stand-in in its place: SIGSTKFLT, which Linux never raises. As the fact lies in Linux's own mask, it
-// follows threads, handlers, siglongjmp and contexts with no further help.
+// follows threads, handlers, siglongjmp and contexts with no further help. SIGSYS has a stand-in too, once
+// system calls are trapped.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <bit>
 
@@ -11,41 +13,70 @@
 namespace gpuvm::segv_mask {
 
 inline constexpr os::SignalSet segv_bit = os::signal_bit(SIGSEGV);
-using os::stand_in_bit;
 
-// Set while the guards are live, until the program wants the stand-in for itself.
-inline constinit std::atomic<bool> in_use = false;
+struct StandIn {
+  const int signal, number;
+  const os::SignalSet sample;  // a set with most of these comes from sigfillset
+  const char* const conflict;
 
-// Whether a SIGSEGV that was sent while it was blocked has ever been left pending as the stand-in.
-inline constinit std::atomic<bool> has_postponed = false;
+  // Until the program wants the stand-in for itself.
+  std::atomic<bool> in_use = false;
 
-// Until the stand-in has been put in a mask, all masks are what the program believes.
+  // Whether the signal, sent while it was blocked, has ever been left pending as the stand-in.
+  std::atomic<bool> has_postponed = false;
+
+  os::SignalSet real_bit() const { return os::signal_bit(signal); }
+  os::SignalSet bit() const { return os::signal_bit(number); }
+
+  // Such a set holds the stand-in without meaning it.
+  bool is_wholesale(os::SignalSet set) const {
+    return 8 * std::popcount(set & sample) > 5 * std::popcount(sample);
+  }
+};
+
+inline constinit std::array<StandIn, 2> stand_ins{{
+    {SIGSEGV, os::segv_stand_in, UINT32_MAX, "the program uses SIGSTKFLT"},
+    {SIGSYS, os::sys_stand_in, UINT64_MAX, "the program uses SIGRTMIN+19"},
+}};
+
+constexpr bool may_have_stand_in(int signal) { return signal == SIGSEGV || signal == SIGSYS; }
+inline StandIn& stand_in_for(int signal) { return stand_ins[signal == SIGSYS]; }
+
+// Until a stand-in has been put in a mask, all masks are what the program believes.
 inline constinit std::atomic<bool> has_stood_in = false;
 
 inline os::SignalSet& bits_of(sigset_t& set) { return set.__val[0]; }
 
-// Such a set comes from sigfillset, and holds SIGSTKFLT without meaning it.
-constexpr bool is_wholesale(os::SignalSet set) { return std::popcount(static_cast<uint32_t>(set)) > 20; }
-
 // For a set that may already be in Linux's form, such as a saved context's.
-inline os::SignalSet without_segv(os::SignalSet set) {
-  if (!in_use || !(set & segv_bit)) return set;
-  if (!has_stood_in) has_stood_in = true;
-  return (set & ~segv_bit) | stand_in_bit;
+inline os::SignalSet deliverable(os::SignalSet set) {
+  for (const StandIn& stand_in : stand_ins) {
+    if (!stand_in.in_use || !(set & stand_in.real_bit())) continue;
+    if (!has_stood_in) has_stood_in = true;
+    set = (set & ~stand_in.real_bit()) | stand_in.bit();
+  }
+  return set;
 }
 
-inline os::SignalSet for_linux(os::SignalSet set) { return in_use ? without_segv(set & ~stand_in_bit) : set; }
+inline os::SignalSet for_linux(os::SignalSet set) {
+  for (const StandIn& stand_in : stand_ins)
+    if (stand_in.in_use) set &= ~stand_in.bit();
+  return deliverable(set);
+}
 
 inline os::SignalSet for_program(os::SignalSet set) {
-  if (!in_use) return set;
-  const os::SignalSet others = set & ~stand_in_bit;
-  return others | (set & stand_in_bit ? segv_bit : 0) | (is_wholesale(others) ? stand_in_bit : 0);
+  for (const StandIn& stand_in : stand_ins) {
+    if (!stand_in.in_use) continue;
+    const os::SignalSet others = set & ~stand_in.bit();
+    set = others | (set & stand_in.bit() ? stand_in.real_bit() : 0) |
+          (stand_in.is_wholesale(others) ? stand_in.bit() : 0);
+  }
+  return set;
 }
 
-// Unblocks SIGSEGV in this thread, and blocks the stand-in for it, if that was done where no guard could see.
+// Blocks the stand-ins instead, if this thread has blocked their signals where no guard could see.
 inline void repair() {
-  const os::SignalSet mask = os::change_mask(SIG_BLOCK, 0);
-  if (mask & segv_bit) os::change_mask(SIG_SETMASK, without_segv(mask));
+  const os::SignalSet mask = os::change_mask(SIG_BLOCK, 0), wanted = deliverable(mask);
+  if (wanted != mask) os::change_mask(SIG_SETMASK, wanted);
 }
 
 }  // namespace gpuvm::segv_mask

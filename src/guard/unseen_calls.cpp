@@ -1,0 +1,97 @@
+#include "guard/unseen_calls.h"
+
+#include "guard/traps.h"
+#include "memory/heap_blocks.h"
+#include "memory/lifecycle.h"
+#include "memory/pins.h"
+#include "memory/provenance.h"
+#include "memory/release.h"
+#include "memory/step_down.h"
+#include "os/mappings.h"
+#include "os/thread.h"
+#include "signals/trapping.h"
+#include "signals/own_stack.h"
+#include "signals/program_segv.h"
+#include "signals/relay.h"
+
+namespace gpuvm::guard {
+namespace {
+
+constinit std::atomic<const char*> no_dispatch = nullptr;
+
+void adopt_handlers() {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (program_segv::is_in_front(signal)) {
+      program_segv::stay_in_front(signal);
+    } else if (os::Action action = os::change_action(signal); action.is_function() && !is_reserved(signal)) {
+      void* const handler = reinterpret_cast<void*>(action.handler);
+      void* const relay = relay_for(signal, handler);
+      if (relay == handler) continue;
+      action.handler = reinterpret_cast<void (*)(int)>(relay);
+      // Another thread may have set a newer one.
+      if (const os::Action replaced = os::change_action(signal, &action);
+          reinterpret_cast<void*>(replaced.handler) != handler)
+        os::change_action(signal, &replaced);
+    }
+  }
+}
+
+// What a guard saw mapped may have been replaced or protected since. Nothing is protected by gpuvm.
+void adopt_mappings() {
+  os::for_each_mapping([](const os::Mapping& mapping) {
+    const bool is_plain = mapping.protection == os::Protection::read_write;
+    if ((is_plain && !mapping.shared) || !is_recorded(mapping.pages)) return;
+    if (mapping.shared)
+      record_foreign(mapping.pages, true);
+    else
+      record_restricted(mapping.pages);
+  });
+}
+
+// See catch_up_on_calls.
+bool catch_up() {
+  if (!trapping::is_on() && !trapping::start(on_trap)) {
+    step_down(Level::staged, "Linux refuses to trap the program's system calls", "Allow it to use prctl.");
+    return false;
+  }
+  trapping::arm();
+  adopt_handlers();
+  if (const pid_t missing = program_segv::call_early_threads()) {
+    static constinit Notice notice;
+    notice.say(os::Text("thread ", missing, " blocks every signal, or cannot be interrupted just now").c_str(),
+               "No copy is removed while it does", "Start that thread after the first large transfer.");
+    return false;
+  }
+  adopt_handlers();
+  adopt_mappings();
+  return true;
+}
+
+}  // namespace
+
+void prepare_for_raw_calls() {
+  // ThreadSanitizer's own calls would be trapped, and it runs handlers when it sees fit.
+  if (!own_stack::possible || trapping::is_prepared() || no_dispatch) return;
+  if (!(no_dispatch = trapping::prepare())) {
+    catch_up_on_calls = catch_up;
+    ++unseen_spells;
+  }
+}
+
+const char* why_calls_are_not_trapped() { return no_dispatch; }
+
+void look_for_raw_calls() {}
+
+UnseenCalls::UnseenCalls() {
+  ++protection_bars;
+  if (!runtime_in_use) return;
+  release(Range::everything());
+  retire_all_pins();
+}
+
+UnseenCalls::~UnseenCalls() {
+  if (trapping::is_prepared()) ++unseen_spells;
+  --protection_bars;
+}
+
+}  // namespace gpuvm::guard

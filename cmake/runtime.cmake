@@ -28,7 +28,8 @@ gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl preload/cu
 
 # A sanitizer calls dlsym, malloc and more of libc as it starts, before code that it has instrumented can run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
-  set(early preload/loader/bindings.cpp preload/loader/caller.cpp preload/loader/lookups.cpp
+  set(early preload/loader/bindings.cpp preload/loader/caller.cpp preload/loader/deep_binding.cpp
+            preload/loader/lookups.cpp
             preload/loader/unguarded_code.cpp src/guard/heap.cpp src/guard/jumps.cpp src/guard/sandbox.cpp
             src/guard/symbols.cpp src/guard/tables/locks.cpp src/guard/tables/system.cpp
             src/memory/ranges_in_use.cpp src/memory/record_pool.cpp src/os/elf.cpp src/os/objects.cpp

@@ -7,8 +7,11 @@ namespace gpuvm::preload {
 // What the program gets in place of the function at this address, or null if it may have that.
 void* guard_for(void* address, const char* name);
 
-// Most guards take only references to a version of libc's. This leads to them the references that have none and
-// still end in libc, as those of a library that was linked without it do. Not for RTLD_DEEPBIND.
-void bind_to_guards(const os::Object& object);
+// Where an object's references were looked up. The second is RTLD_DEEPBIND, with nothing left to bind lazily.
+enum class Scope : bool { global, own_first };
+
+// Leads to the guards the references that have ended in libc. In the global scope those are the ones without a
+// version, as in a library that was linked without libc.
+void bind_to_guards(const os::Object& object, Scope scope);
 
 }  // namespace gpuvm::preload

@@ -6,10 +6,12 @@
 #include <sys/auxv.h>
 
 #include <atomic>
+#include <optional>
 #include <string_view>
 
 #include "device/cuda/driver.h"
 #include "guard/call.h"
+#include "guard/unseen_calls.h"
 #include "hooks/cuda/driver.h"
 #include "os/objects.h"
 #include "os/process.h"
@@ -17,6 +19,7 @@
 #include "preload/cuda/front_end.h"
 #include "preload/loader/bindings.h"
 #include "preload/loader/caller.h"
+#include "preload/loader/deep_binding.h"
 #include "preload/loader/unguarded_code.h"
 #include "preload/opencl/drivers.h"
 
@@ -110,16 +113,31 @@ bool depends_on_caller(std::string_view path) {
   return path.find('/') == path.npos || path.find('$') != path.npos;
 }
 
+// Constructors may run before gpuvm has seen their code.
+bool may_go_unseen(int flags) {
+  return !DriverScope::active() && (flags & RTLD_DEEPBIND || guard::raw_calls_go_unseen());
+}
+
 template <Symbol& real, bool path_is_first>
 void* open_and_survey(Word a, Word b, Word c) {
+  const char* const path = guard::as_pointer<char>(path_is_first ? a : b);
+  const int flags = guard::as_int(path_is_first ? b : c);
   const void* ret = nullptr;
-  if (depends_on_caller(guard::as_pointer<char>(path_is_first ? a : b))) {
+  if (depends_on_caller(path)) {
     ret = find_ret_near(__builtin_return_address(0));
     if (!ret)
       ret = find_ret_near(guard::as_pointer(getauxval(AT_ENTRY)));  // generated code counts as the program's
   }
-  void* library = ret ? gpuvm_call_through(a, b, c, real.next(), ret) : guard::as_pointer(real.next()(a, b, c));
-  if (library) survey_new_objects(guard::as_int(path_is_first ? b : c)), look_for_cuda();
+  const auto open = [&](int with_flags) {
+    (path_is_first ? b : c) = with_flags;
+    return ret ? gpuvm_call_through(a, b, c, real.next(), ret) : guard::as_pointer(real.next()(a, b, c));
+  };
+  std::optional<guard::UnseenCalls> unseen;
+  if (may_go_unseen(flags)) unseen.emplace();
+  const bool is_elsewhere = !path_is_first && static_cast<Lmid_t>(a) != LM_ID_BASE;
+  void* library = flags & RTLD_DEEPBIND && !is_elsewhere ? open_deeply(path, flags, open) : open(flags);
+  if (library && is_elsewhere) notice_namespace(library);
+  if (library && (watches_loader || runtime_in_use)) survey_new_objects(), look_for_cuda();
   return library;
 }
 
@@ -128,8 +146,7 @@ bool notice_opening(const char* path, int flags) {
   if (!path || (flags & RTLD_NOLOAD)) return false;
   has_opened_library = true;
   notice_library(path);
-  if (flags & RTLD_DEEPBIND) notice_unguarded_library(path);
-  return watches_loader || runtime_in_use;
+  return watches_loader || runtime_in_use || flags & RTLD_DEEPBIND;
 }
 
 }  // namespace
@@ -153,14 +170,17 @@ Function gpuvm_choose_dlopen(const char* path, int flags) {
 }
 
 Function gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
-  if (path && name_space != LM_ID_BASE) notice_unguarded_library(path);
-  return notice_opening(path, flags) ? as_function(open_and_survey<next_dlmopen, false>) : next_dlmopen.next();
+  return notice_opening(path, flags) || (path && name_space != LM_ID_BASE)
+             ? as_function(open_and_survey<next_dlmopen, false>)
+             : next_dlmopen.next();
 }
 
 // Every library calls this profiling hook, if there is one, just before its constructors. Those of one that is
-// linked with CUDA's driver may use it, or keep the addresses of its functions.
+// linked with CUDA's driver may use it, or keep the addresses of its functions, and those of one that is bound
+// deeply would go around the guards.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the toolchain's name.
 [[gnu::visibility("default")]] void __gmon_start__() {
+  DeepBinding::bind_new_objects();
   const os::Object caller = os::object_at(address_of(__builtin_return_address(0)));
   if (!caller.segments.empty() && caller.symbols().needs(cuda::driver_name)) look_for_cuda();
 }

@@ -9,20 +9,19 @@
 #include <span>
 #include <utility>
 
-#include "memory/release.h"
+#include "guard/unseen_calls.h"
 #include "memory/step_down.h"
 #include "os/message.h"
 #include "os/objects.h"
 #include "os/symbols.h"
 #include "preload/loader/bindings.h"
+#include "preload/loader/deep_binding.h"
 #include "stats/call_site.h"
 
 namespace gpuvm::preload {
 namespace {
 
 constexpr std::string_view mpi_libraries[] = {"libmpi", "libmpich", "libmpi_ibm", "libmpi_cray"};
-constexpr std::string_view direct_access_libraries[] = {"libucp",    "libuct",  "libfabric",   "libibverbs",
-                                                        "librdmacm", "libpsm2", "libamdhip64", "liburing"};
 constexpr const char* launcher_variables[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_ID"};
 
 using MpiInitialized = int (*)(int*);
@@ -63,21 +62,6 @@ void note_direct_access(const char* path) {
   note_reason(file_name(path), " is loaded, which uses memory behind libc's back");
 }
 
-bool has_go_note(const os::Object& object) {
-  for (const Elf64_Phdr& segment : object.segments) {
-    if (segment.p_type != PT_NOTE) continue;
-    const size_t alignment = segment.p_align == 8 ? 8 : 4;
-    Range rest = object.range_of(segment);
-    while (rest.size() >= sizeof(Elf64_Nhdr) + sizeof "Go") {
-      const auto* note = reinterpret_cast<const Elf64_Nhdr*>(rest.data());
-      if (memcmp(note + 1, "Go", sizeof "Go") == 0) return true;
-      rest.begin =
-          align_up(align_up(address_of(note + 1) + note->n_namesz, alignment) + note->n_descsz, alignment);
-    }
-  }
-  return false;
-}
-
 // Some libraries drag MPI in and never start it: Debian's OpenCV does, through VTK.
 MpiInitialized idle_mpi_in(const char* path) {
   const bool launched = std::any_of(std::begin(launcher_variables), std::end(launcher_variables), getenv);
@@ -91,16 +75,8 @@ MpiInitialized idle_mpi_in(const char* path) {
 void notice_library(const char* path) {
   if (DriverScope::active()) return;
   if (is_one_of(path, mpi_libraries)) note_direct_access(path);
-  // Programs also probe for these where there are none, so only the survey afterwards can tell.
-  if (is_one_of(path, direct_access_libraries) && runtime_in_use) release(Range::everything());
   // Open MPI loads its components as it starts.
   if (idle_mpi && file_name(path).starts_with("mca_")) note_direct_access("libmpi");
-  act_on_reason();
-}
-
-void notice_unguarded_library(const char* path) {
-  if (DriverScope::active()) return;
-  note_reason(file_name(path), " was loaded so that its calls go straight to libc");
   act_on_reason();
 }
 
@@ -110,22 +86,20 @@ void watch_loader() {
   prepare_call_sites();
 }
 
-void survey_new_objects(int dlopen_flags) {
+void survey_new_objects() {
   static constinit std::atomic<uint64_t> loads_seen = 0;
   const int program_errno = errno;
   os::Text mpi_path;
   loads_seen = os::for_each_object_since(loads_seen, [&](const os::Object& object) {
-    if (!has_reason && !(dlopen_flags & RTLD_DEEPBIND)) bind_to_guards(object);
+    if (!DeepBinding::is_under_way()) bind_to_guards(object, Scope::global);
     if (is_one_of(object.name, mpi_libraries)) mpi_path = os::Text(object.name);
-    if (is_one_of(object.name, direct_access_libraries)) note_direct_access(object.name);
-    if (has_go_note(object) || object.symbols().find("_cgo_topofstack"))
-      note_reason("a Go runtime is loaded, which makes system calls without libc");
   });
   if (*mpi_path.c_str() && !has_reason) {
     if (!idle_mpi && !(idle_mpi = idle_mpi_in(mpi_path.c_str()))) note_direct_access(mpi_path.c_str());
     dlerror();
   }
   if (!DriverScope::active()) act_on_reason();
+  guard::look_for_raw_calls();
   errno = program_errno;
 }
 

@@ -4,14 +4,16 @@
 
 #include "guard/call.h"
 #include "guard/real_mask.h"
+#include "guard/unseen_calls.h"
 #include "memory/host_room.h"
 #include "os/arena.h"
 #include "os/known_threads.h"
 #include "os/process.h"
-#include "signals/trapping.h"
+#include "os/thread.h"
 #include "signals/own_stack.h"
 #include "signals/postpone.h"
 #include "signals/relay.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -51,7 +53,12 @@ Word create_thread(Call& call) {
   void* block = by_driver || (own_stack::wanted && !os::sandboxed && !is_own_call())
                     ? os::allocate(sizeof(Start))
                     : nullptr;
-  if (!block) return forward_with_room(call);
+  if (!block) {
+    const Word error = forward_with_room(call);
+    // The first transfer may have come meanwhile, and not have found the thread.
+    if (trapping::is_on() && !is_own_call()) UnseenCalls();
+    return error;
+  }
   auto* start = new (block) Start{call.*function, call.*argument, by_driver};
   call.*function = reinterpret_cast<Word>(begin_thread);
   call.*argument = address_of(start);

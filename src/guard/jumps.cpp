@@ -6,9 +6,9 @@
 #include <csetjmp>
 
 #include "guard/buffers.h"
-#include "signals/trapping.h"
 #include "signals/own_stack.h"
 #include "signals/segv_mask.h"
+#include "signals/trapping.h"
 
 // The unwinder calls this as it passes Buffers::forward_holding. It needs no landing pad, and so nothing of
 // whichever unwinder the program uses.

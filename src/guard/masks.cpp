@@ -4,9 +4,9 @@
 #include "guard/buffers.h"
 #include "guard/forks.h"
 #include "guard/real_mask.h"
-#include "signals/trapping.h"
 #include "signals/program_segv.h"
 #include "signals/relay.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::guard {
 namespace {

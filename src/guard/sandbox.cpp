@@ -10,8 +10,8 @@
 #include "memory/housekeeper.h"
 #include "memory/step_down.h"
 #include "os/thread.h"
-#include "signals/trapping.h"
 #include "signals/program_segv.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::guard {
 namespace {

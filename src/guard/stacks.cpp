@@ -10,8 +10,8 @@
 #include "guard/traps.h"
 #include "memory/heap_blocks.h"
 #include "memory/provenance.h"
-#include "signals/trapping.h"
 #include "signals/own_stack.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::guard {
 namespace {

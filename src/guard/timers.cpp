@@ -6,9 +6,9 @@
 #include "guard/probes.h"
 #include "memory/step_down.h"
 #include "os/slots.h"
-#include "signals/trapping.h"
 #include "signals/own_stack.h"
 #include "signals/segv_mask.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::guard {
 namespace {

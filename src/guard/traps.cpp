@@ -13,13 +13,13 @@
 #include "guard/unseen_calls.h"
 #include "memory/step_down.h"
 #include "os/protection_keys.h"
-#include "signals/trapping.h"
 #include "signals/forwarding.h"
 #include "signals/own_stack.h"
 #include "signals/postpone.h"
 #include "signals/program_segv.h"
 #include "signals/relay.h"
 #include "signals/segv_mask.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::guard {
 namespace {

@@ -7,17 +7,30 @@
 #include "memory/provenance.h"
 #include "memory/release.h"
 #include "memory/step_down.h"
+#include "os/instructions.h"
 #include "os/mappings.h"
 #include "os/thread.h"
-#include "signals/trapping.h"
 #include "signals/own_stack.h"
 #include "signals/program_segv.h"
 #include "signals/relay.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::guard {
 namespace {
 
 constinit std::atomic<const char*> no_dispatch = nullptr;
+
+// libc, the loader, Linux's own library, gpuvm and the drivers. A sanitizer has its own memory.
+bool is_trusted(const os::Object& object) {
+  constexpr const char* marks[] = {"__libc_early_init",
+                                   "_rtld_global",
+                                   "__vdso_clock_gettime",
+                                   "gpuvm_library_exists",
+                                   "clGetExtensionFunctionAddress",
+                                   "cuInit",
+                                   "__asan_init"};
+  return std::ranges::any_of(marks, [&](const char* mark) { return object.symbols().find(mark); });
+}
 
 void adopt_handlers() {
   for (int signal = 1; signal < NSIG; ++signal) {
@@ -72,15 +85,27 @@ bool catch_up() {
 void prepare_for_raw_calls() {
   // ThreadSanitizer's own calls would be trapped, and it runs handlers when it sees fit.
   if (!own_stack::possible || trapping::is_prepared() || no_dispatch) return;
-  if (!(no_dispatch = trapping::prepare())) {
-    catch_up_on_calls = catch_up;
-    ++unseen_spells;
-  }
+  if ((no_dispatch = trapping::prepare())) return look_for_raw_calls();
+  catch_up_on_calls = catch_up;
+  ++unseen_spells;
 }
 
-const char* why_calls_are_not_trapped() { return no_dispatch; }
+bool raw_calls_go_unseen() { return no_dispatch && level < Level::staged; }
 
-void look_for_raw_calls() {}
+void look_for_raw_calls() {
+  static constinit std::atomic<uint64_t> loads_seen = 0;
+  if (!raw_calls_go_unseen()) return;
+  os::Text culprit;
+  if (has_other_namespaces) culprit = os::Text("a second copy of libc");
+  loads_seen = os::for_each_object_since(loads_seen, [&](const os::Object& object) {
+    if (!*culprit.c_str() && !DriverScope::active() && !is_trusted(object) && os::makes_system_calls(object))
+      culprit = os::Text(object.is_library() ? object.name : "the program");
+  });
+  if (*culprit.c_str())
+    step_down(Level::staged,
+              os::Text(culprit.c_str(), " makes system calls without libc, and ", no_dispatch.load()).c_str(),
+              "Run it on Linux 5.11 or later, outside debuggers and sandboxes.");
+}
 
 UnseenCalls::UnseenCalls() {
   ++protection_bars;

@@ -7,6 +7,7 @@
 #include "linked/orphaned_fences.h"
 #include "linked/queued_uses.h"
 #include "memory/device_cache.h"
+#include "memory/lifecycle.h"
 #include "os/mappings.h"
 #include "stats/call_site.h"
 
@@ -129,6 +130,7 @@ int make_ready(LinkedArray& array, const Target& target, Use use, Purpose purpos
 // Makes room, and waits for other queues, with the array unlocked.
 int bring_to_devices(const Target& target, Usage usage, Purpose purpose) {
   const os::CancellationDeferred uncancelled;
+  std::ignore = start_runtime();  // it has started, but may have to catch up
   for (BufferRequest request;;) {
     Fences awaited;
     {

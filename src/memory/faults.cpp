@@ -16,11 +16,11 @@
 #include "os/thread.h"
 #include "os/workers.h"
 #include "os/world.h"
-#include "signals/trapping.h"
 #include "signals/early_threads.h"
 #include "signals/postpone.h"
 #include "signals/program_segv.h"
 #include "signals/relay.h"
+#include "signals/trapping.h"
 
 namespace gpuvm {
 namespace {

@@ -3,8 +3,8 @@
 #include "memory/pins.h"
 #include "memory/release.h"
 #include "os/settings.h"
-#include "signals/trapping.h"
 #include "signals/own_stack.h"
+#include "signals/trapping.h"
 #include "stats/counters.h"
 
 namespace gpuvm {

@@ -10,8 +10,8 @@
 #include "os/tasks.h"
 #include "os/thread.h"
 #include "os/vector.h"
-#include "signals/trapping.h"
 #include "signals/timer.h"
+#include "signals/trapping.h"
 
 extern "C" void* __libc_stack_end;
 
@@ -42,7 +42,7 @@ Address top_of_stack(pid_t thread) {
 
 class RollCall {
  public:
-  RollCall(Stack stack, bool have_alternates) : stack_(stack), have_alternates_(have_alternates) {}
+  explicit RollCall(bool on_alternate) : on_alternate_(on_alternate) {}
   RollCall(const RollCall&) = delete;
   ~RollCall() {
     for (const Timer& timer : timers_) os::sys(SYS_timer_delete, timer.id);
@@ -77,23 +77,23 @@ class RollCall {
     const uint64_t ran_ns = os::running_time_ns(thread);
     const os::TaskState state = os::task_state(thread);
     if (state.ended || state.runs_no_program) return {};
-    const uint64_t if_busy = state.awake && stack_ == Stack::alternate ? for_a_change_ns : 0;
+    const uint64_t if_busy = state.awake && trapping::is_on() ? for_a_change_ns : 0;
     const Address top = top_of_stack(thread);
     if (state.blocks_segv || !top) return state.busy_in_libc ? 10 * if_busy : if_busy;
     if (unanswered.contains(thread)) return for_an_answer_ns;
     const std::optional<os::Sleep> sleep = os::sleep_of(thread);
-    if (!sleep) return stack_ == Stack::alternate && start_timer_for(thread) ? for_an_answer_ns : 0;
-    if (!sleep->can_restart() || !(have_alternates_ || has_room(top, sleep->stack_pointer))) return if_busy;
+    if (!sleep && !trapping::is_on()) return 0;
+    if (!sleep) return start_timer_for(thread), for_an_answer_ns;
+    if (!sleep->can_restart() || !(on_alternate_ || has_room(top, sleep->stack_pointer))) return if_busy;
     if (os::running_time_ns(thread) == ran_ns) wake(thread, *sleep);
     return for_an_answer_ns;
   }
 
   // One that counts the thread's own time expires on the way back to the program, so it interrupts no call.
-  bool start_timer_for(pid_t thread) {
-    if (timers_.find_if([&](const Timer& timer) { return timer.thread == thread; })) return true;
+  void start_timer_for(pid_t thread) {
+    if (timers_.find_if([&](const Timer& timer) { return timer.thread == thread; })) return;
     const int id = start_timer(SIGSEGV, {.sival_ptr = &mark}, {{}, {0, 1}}, thread, os::clock_of(thread));
     if (id != no_timer) timers_.push_back({thread, id});
-    return true;
   }
 
   static void wake(pid_t thread, const os::Sleep& sleep) {
@@ -109,15 +109,14 @@ class RollCall {
       unanswered.erase(thread);
   }
 
-  const Stack stack_;
-  const bool have_alternates_;
+  const bool on_alternate_;
   const uint64_t start_ns_ = os::now_ns();
   os::Vector<Timer> timers_;
 };
 
 }  // namespace
 
-pid_t call(Stack stack, bool have_alternates) { return RollCall(stack, have_alternates).run(); }
+pid_t call(bool on_alternate) { return RollCall(on_alternate).run(); }
 
 bool answer(const siginfo_t& info, ucontext_t& context) {
   if ((info.si_code != SI_QUEUE && info.si_code != SI_TIMER) || info.si_value.sival_ptr != &mark) return false;

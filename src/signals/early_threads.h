@@ -9,12 +9,10 @@
 
 namespace gpuvm::early_threads {
 
-enum class Stack : bool { threads_own, alternate };  // where the signal's frame lands
-
-// Calls the threads that are not in os::known_threads, and waits a while for the answers. Those that sleep with
-// room on their stack can be called either way, the others only on the alternate one. `have_alternates` if the
-// program is known to give its threads one. Returns a thread that is still unknown, or 0.
-pid_t call(Stack stack, bool have_alternates);
+// Calls the threads that are not in os::known_threads, and waits a while for the answers. `on_alternate` if
+// that is where the signal's frame lands. Returns a thread that is still unknown, or 0. Unless system calls are
+// trapped, only sleeping threads are called, and the others get their stack at their next guard or fault.
+pid_t call(bool on_alternate);
 
 // The SIGSEGV handler calls this. True if the signal was that call.
 bool answer(const siginfo_t& info, ucontext_t& context);

@@ -9,11 +9,11 @@
 #include "os/process.h"
 #include "os/symbols.h"
 #include "os/thread.h"
-#include "signals/trapping.h"
 #include "signals/early_threads.h"
 #include "signals/own_stack.h"
 #include "signals/relay.h"
 #include "signals/segv_mask.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::program_segv {
 namespace {
@@ -202,21 +202,18 @@ void stand_in_front_of_sigsys(Handler ours) {
   install_entry(SIGSEGV);
 }
 
+// A runtime that preempts its threads on their alternate stacks, as Go's does, leaves no room on the others.
+// Elsewhere an alternate stack may have been freed.
 pid_t call_early_threads() {
-  using early_threads::Stack;
-  static constinit bool is_first = true;
-  const auto use = [](Stack stack) {
+  const auto use_alternate = [](bool wanted) {
     const ActionsLocked locked;
-    install_entry(SIGSEGV, stack == Stack::alternate);
+    install_entry(SIGSEGV, wanted);
   };
-  // Go's threads need theirs. Those of other programs may have been freed.
-  const bool have_alternates = exchange(SIGSEGV, nullptr).flags & SA_ONSTACK;
-  if (std::exchange(is_first, false) && !have_alternates) {
-    use(Stack::threads_own);
-    early_threads::call(Stack::threads_own, false);
-    use(Stack::alternate);
-  }
-  return trapping::is_on() ? early_threads::call(Stack::alternate, have_alternates) : 0;
+  const bool on_alternate = os::change_action(SIGURG).flags & SA_ONSTACK;
+  use_alternate(on_alternate);
+  const pid_t missing = early_threads::call(on_alternate);
+  use_alternate(true);
+  return missing;
 }
 
 bool is_in_front(int signal) { return segv_mask::may_have_stand_in(signal) && front_of(signal).process != 0; }

@@ -3,9 +3,9 @@
 #include "os/process.h"
 #include "os/slots.h"
 #include "os/tasks.h"
-#include "signals/trapping.h"
 #include "signals/postpone.h"
 #include "signals/segv_mask.h"
+#include "signals/trapping.h"
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
 

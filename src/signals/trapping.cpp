@@ -73,7 +73,7 @@ const char* prepare() {
   if (prepared) return nullptr;
   // A debugger would stop at each trap, and Valgrind would trap its own calls.
   if (os::is_traced() || os::first_symbol("_vgnU_freeres")) return "a debugger is attached";
-  if (os::sandboxed || switch_off() != 0) return "Linux has no Syscall User Dispatch for it";
+  if (os::sandboxed || switch_off() != 0) return "Linux will not trap them";
   libc_gate = find_gate();
   libc_text = text_around(libc_gate);
   loader_text = text_around(_r_debug.r_brk);

@@ -10,7 +10,7 @@
 
 #include "os/range.h"
 
-namespace gpuvm::dispatch {
+namespace gpuvm::trapping {
 
 // Null if dispatch can be used, else why not. Asks the loader, once.
 const char* prepare();
@@ -42,4 +42,4 @@ bool is_in_loader(Address instruction);
 // After the last round of its destructors, this thread is disarmed and takes no more signals.
 void watch_thread_end();
 
-}  // namespace gpuvm::dispatch
+}  // namespace gpuvm::trapping

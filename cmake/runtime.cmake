@@ -21,8 +21,8 @@ endfunction()
 
 # gpuvm_core defines no libc name and knows no device API, so the tool and the unit tests can link it too.
 gpuvm_layer(gpuvm_core src/os src/stats src/signals src/device src/memory src/engine)
-gpuvm_layer(gpuvm_linked src/device/opencl src/device/cuda src/guard src/guard/tables src/hooks src/hooks/opencl
-            src/hooks/cuda src/linked)
+gpuvm_layer(gpuvm_linked src/device/opencl src/device/cuda src/guard src/guard/tables src/guard/uring
+            src/hooks src/hooks/opencl src/hooks/cuda src/linked)
 gpuvm_layer(gpuvm_linked_alone src/linked/alone)
 gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl preload/cuda preload/rescue)
 

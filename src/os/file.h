@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "os/syscall.h"
 
@@ -41,6 +42,22 @@ class File {
   std::string_view read(std::span<char> buffer) const {
     const long size = sys(SYS_read, descriptor_, buffer.data(), buffer.size());
     return {buffer.data(), static_cast<size_t>(size > 0 ? size : 0)};
+  }
+
+  // Long lines are cut short.
+  template <class Visit>
+  void for_each_line(Visit visit) const {
+    std::array<char, 2048> buffer;
+    std::array<char, 256> line;
+    size_t length = 0;
+    for (std::string_view text; !(text = read(buffer)).empty();) {
+      for (const char letter : text) {
+        if (letter == '\n')
+          visit(std::string_view(line.data(), std::exchange(length, 0)));
+        else if (length < line.size())
+          line[length++] = letter;
+      }
+    }
   }
 
   // For a folder in /proc whose entries are numbers. False if they cannot be listed.

@@ -26,7 +26,8 @@ foreach(allocator JEMALLOC JEMALLOC_STATIC TBB_PROXY)
   list(APPEND helpers ${program})
 endforeach()
 
-gpuvm_add_suite(guard DEPENDS gpuvm ${helpers})
+find_library(GPUVM_URING_STATIC liburing.a REQUIRED)
+gpuvm_add_suite(guard LIBRARIES ${GPUVM_URING_STATIC} DEPENDS gpuvm ${helpers})
 gpuvm_precompile(guard_test string thread vector)
 
 find_file(GPUVM_SYSTEM_CALL_HEADER asm/unistd_64.h REQUIRED)

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <linux/io_uring.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
@@ -153,13 +152,4 @@ CASE(transparency, earlier_interposer_does_no_harm, .preload_before = "libguard_
   const Scene scene;
   const ScratchFile file;
   REQUIRE(pwrite(file.descriptor, scene.defer(1).data(), array_bytes, 0) == array_bytes && holds(file.view, 1));
-}
-
-CASE(unseen_io, io_uring_ends_protection, .says = "io_uring") {
-  const Scene scene;
-  io_uring_params parameters{};
-  scene.defer(1);
-  if (syscall(SYS_io_uring_setup, 1, &parameters) < 0) skip("io_uring is not allowed here");
-  REQUIRE_IF_LAZY(Counters::now().downloaded, >=, array_bytes);
-  require_passed_through(scene, 2);
 }

@@ -15,7 +15,6 @@
 #include "guard/buffers.h"
 #include "memory/host_room.h"
 #include "memory/page_set.h"
-#include "memory/step_down.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -35,18 +34,6 @@ Word select_with_mask(Call& call) {
   return held.forward();
 }
 
-// Linux may use any memory from now on, with no call that a guard could see.
-template <const char* reason>
-Word step_down_on_success(Call& call) {
-  const Word result = call.forward();
-  if (result != failure) step_down(Level::staged, reason, "Turn that off in the program, if it can be.");
-  return result;
-}
-
-constexpr char uses_io_uring[] = "the program uses io_uring";
-constexpr char uses_linux_aio[] = "the program uses Linux's asynchronous I/O";
-constexpr char uses_userfaultfd[] = "the program uses userfaultfd";
-
 // The common clocks are read in user space, where a protected page faults like any other.
 Word read_clock(Call& call) {
   const int clock = as_int(call.a);
@@ -65,10 +52,6 @@ void set_limit(Buffers& call, Word resource, Word limit) {
 }
 
 }  // namespace
-
-GUARD_NUMBER(io_uring_setup, step_down_on_success<uses_io_uring>);
-GUARD_NUMBER(io_setup, step_down_on_success<uses_linux_aio>);
-GUARD_NUMBER(userfaultfd, step_down_on_success<uses_userfaultfd>);
 
 BOTH(poll, out<pollfd>(a, static_cast<unsigned>(b)));
 LIKE(__poll, poll);

@@ -21,6 +21,7 @@
 #include "preload/loader/caller.h"
 #include "preload/loader/deep_binding.h"
 #include "preload/loader/unguarded_code.h"
+#include "preload/loader/verbs.h"
 #include "preload/opencl/drivers.h"
 
 namespace gpuvm::preload {
@@ -99,6 +100,7 @@ Function choose_look_up(void* library, const char* name, const char* version, co
   // A sanitizer asks for what is next while the string functions that it covers do not work yet.
   if (library != RTLD_NEXT && runtime_in_use) look_for_unguarded_code();
   if (hooks::cuda::is_drivers_name(name) || (library != RTLD_NEXT && has_opened_library)) look_for_cuda();
+  if (is_registration(name)) look_for_verbs();
   if (library != RTLD_NEXT && library != RTLD_DEFAULT) return as_function(look_up<route>);
   // These two depend on the caller. But a search of everything ends in libc, at the latest, if that has the
   // name.
@@ -137,7 +139,7 @@ void* open_and_survey(Word a, Word b, Word c) {
   const bool is_elsewhere = !path_is_first && static_cast<Lmid_t>(a) != LM_ID_BASE;
   void* library = flags & RTLD_DEEPBIND && !is_elsewhere ? open_deeply(path, flags, open) : open(flags);
   if (library && is_elsewhere) notice_namespace(library);
-  if (library && (watches_loader || runtime_in_use)) survey_new_objects(), look_for_cuda();
+  if (library && (watches_loader || runtime_in_use)) survey_new_objects(), look_for_cuda(), look_for_verbs();
   return library;
 }
 
@@ -183,6 +185,7 @@ Function gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
   DeepBinding::bind_new_objects();
   const os::Object caller = os::object_at(address_of(__builtin_return_address(0)));
   if (!caller.segments.empty() && caller.symbols().needs(cuda::driver_name)) look_for_cuda();
+  if (caller.segments.empty() || caller.symbols().find("ibv_reg_mr")) look_for_verbs();
 }
 }
 

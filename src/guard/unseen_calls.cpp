@@ -1,7 +1,7 @@
 #include "guard/unseen_calls.h"
 
 #include "guard/traps.h"
-#include "memory/heap_blocks.h"
+#include "guard/uring/rings.h"
 #include "memory/lifecycle.h"
 #include "memory/pins.h"
 #include "memory/provenance.h"
@@ -63,6 +63,7 @@ void adopt_mappings() {
 
 // See catch_up_on_calls.
 bool catch_up() {
+  if (!trapping::is_prepared()) return find_rings(), true;
   if (!trapping::is_on() && !trapping::start(on_trap)) {
     step_down(Level::staged, "Linux refuses to trap the program's system calls", "Allow it to use prctl.");
     return false;
@@ -77,17 +78,19 @@ bool catch_up() {
   }
   adopt_handlers();
   adopt_mappings();
+  find_rings();
   return true;
 }
 
 }  // namespace
 
 void prepare_for_raw_calls() {
+  if (catch_up_on_calls) return;
   // ThreadSanitizer's own calls would be trapped, and it runs handlers when it sees fit.
-  if (!own_stack::possible || trapping::is_prepared() || no_dispatch) return;
-  if ((no_dispatch = trapping::prepare())) return look_for_raw_calls();
+  if (own_stack::possible) no_dispatch = trapping::prepare();
   catch_up_on_calls = catch_up;
   ++unseen_spells;
+  look_for_raw_calls();
 }
 
 bool raw_calls_go_unseen() { return no_dispatch && level < Level::staged; }

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "guard/buffers.h"
+#include "memory/provenance.h"
 #include "memory/step_down.h"
 
 namespace gpuvm::guard {
@@ -31,7 +32,7 @@ std::span<const Item> readable(Word address, size_t count = 1) {
 
 // All of memory means implicit on-demand paging, which pins nothing.
 void before_registering(Range bytes) {
-  if (bytes != Range::everything()) Buffers::keep(bytes.begin, bytes.size());
+  if (bytes != Range::everything() && !is_own_call()) exclude_while_mapped(bytes);
 }
 
 void after_registering(Range bytes) {

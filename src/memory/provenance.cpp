@@ -11,7 +11,7 @@ namespace {
 
 constinit PageSet anonymous(PageSet::Errs::smaller);
 constinit PageSet restricted(PageSet::Errs::larger), excluded(PageSet::Errs::larger),
-    drivers(PageSet::Errs::larger);
+    drivers(PageSet::Errs::larger), registered(PageSet::Errs::larger);
 constinit std::atomic<bool> ever_barred = false;  // saves a large malloc two look-ups
 
 void bar(PageSet& set, Range bytes) {
@@ -45,6 +45,7 @@ void record_heap_block(Range block) {
 
 bool record_anonymous(Range pages, bool writable) {
   if (DriverScope::active()) return false;
+  if (ever_barred) registered.erase(pages);
   if (writable) {
     lift_bars(pages);
   } else {
@@ -67,7 +68,9 @@ void record_writable(Range pages) { restricted.erase(pages); }
 
 bool is_anonymous(Range pages) { return anonymous.contains(pages); }
 bool is_recorded(Range pages) { return anonymous.overlaps(pages) || !heap_blocks.around(pages.begin).empty(); }
-bool is_barred(Range pages) { return excluded.overlaps(pages) || restricted.overlaps(pages); }
+bool is_barred(Range pages) {
+  return excluded.overlaps(pages) || restricted.overlaps(pages) || registered.overlaps(pages);
+}
 
 bool is_ordinary(Range pages) {
   return !excluded.overlaps(pages) && (is_anonymous(pages) || heap_blocks.around(pages.begin).contains(pages));
@@ -86,6 +89,11 @@ void exclude(Range bytes) {
   if (bytes.empty()) return;
   bar(excluded, bytes);
   if (runtime_in_use) release(bytes);
+}
+
+void exclude_while_mapped(Range bytes) {
+  if (!bytes.empty()) bar(registered, bytes);
+  exclude(bytes);
 }
 
 void leave_to_driver(Range bytes) {

@@ -12,8 +12,11 @@ bool is_trackable(Range bytes);
 // Releases the bytes, and keeps their pages untrackable until they are freed or unmapped. Async-signal-safe.
 void exclude(Range bytes);
 
-// The same for memory that only the driver should copy: its own, which is pinned already, and what a protection
-// key may close to gpuvm's threads.
+// The same even if they are freed and allocated again: a cache of registrations outlives the block.
+void exclude_while_mapped(Range bytes);
+
+// As exclude, for memory that only the driver should copy: its own, which is pinned already, and what a
+// protection key may close to gpuvm's threads.
 void leave_to_driver(Range bytes);
 bool may_stage(Range bytes);
 

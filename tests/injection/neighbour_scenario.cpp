@@ -2,9 +2,9 @@
 
 #include "injection/scenario.h"
 #include "mock_gpu/driver.h"
-#include "os/syscall.h"
 #include "support/counters.h"
 #include "support/device.h"
+#include "support/unguarded.h"
 
 namespace injection {
 namespace {
@@ -19,7 +19,7 @@ Word last_written = 0;
 
 // At each call of the driver. A raw system call writes only if the page allows it, and never faults.
 bool write_beside(mock_gpu::Call) {
-  if (gpuvm::os::sys(SYS_getrandom, neighbour, sizeof *neighbour, 0) > 0) last_written = *neighbour;
+  if (support::unguarded_call(SYS_getrandom, neighbour, sizeof *neighbour, 0) > 0) last_written = *neighbour;
   return false;
 }
 

@@ -6,17 +6,14 @@
 #include <thread>
 
 #include "limits/subject.h"
+#include "support/unguarded.h"
 
 using namespace support;
 
 namespace {
 
 // Asks the kernel, behind the guards' back and without a fault.
-bool is_readable(const void* address) {
-  long result = SYS_access;
-  asm volatile("syscall" : "+a"(result) : "D"(address), "S"(F_OK) : "rcx", "r11", "memory");
-  return result != -EFAULT;
-}
+bool is_readable(const void* address) { return unguarded_call(SYS_access, address, F_OK) != -EFAULT; }
 
 }  // namespace
 

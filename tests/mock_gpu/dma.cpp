@@ -12,22 +12,22 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "os/syscall.h"
+#include "support/unguarded.h"
 
 namespace mock_gpu::dma {
 namespace {
 
-using gpuvm::os::sys;  // or gpuvm would see a program that uses io_uring
+using support::unguarded_call;  // or gpuvm would see a program that uses io_uring
 
 constexpr size_t most_pins = 8192, pipe_bytes = 65536;
 
 // The bytes go through a pipe, for which Linux starts no thread.
 class Ring {
  public:
-  Ring() : ring_(sys(SYS_io_uring_setup, 1, &layout_)) {
+  Ring() : ring_(unguarded_call(SYS_io_uring_setup, 1, &layout_)) {
     const io_uring_rsrc_register table{most_pins, IORING_RSRC_REGISTER_SPARSE, 0, 0, 0};
-    if (ring_ < 0 || sys(SYS_pipe2, pipe_.data(), O_NONBLOCK | O_CLOEXEC) < 0 ||
-        sys(SYS_io_uring_register, ring_, IORING_REGISTER_BUFFERS2, &table, sizeof table) < 0)
+    if (ring_ < 0 || unguarded_call(SYS_pipe2, pipe_.data(), O_NONBLOCK | O_CLOEXEC) < 0 ||
+        unguarded_call(SYS_io_uring_register, ring_, IORING_REGISTER_BUFFERS2, &table, sizeof table) < 0)
       return;
     queues_ = map(IORING_OFF_SQ_RING);
     request_ = queues_ ? reinterpret_cast<io_uring_sqe*>(map(IORING_OFF_SQES)) : nullptr;
@@ -38,8 +38,8 @@ class Ring {
     syscall(SYS_io_uring_register, ring_, IORING_REGISTER_IOWQ_MAX_WORKERS, std::array<int, 2>{}.data(), 2);
     const iovec pages{const_cast<char*>(first), bytes};
     const io_uring_rsrc_update2 change{slot, 0, reinterpret_cast<uintptr_t>(&pages), 0, 1, 0};
-    return request_ &&
-           sys(SYS_io_uring_register, ring_, IORING_REGISTER_BUFFERS_UPDATE, &change, sizeof change) == 1;
+    return request_ && unguarded_call(SYS_io_uring_register, ring_, IORING_REGISTER_BUFFERS_UPDATE, &change,
+                                      sizeof change) == 1;
   }
 
   void copy(bool from_pinned, unsigned slot, const char* pinned, const char* other, size_t bytes) const {
@@ -47,8 +47,8 @@ class Ring {
       const long size = static_cast<long>(std::min(bytes - done, pipe_bytes));
       const bool copied = from_pinned
                               ? run(IORING_OP_WRITE_FIXED, pipe_[1], slot, pinned + done, size) == size &&
-                                    sys(SYS_read, pipe_[0], other + done, size) == size
-                              : sys(SYS_write, pipe_[1], other + done, size) == size &&
+                                    unguarded_call(SYS_read, pipe_[0], other + done, size) == size
+                              : unguarded_call(SYS_write, pipe_[1], other + done, size) == size &&
                                     run(IORING_OP_READ_FIXED, pipe_[0], slot, pinned + done, size) == size;
       if (!copied) fputs("mock GPU: a copy names memory that is no longer pinned\n", stderr), abort();
     }
@@ -56,7 +56,7 @@ class Ring {
 
  private:
   char* map(uint64_t part) const {
-    const long address = sys(SYS_mmap, 0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring_, part);
+    const long address = unguarded_call(SYS_mmap, 0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring_, part);
     return address < 0 ? nullptr : reinterpret_cast<char*>(address);
   }
 
@@ -70,7 +70,7 @@ class Ring {
     request_->len = size;
     request_->buf_index = slot;
     ++word(layout_.sq_off.tail);
-    if (sys(SYS_io_uring_enter, ring_, 1, 1, IORING_ENTER_GETEVENTS, 0, 0) != 1) return -1;
+    if (unguarded_call(SYS_io_uring_enter, ring_, 1, 1, IORING_ENTER_GETEVENTS, 0, 0) != 1) return -1;
     const auto* results = reinterpret_cast<const io_uring_cqe*>(queues_ + layout_.cq_off.cqes);
     return results[word(layout_.cq_off.head)++ % layout_.cq_entries].res;
   }

@@ -20,9 +20,10 @@ target_include_directories(preload_loads_gpuvm PRIVATE ${PROJECT_SOURCE_DIR}/inc
 add_helper(plugin LIBRARY plugin gpuvm_support)
 add_helper(mpi LIBRARY mock_network)
 add_helper(mpir LIBRARY mock_network)
-add_helper(ibverbs LIBRARY mock_network)
-add_helper(uring LIBRARY mock_network)
-add_helper(needs_verbs LIBRARY mock_network -Wl,--no-as-needed preload_ibverbs)
+add_helper(ibverbs LIBRARY mock_verbs -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/helpers/mock_verbs.map)
+add_helper(bare_verbs LIBRARY mock_verbs)
+add_helper(needs_verbs LIBRARY uses_verbs -Wl,-z,now preload_ibverbs)
+add_helper(needs_bare_verbs LIBRARY uses_verbs -Wl,-z,lazy preload_bare_verbs)
 
 gpuvm_add_suite(preload DEPENDS ${helpers})
 gpuvm_precompile(preload_test string thread vector)

@@ -122,21 +122,6 @@ CASE(stepping_down, mpi_is_loaded_before_the_first_transfer, .modes = ~mode::aut
   require_stepped_down(scene);
 }
 
-static void loaded_after_deferral(const char* helper) {
-  const Scene scene;
-  scene.defer(1);
-  send_through(load(helper), scene.words, 1);
-  require_stepped_down(scene);
-}
-
-CASE(stepping_down, verbs_are_loaded_after_deferral, .says = "libibverbs") {
-  loaded_after_deferral("libibverbs.so");
-}
-CASE(stepping_down, verbs_come_with_another_library, .says = "libibverbs") {
-  loaded_after_deferral("libneeds_verbs.so");
-}
-CASE(stepping_down, liburing_is_loaded, .says = "liburing") { loaded_after_deferral("liburing.so"); }
-
 // MPIR is a library for long integers.
 CASE(stepping_down, not_for_a_name_that_only_begins_alike) {
   const Scene scene;

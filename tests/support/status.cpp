@@ -28,19 +28,8 @@ size_t status_bytes(const char* label, const char* file) {
   return strtoul(line + strlen(label), nullptr, 10) * KiB;
 }
 
-// Only libc's own instructions are not trapped. That wrapper ends with the one that is needed, and returns.
-long unguarded_call(long number, long first, long second, const void* third) {
-  const auto* gate = reinterpret_cast<const volatile unsigned char*>(&getppid);
-  while (gate[0] != 0x0f || gate[1] != 0x05) ++gate;
-  asm volatile("lea -128(%%rsp), %%rsp; call *%4; lea 128(%%rsp), %%rsp"
-               : "+a"(number)
-               : "D"(first), "S"(second), "d"(third), "r"(gate)
-               : "rcx", "r11", "memory");
-  return number;
-}
-
 size_t mapping_count() {
-  const long maps = unguarded_call(SYS_open, reinterpret_cast<long>("/proc/self/maps"), O_RDONLY);
+  const long maps = unguarded_call(SYS_open, "/proc/self/maps", O_RDONLY);
   size_t count = 0;
   std::array<char, 16 * KiB> text;
   for (ssize_t size; (size = read(static_cast<int>(maps), text.data(), text.size())) > 0;)

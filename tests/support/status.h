@@ -5,13 +5,12 @@
 
 #include <cstddef>
 
+#include "support/unguarded.h"
+
 namespace support {
 
 // A figure such as "VmRSS:", in bytes.
 size_t status_bytes(const char* label, const char* file = "/proc/self/status");
-
-// Returns the result, or minus the error number. gpuvm would answer some calls by giving its arrays back.
-long unguarded_call(long number, long first, long second, const void* third = nullptr);
 
 size_t mapping_count();
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "api/scene.h"
+#include "support/unguarded.h"
 
 using namespace api_test;
 
@@ -15,11 +16,7 @@ namespace {
 
 // A system call that no guard sees.
 long bare_call(long number, long descriptor, Words words) {
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(descriptor), "S"(words.data()), "d"(words.size_bytes())
-               : "rcx", "r11", "memory");
-  return number;
+  return unguarded_call(number, descriptor, words.data(), words.size_bytes());
 }
 
 }  // namespace

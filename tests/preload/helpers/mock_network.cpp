@@ -1,4 +1,4 @@
-// Stands in for MPI and RDMA libraries, which hand memory to the kernel behind libc's back.
+// Stands in for an MPI library, which hands memory to the kernel behind libc's back.
 #include <sys/syscall.h>
 
 #include <cstddef>

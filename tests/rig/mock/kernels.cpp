@@ -7,7 +7,7 @@
 #include <string>
 
 #include "memory.h"
-#include "os/syscall.h"
+#include "support/unguarded.h"
 #include "support/words.h"
 
 namespace mock {
@@ -19,7 +19,7 @@ using support::Word;
 bool reach_ordinary(long call, Address address, void* other, size_t bytes) {
   const iovec here{other, bytes}, there{reinterpret_cast<void*>(address), bytes};
   return kernels_reach_ordinary_memory() &&
-         gpuvm::os::sys(call, getpid(), &here, 1, &there, 1, 0) == static_cast<long>(bytes);
+         support::unguarded_call(call, getpid(), &here, 1, &there, 1, 0) == static_cast<long>(bytes);
 }
 
 void reach(bool stores, Address address, Word* words, size_t count) {

@@ -3,10 +3,13 @@
 #include <cstring>
 #include <span>
 #include <string_view>
+#include <tuple>
 
 #include "hooks/opencl/callbacks.h"
 #include "hooks/opencl/reach.h"
 #include "hooks/opencl/table.h"
+#include "hooks/opencl/versions.h"
+#include "hooks/unknown_call.h"
 #include "memory/step_down.h"
 #include "os/slots.h"
 #include "preload/first_use.h"
@@ -121,7 +124,7 @@ void* ExtensionFinder<slot>::call(const char* name) {
 
 // An extension function that gpuvm knows nothing of may keep any pointer and change any buffer. Its arguments,
 // like all of OpenCL's, are integers and pointers; words beyond the real ones are passed on unread.
-constexpr size_t max_unknown_functions = 96;
+constexpr size_t max_unknown_functions = 192;
 constinit std::array<std::array<char, 64>, max_unknown_functions> unknown_names{};
 
 template <size_t slot>
@@ -131,20 +134,18 @@ struct UnknownFunction {
 };
 using UnknownFunctions = os::Slots<UnknownFunction, max_unknown_functions>;
 
-void step_down_for(const char* name) {
-  step_down(Level::untouched,
-            os::Text("the program uses ", name, ", an extension function that gpuvm does not know").c_str(),
-            "Upgrade gpuvm, or report this.");
+[[gnu::noinline]] uintptr_t call_unknown(size_t slot, const std::array<uintptr_t, 16>& words) {
+  hooks::versions::distrust_all();
+  hooks::reach::kernels_may_wait_for_host = true;
+  const hooks::UnknownCall any_memory(unknown_names[slot].data(), words);
+  return std::apply(
+      reinterpret_cast<decltype(&UnknownFunction<0>::call)>(UnknownFunctions::targets[slot].load()), words);
 }
 
 template <size_t slot>
 uintptr_t UnknownFunction<slot>::call(W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, W k, W l, W m, W n, W o,
                                       W p) {
-  static constinit std::atomic<bool> stepped_down = false;
-  if (!stepped_down) step_down_for(unknown_names[slot].data());
-  stepped_down = true;
-  const auto real = reinterpret_cast<decltype(&call)>(UnknownFunctions::targets[slot].load());
-  return real(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p);
+  return call_unknown(slot, {a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p});
 }
 
 void* hook_unknown(std::string_view name, void* function) {
@@ -174,7 +175,8 @@ void* hook_extension(const char* name, void* function) {
   if (std::ranges::count(harmless_extensions, std::string_view(name))) return function;
   if (void* hook = hook_driver_symbol(name, function)) return hook;
   if (void* hook = hook_unknown(name, function)) return hook;
-  step_down_for(name);
+  step_down(Level::untouched, "the program looks up more extension functions than gpuvm can watch",
+            "Report this.");
   return function;
 }
 

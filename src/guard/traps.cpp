@@ -9,6 +9,7 @@
 
 #include "guard/buffers.h"
 #include "guard/forks.h"
+#include "guard/shortcuts.h"
 #include "guard/symbols.h"
 #include "guard/unseen_calls.h"
 #include "memory/step_down.h"
@@ -96,6 +97,7 @@ void serve(Trap& trap) {
     trap.restarts = true;
     return step_aside(call, trap.context);
   }
+  note_trap(word(REG_RIP) - os::syscall_bytes, call.number, call.b, word(REG_RSP));
   os::restore_key_rights(trap.context);
   // What the loader maps is known in other ways, and it holds locks that a fetch may need.
   const Guard guard = trapping::is_in_loader(word(REG_RIP)) ? nullptr : guard_of(call.number);

@@ -67,6 +67,15 @@ void record_restricted(Range pages) { bar(restricted, pages); }
 void record_writable(Range pages) { restricted.erase(pages); }
 
 bool is_anonymous(Range pages) { return anonymous.contains(pages); }
+
+Range allocation_from(Address byte) {
+  if (const Range block = heap_blocks.around(byte); !block.empty()) return block;
+  Range run{align_down(byte, page_bytes), align_down(byte, page_bytes)};
+  for (size_t step = 64 * GiB; step >= page_bytes; step /= 2)
+    while (anonymous.contains({run.end, run.end + step})) run.end += step;
+  return run.empty() ? static_data_around({byte, byte + 1}) : run;
+}
+
 bool is_recorded(Range pages) { return anonymous.overlaps(pages) || !heap_blocks.around(pages.begin).empty(); }
 bool is_barred(Range pages) {
   return excluded.overlaps(pages) || restricted.overlaps(pages) || registered.overlaps(pages);

@@ -43,6 +43,10 @@ void record_writable(Range pages);
 
 bool is_anonymous(Range pages);
 
+// What may be tracked of the memory that holds this byte: its heap block or static data, or anonymous mappings
+// from there on.
+Range allocation_from(Address byte);
+
 // Whether the pages begin in a heap block, or any was seen to be mapped anonymously.
 bool is_recorded(Range pages);
 

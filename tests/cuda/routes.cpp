@@ -51,6 +51,9 @@ void call_novelty(void* novelty) {
   const Counters before = Counters::now();
   REQUIRE(holds(copy, 1) && holds(gpu.receive(2), 2));
   REQUIRE_THAT(before.since().deferred, ==, 0);
+  Gpu other = gpu;
+  other.words = heap_words(gpu.bytes);
+  REQUIRE(holds(other.defer(3), 3));
 }
 
 }  // namespace
@@ -147,7 +150,7 @@ CASE(no_device, calls_give_the_drivers_errors, .modes = mock_only, .environment 
   REQUIRE(holds(words, 1));
 }
 
-CASE(unknown_functions, step_down_when_called, .modes = mock_only, .says = "cuMockNovelty") {
+CASE(unknown_functions, keep_only_what_they_are_given, .modes = mock_only, .says = "cuMockNovelty") {
   call_novelty(dlsym(driver_handle(), "cuMockNovelty"));
 }
 

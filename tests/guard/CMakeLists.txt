@@ -14,11 +14,16 @@ set_target_properties(guard_waiting_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY $
 add_library(guard_unversioned MODULE helpers/unversioned.cpp)
 target_link_options(guard_unversioned PRIVATE -nostdlib LINKER:-z,relro,--hash-style=sysv)
 
+add_library(guard_self_reliant MODULE helpers/self_reliant.cpp)
+add_library(guard_raw_writer MODULE helpers/raw_writer.cpp)
+add_executable(guard_without_dispatch helpers/without_dispatch.cpp)
+target_link_libraries(guard_without_dispatch PRIVATE gpuvm_case)
+
 find_library(GPUVM_JEMALLOC jemalloc REQUIRED)
 find_library(GPUVM_JEMALLOC_STATIC libjemalloc_pic.a REQUIRED)
 find_library(GPUVM_TBB_PROXY tbbmalloc_proxy REQUIRED)
 set(helpers guard_plugin guard_forwarder guard_counting_malloc guard_locking_malloc guard_own_names
-            guard_waiting_plugin guard_unversioned)
+            guard_waiting_plugin guard_unversioned guard_self_reliant guard_raw_writer guard_without_dispatch)
 foreach(allocator JEMALLOC JEMALLOC_STATIC TBB_PROXY)
   string(TOLOWER guard_with_${allocator} program)
   add_executable(${program} helpers/with_allocator.cpp)

@@ -3,8 +3,6 @@
 
 #include <sys/syscall.h>
 
-#include <array>
-
 #include "guard/fixtures.h"
 
 namespace support {
@@ -12,7 +10,7 @@ namespace support {
 // Returns the result, or minus the error number.
 template <class... Arguments>
 [[gnu::always_inline]] inline long raw(long number, Arguments... arguments) {
-  const std::array<long, 6> words{(long)arguments...};  // NOLINT(google-readability-casting): of any kind
+  const long words[6]{(long)arguments...};  // NOLINT(google-readability-casting): of any kind
   register long fourth asm("r10") = words[3];
   register long fifth asm("r8") = words[4];
   register long sixth asm("r9") = words[5];

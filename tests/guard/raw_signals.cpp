@@ -83,6 +83,7 @@ CASE(raw_masks, come_back_with_a_jump, .modes = three_modes) {
 
 CASE(raw_handlers, leave_sigsys_fatal, .modes = three_modes, .dies_of = SIGSYS) {
   Scene().defer(1);
+  signal(SIGSYS, SIG_DFL);  // PoCL's compiler has set a handler
   raise(SIGSYS);
 }
 
@@ -99,13 +100,13 @@ CASE(raw_handlers, are_kept_behind_gpuvms, .modes = three_modes) {
 }
 
 CASE(raw_handlers, from_before_opencl_may_use_a_result, .modes = three_modes) {
-  raw_install(SIGUSR1, write_result);
-  raw_install(SIGUSR2, [](int, siginfo_t*, void*) { REQUIRE(holds(result, 2)); });
+  raw_install(SIGALRM, write_result);
+  raw_install(SIGWINCH, [](int, siginfo_t*, void*) { REQUIRE(holds(result, 2)); });
   const Scene scene;
   result = scene.defer(1);
-  REQUIRE(raise(SIGUSR1) == 0 && handled);
+  REQUIRE(raise(SIGALRM) == 0 && handled);
   scene.defer(2);
-  REQUIRE(raise(SIGUSR2) == 0 && raw_install(SIGUSR1, nullptr).handler == write_result);
+  REQUIRE(raise(SIGWINCH) == 0 && raw_install(SIGALRM, nullptr).handler == write_result);
 }
 
 CASE(raw_handlers, run_on_the_stack_that_a_raw_call_set, .modes = three_modes) {

@@ -13,8 +13,6 @@
 
 using namespace support;
 
-constexpr const char* stepped_down = "stopped protecting memory";
-
 CASE(routes, dlopen_and_dlsym, .modes = ~mode::auto_gpu) { become("lib/helpers/loads_opencl"); }
 CASE(routes, local_plugin, .modes = ~mode::auto_gpu) {
   become("lib/helpers/loads_plugin", build_path("lib/helpers/libplugin.so"));
@@ -57,14 +55,15 @@ static void require_stepped_down(const Scene& scene) {
   REQUIRE_THAT(before.since().deferred + before.since().faults, ==, 0);
 }
 
-CASE(extensions, unknown_one_stops_protection_when_called, .says = stepped_down) {
-  const Scene scene;
+CASE(extensions, unknown_one_meets_no_protected_array, .says = "calls clSetContentSizeBufferPoCL") {
+  Scene scene;
   const auto set_content_size = extension<cl_int (*)(cl_mem, cl_mem)>("clSetContentSizeBufferPoCL");
   scene.defer(1);
   REQUIRE_CL(set_content_size(scene.buffer(KiB), scene.buffer(sizeof(cl_ulong))));
   REQUIRE(holds(scene.words, 1));
   REQUIRE_THAT(Counters::now().faults, ==, 0);
-  require_stepped_down(scene);
+  scene.words = heap_words(array_bytes);
+  REQUIRE(holds(scene.defer(2), 2));
 }
 
 CASE(extensions, unknown_one_is_given_a_deferred_array, .needs_gpu = true) {

@@ -39,6 +39,15 @@ void native_stir(cl_mem buffer) {
   device().stir(buffer);
 }
 
+// Downloads the pattern, and returns how many transfers have been deferred so far.
+uint64_t native_produce(Word* address, size_t words, Word seed) {
+  const std::lock_guard locked(kernel_mutex);
+  device().produce({address, words}, seed);
+  return Counters::now().deferred;
+}
+
+bool native_holds(const Word* address, size_t words, Word seed) { return holds({address, words}, seed); }
+
 // JNI's first two parameters are of no use here, which spares its headers.
 void Java_NullPointers_roundTrip(void*, void*, int number, Word* address, int words) {
   cl_mem buffer = native_buffer(number, words);

@@ -4,15 +4,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
-
 namespace support {
 
 // Returns the result, or minus the error number. Only libc's own instructions are not trapped, so it calls the
 // end of a wrapper that has no guard.
 template <class... Arguments>
 long unguarded_call(long number, Arguments... arguments) {
-  const std::array<long, 6> words{(long)arguments...};  // NOLINT(google-readability-casting): of any kind
+  const long words[6]{(long)arguments...};  // NOLINT(google-readability-casting): of any kind
   const auto* gate = reinterpret_cast<const volatile unsigned char*>(&getppid);
   while (gate[0] != 0x0f || gate[1] != 0x05) ++gate;
   register long fourth asm("r10") = words[3];

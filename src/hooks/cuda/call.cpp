@@ -1,11 +1,14 @@
 #include "hooks/cuda/call.h"
 
+#include "hooks/unknown_call.h"
 #include "memory/device_cache.h"
 #include "memory/step_down.h"
 #include "signals/postpone.h"
 
 namespace gpuvm::hooks::cuda {
 namespace {
+
+constexpr size_t most_words = 17;
 
 // Words beyond the real arguments are passed on unread.
 [[gnu::no_sanitize("address", "thread")]] int call_real(const Call& call) {
@@ -44,14 +47,23 @@ int wait(Call& call) {
   return call.forward();
 }
 
-// It may keep any pointer.
+// Its name tells whether it may end a context or begin a capture, or keep pointers that lie deep.
 int unknown(Call& call) {
-  static constinit std::atomic<bool> stepped_down = false;
-  if (!stepped_down)
-    step_down(Level::untouched,
-              os::Text("the program calls ", call.function.name, ", which gpuvm does not know").c_str(),
+  const std::string_view name = call.function.name;
+  const auto mentions = [&](auto... words) { return ((name.find(words) != name.npos) || ...); };
+  const Level needed = !name.starts_with("cu") || mentions("Ctx", "Capture", "Checkpoint") ? Level::untouched
+                       : mentions("Memcpy", "Graph", "Host")                               ? Level::staged
+                                                                                           : Level::lazy;
+  if (level < needed)
+    step_down(needed, os::Text("the program calls ", name, ", which gpuvm does not know").c_str(),
               "Upgrade gpuvm, or report this.");
-  stepped_down = true;
+  const UnknownCall any_memory(call.function.name, {call.words, most_words});
+  return call.forward();
+}
+
+int too_old(Call& call) {
+  if (level < Level::untouched)
+    step_down(Level::untouched, "the driver is older than CUDA 11.2", "Upgrade it.");
   return call.forward();
 }
 

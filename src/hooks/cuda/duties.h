@@ -11,6 +11,7 @@ int pass(Call& call);
 // call.cpp
 int wait(Call& call);
 int unknown(Call& call);
+int too_old(Call&);
 
 // driver.cpp
 int look_up(Call& call);

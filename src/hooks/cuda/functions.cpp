@@ -85,7 +85,8 @@ void add_function(const char* name, Address real, bool is_too_old) {
   if (is_per_thread) base.remove_suffix(base.size() - base.rfind('_'));
   const Row* const row =
       std::ranges::lower_bound(rows, base, {}, [](const Row& one) { return std::string_view(one.name); });
-  Function& function = functions[function_count] = {real, name, {}, unknown, is_per_thread, false};
+  Function& function =
+      functions[function_count] = {real, name, {}, is_too_old ? too_old : unknown, is_per_thread, false};
   if (!is_too_old && row != std::end(rows) && row->name == base) {
     function.signature = row->signature;
     function.duty = function.signature == left_alone ? nullptr : duty_of(base);

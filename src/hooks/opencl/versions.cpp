@@ -17,7 +17,7 @@ struct History {
 constinit std::array<History, 1024> histories{};
 constinit std::atomic<uint64_t> kernels = 0;
 constinit std::atomic<uint64_t> anything = 0;
-constinit std::atomic<bool> relatives_exist = false;
+constinit std::atomic<bool> relatives_exist = false, is_distrusted = false;
 
 cl_mem root_of(cl_mem memory) {
   while (cl_mem parent = relatives_exist ? info<cl_mem>(memory, CL_MEM_ASSOCIATED_MEMOBJECT) : nullptr)
@@ -35,6 +35,7 @@ constexpr cl_mem_flags ordinary_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | 
 }  // namespace
 
 std::optional<engine::BufferVersion> of(cl_mem buffer) {
+  if (is_distrusted) return {};
   cl_mem root = root_of(buffer);
   const History& history = history_of(root);
   if (history.sharers || info<cl_mem_flags>(root, CL_MEM_FLAGS) & ~ordinary_flags) return {};
@@ -57,6 +58,8 @@ void end_sharing(cl_mem memory) {
 
 void note_kernel() { ++kernels; }
 void note_anything() { ++anything; }
+
+void distrust_all() { is_distrusted = true; }
 
 void note_relatives() { relatives_exist = true; }
 

@@ -21,6 +21,9 @@ void end_sharing(cl_mem memory);
 void note_kernel();
 void note_anything();
 
+// After a command that gpuvm does not know, which may change any buffer at any later time.
+void distrust_all();
+
 // Before a sub-buffer, or an image made from another object, is created.
 void note_relatives();
 

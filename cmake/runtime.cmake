@@ -24,7 +24,8 @@ gpuvm_layer(gpuvm_core src/os src/stats src/signals src/device src/memory src/en
 gpuvm_layer(gpuvm_linked src/device/opencl src/device/cuda src/guard src/guard/tables src/hooks src/hooks/opencl
             src/hooks/cuda src/linked)
 gpuvm_layer(gpuvm_linked_alone src/linked/alone)
-gpuvm_layer(gpuvm_interposition preload preload/loader preload/opencl preload/cuda preload/rescue)
+gpuvm_layer(gpuvm_interposition preload preload/allocator preload/loader preload/opencl preload/cuda
+            preload/rescue)
 
 # A sanitizer calls dlsym, malloc and more of libc as it starts, before code that it has instrumented can run.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
@@ -32,7 +33,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
             preload/loader/unguarded_code.cpp src/guard/heap.cpp src/guard/jumps.cpp src/guard/sandbox.cpp
             src/guard/symbols.cpp src/guard/tables/locks.cpp src/guard/tables/system.cpp
             src/memory/ranges_in_use.cpp src/memory/record_pool.cpp src/os/elf.cpp src/os/objects.cpp
-            src/os/pages.cpp src/os/symbols.cpp src/os/thread.cpp src/linked/alone/dlsym.cpp)
+            src/os/pages.cpp src/os/symbols.cpp src/os/thread.cpp src/linked/alone/dlsym.cpp
+            preload/allocator/takeover.cpp)
   if(CMAKE_MATCH_1 STREQUAL thread)
     file(GLOB_RECURSE guards src/guard/*.cpp)
     list(APPEND early ${guards} src/signals/postpone.cpp src/memory/provenance.cpp src/memory/heap_blocks.cpp

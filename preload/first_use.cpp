@@ -4,6 +4,7 @@
 #include "guard/probes.h"
 #include "memory/step_down.h"
 #include "os/settings.h"
+#include "preload/allocator/takeover.h"
 #include "preload/startup.h"
 #include "stats/counters.h"
 
@@ -14,8 +15,11 @@ void open_runtime() {
   enter_process();
   note_first_use();
   if (opened.exchange(true) || settings.policy == Policy::off) return;
-  if (const char* problem = guard::allocator_problem())
-    return step_down(Level::staged, problem, "Load the allocator as a shared library, after gpuvm.");
+  const char* problem = takeover_problem();
+  if (!problem) problem = guard::allocator_problem();
+  if (problem)
+    return step_down(Level::staged, problem,
+                     "Use glibc's allocator, or jemalloc, tcmalloc, mimalloc or TBB's as a plain shared library.");
   guard::open_pool_to_heap();
 }
 

@@ -14,6 +14,7 @@
 #include "os/objects.h"
 #include "os/process.h"
 #include "os/symbols.h"
+#include "preload/allocator/takeover.h"
 #include "preload/cuda/front_end.h"
 #include "preload/loader/bindings.h"
 #include "preload/loader/caller.h"
@@ -161,6 +162,7 @@ Function gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
 // linked with CUDA's driver may use it, or keep the addresses of its functions.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the toolchain's name.
 [[gnu::visibility("default")]] void __gmon_start__() {
+  take_over_allocator();
   const os::Object caller = os::object_at(address_of(__builtin_return_address(0)));
   if (!caller.segments.empty() && caller.symbols().needs(cuda::driver_name)) look_for_cuda();
 }

@@ -2,12 +2,10 @@
 #include "guard/heap.h"
 
 #include <bit>
+#include <cstring>
 #include <utility>
 
-#include "guard/call.h"
 #include "guard/probes.h"
-#include "memory/block_pool.h"
-#include "memory/heap_blocks.h"
 #include "memory/host_room.h"
 #include "memory/provenance.h"
 #include "memory/registry.h"
@@ -16,11 +14,15 @@
 #include "signals/postpone.h"
 
 namespace gpuvm::guard {
+
+using namespace heap;
+
 namespace {
 
 GPUVM_SYMBOL(symbol_malloc, "malloc", no_number, nullptr);
 GPUVM_SYMBOL(symbol_free, "free", no_number, nullptr);
-GPUVM_SYMBOL(symbol_for_blocks, "memalign", no_number, nullptr);
+GPUVM_SYMBOL(makes_blocks, "memalign", no_number, nullptr);
+GPUVM_SYMBOL(frees_blocks, "free", no_number, nullptr);
 GPUVM_SYMBOL(usable_size, "malloc_usable_size", no_number, nullptr);
 
 // Without the variadic calling convention, and without arguments on the stack, a call can be a jump.
@@ -32,13 +34,6 @@ using Short = Word (*)(Word, Word, Word);
   const InAllocator handlers_wait;
   return reinterpret_cast<Short>(symbol.next())(a, b, c);
 }
-
-size_t product(size_t count, size_t size) {
-  size_t bytes;
-  return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
-}
-
-bool is_large(size_t bytes) { return bytes >= HeapBlocks::smallest; }
 
 // The bytes of a block in which arrays may lie.
 Range extent(Word block, Range recorded) {
@@ -52,29 +47,34 @@ Word call_for_block(Symbol& symbol, Word a, Word b, Word c, size_t bytes) {
       bytes, [&] { return call(symbol, a, b, c); }, [](Word block) { return !block; });
 }
 
-// What a call asks for. Its alignment may be one that the allocator will refuse.
-struct Request {
-  size_t bytes;
-  uint32_t alignment = 1;  // so that it fits in two registers
-  Contents contents = Contents::any;
-};
-
-Request aligned(size_t alignment, size_t bytes) {
-  return {bytes, static_cast<uint32_t>(std::min<size_t>(alignment, UINT32_MAX))};
-}
-Request zeroed(size_t count, size_t size) { return {product(count, size), 1, Contents::zeroes}; }
-
 constinit std::atomic<bool> pool_serves_heap = false;
+constinit bool has_adopted_allocator = false;
 
-constexpr BlockSource heap{
-    [](size_t alignment, size_t bytes) { return as_pointer(call(symbol_for_blocks, alignment, bytes, 0)); },
-    [](Range pages) { call(symbol_free, pages.begin, 0, 0); }};
+// libc's header gives a block's mapping its identity. Other allocators write nothing, and a touch inside the
+// block would cost it a huge page.
+void* new_block(size_t alignment, size_t bytes) {
+  const Word block = call(makes_blocks, alignment, bytes + has_adopted_allocator, 0);
+  if (block && has_adopted_allocator) *as_pointer<volatile char>(block + bytes) = 0;
+  return as_pointer(block);
+}
+
+constexpr BlockSource heap_source{new_block, [](Range pages) { call(frees_blocks, pages.begin, 0, 0); }};
+
+// rallocx and mi_recalloc rely on calloc to have cleared all the usable bytes.
+void clear_slack(Range block) {
+  const Range slack{block.end, block.begin + call(usable_size, block.begin, 0, 0)};
+  const Range whole = slack.inner(os::huge_page_size);
+  for (const Range rest : slack.around(!whole.empty() && os::discard(whole) ? whole : Range{}))
+    if (!rest.empty()) memset(rest.data(), 0, rest.size());
+}
 
 // An allocator that wraps libc's comes back for its memory.
 [[gnu::noinline]] Word from_pool(Request request) {
   if (!pool_serves_heap || InAllocator::active() || !std::has_single_bit(request.alignment)) return 0;
-  const Range block = take_block(heap, request.bytes, request.alignment, request.contents);
-  if (!block.empty()) record_heap_block(block);
+  const Range block = take_block(heap_source, request.bytes, request.alignment, request.contents);
+  if (block.empty()) return 0;
+  if (has_adopted_allocator && request.contents == Contents::zeroes) clear_slack(block);
+  record_heap_block(block);
   return block.begin;
 }
 
@@ -84,55 +84,6 @@ constexpr BlockSource heap{
   if (!is_tracked(block)) return recycle_block(block);
   forget_blocks(block);  // it is still linked
   return false;
-}
-
-[[gnu::noinline, gnu::flatten]] Word allocate(Word a, Word b, Word c, Symbol& symbol, Request request) {
-  const size_t bytes = request.bytes;
-  if (const Word pooled = bytes >= smallest_block ? from_pool(request) : 0) return pooled;
-  const Word block = call_for_block(symbol, a, b, c, bytes);
-  if (block && is_large(bytes)) record_heap_block(bytes_at(block, bytes));
-  return block;
-}
-
-[[gnu::noinline, gnu::flatten]] Word allocate_into(Word a, Word b, Word c, Symbol& symbol, Request request) {
-  const size_t bytes = request.bytes;
-  if (const Word pooled = bytes >= smallest_block && b >= sizeof(void*) ? from_pool(request) : 0)
-    return *as_pointer<Word>(a) = pooled, 0;
-  const Word error = with_host_room(
-      bytes, [&] { return call(symbol, a, b, c); }, [](Word result) { return as_int(result) == ENOMEM; });
-  if (as_int(error) == 0 && is_large(bytes)) record_heap_block(bytes_at(*as_pointer<Word>(a), bytes));
-  return error;
-}
-
-[[gnu::noinline]] Word deallocate(Word block, Word b, Word c, Symbol& symbol, Request) {
-  if (heap_blocks.may_start_at(block) || linked_array_count != 0) {
-    if (while_freeing) std::exchange(while_freeing, nullptr)();
-    const Range recorded = heap_blocks.erase(block);
-    if (const Range pooled = block_at(block); !pooled.empty() && to_pool(pooled)) return 0;
-    if (const Range dying = extent(block, recorded); !dying.empty()) drop(dying);
-  }
-  return call(symbol, block, b, c);
-}
-
-[[gnu::noinline]] Word inspect(Word a, Word b, Word c, Symbol& symbol, Request) {
-  return call(symbol, a, b, c);
-}
-
-[[gnu::noinline, gnu::flatten]] Word resize(Word block, Word b, Word c, Symbol& symbol, Request request) {
-  const size_t bytes = request.bytes;
-  if (bytes == 0) return deallocate(block, b, c, symbol, request);
-  const Range before = heap_blocks.erase(block);
-  if (const Range moving = extent(block, before); !moving.empty()) release(moving);
-  const Word resized = call_for_block(symbol, block, b, c, bytes);
-  if (!resized) {
-    if (!before.empty()) heap_blocks.insert(before);
-  } else if (is_large(bytes)) {
-    if (resized == block && !before.empty())
-      heap_blocks.insert(bytes_at(block, bytes));  // what was excluded stays so
-    else
-      record_heap_block(bytes_at(resized, bytes));
-  }
-  return resized;
 }
 
 [[gnu::noinline]] Word allocate_plain(Word bytes) { return allocate(bytes, 0, 0, symbol_malloc, {bytes}); }
@@ -147,12 +98,72 @@ constexpr BlockSource heap{
 
 }  // namespace
 
+[[gnu::noinline, gnu::flatten]] Word heap::allocate(Word a, Word b, Word c, Symbol& symbol, Request request) {
+  const size_t bytes = request.bytes;
+  if (const Word pooled = bytes >= smallest_block ? from_pool(request) : 0) return pooled;
+  const Word block = call_for_block(symbol, a, b, c, bytes);
+  if (block && is_large(bytes)) record_heap_block(bytes_at(block, bytes));
+  return block;
+}
+
+[[gnu::noinline, gnu::flatten]] Word heap::allocate_into(Word a, Word b, Word c, Symbol& symbol, Request request) {
+  const size_t bytes = request.bytes;
+  if (const Word pooled = bytes >= smallest_block && b >= sizeof(void*) ? from_pool(request) : 0)
+    return *as_pointer<Word>(a) = pooled, 0;
+  const Word error = with_host_room(
+      bytes, [&] { return call(symbol, a, b, c); }, [](Word result) { return as_int(result) == ENOMEM; });
+  if (as_int(error) == 0 && is_large(bytes)) record_heap_block(bytes_at(*as_pointer<Word>(a), bytes));
+  return error;
+}
+
+[[gnu::noinline]] Word heap::deallocate(Word block, Word b, Word c, Symbol& symbol, Request) {
+  if (heap_blocks.may_start_at(block) || linked_array_count != 0) {
+    if (while_freeing) std::exchange(while_freeing, nullptr)();
+    const Range recorded = heap_blocks.erase(block);
+    if (const Range pooled = block_at(block); !pooled.empty() && to_pool(pooled)) return 0;
+    if (const Range dying = extent(block, recorded); !dying.empty()) drop(dying);
+  }
+  return call(symbol, block, b, c);
+}
+
+[[gnu::noinline]] Word heap::inspect(Word a, Word b, Word c, Symbol& symbol, Request) {
+  return call(symbol, a, b, c);
+}
+
+[[gnu::noinline, gnu::flatten]] Word heap::resize(Word block, Word b, Word c, Symbol& symbol, Request request) {
+  const size_t bytes = request.bytes;
+  if (bytes == 0) {
+    forget_blocks(block_at(block));  // the allocator decides whether the result is null
+    return deallocate(block, b, c, symbol, request);
+  }
+  const Range before = heap_blocks.erase(block);
+  if (const Range moving = extent(block, before); !moving.empty()) release(moving);
+  const Word resized = call_for_block(symbol, block, b, c, bytes);
+  if (!resized) {
+    if (!before.empty()) heap_blocks.insert(before);
+  } else if (is_large(bytes)) {
+    if (resized == block && !before.empty())
+      heap_blocks.insert(bytes_at(block, bytes));  // what was excluded stays so
+    else
+      record_heap_block(bytes_at(resized, bytes));
+  }
+  return resized;
+}
+
 // A replacement for malloc need not have a memalign of its own.
 void open_pool_to_heap() {
   const auto home_of = [](Symbol& symbol) {
     return os::wait_for_object_at(reinterpret_cast<Address>(symbol.next())).segments.data();
   };
-  pool_serves_heap = home_of(symbol_for_blocks) == home_of(symbol_free);
+  pool_serves_heap = home_of(makes_blocks) == home_of(frees_blocks);
+}
+
+void adopt_allocator(Function memalign, Function free, Function malloc_usable_size) {
+  symbol_malloc.next(), symbol_free.next();  // or each call would pass two guards
+  makes_blocks.address = memalign;
+  frees_blocks.address = free;
+  usable_size.address = malloc_usable_size;
+  has_adopted_allocator = true;
 }
 
 // These have no version: calls that were linked to another allocator must come here too.

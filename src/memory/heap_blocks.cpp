@@ -7,6 +7,7 @@ namespace gpuvm {
 void HeapBlocks::insert(Range block) {
   Leaf* leaf = known_addresses.contains(block) ? table_.find_or_add(block.begin) : nullptr;
   if (!leaf) return;
+  erase(block.begin);  // one guard may have called another
   raise_to(largest_, block.size());
   raise_to(peak_bytes_, live_bytes_ += block.size());
   (*leaf)[index(block.begin)].store(block.size() * smallest + block.begin % smallest,

@@ -44,7 +44,7 @@ void record_heap_block(Range block) {
 }
 
 bool record_anonymous(Range pages, bool writable) {
-  if (DriverScope::active()) return false;
+  if (DriverScope::active() || os::busy.in_allocator) return false;
   if (writable) {
     lift_bars(pages);
   } else {

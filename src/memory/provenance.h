@@ -25,7 +25,7 @@ void make_huge_if_fresh(Range bytes);
 
 // Fresh memory of the program's: what was known of these addresses no longer holds.
 void record_heap_block(Range block);
-bool record_anonymous(Range pages, bool writable);  // false if it is the driver's
+bool record_anonymous(Range pages, bool writable);  // false if it is the driver's or the allocator's
 
 // Any other mapping. One at a chosen address may lie inside a heap block or static data.
 void record_foreign(Range pages, bool at_chosen_address);

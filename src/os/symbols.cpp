@@ -57,6 +57,14 @@ void* find_first(const char* name, const char* version) {
 
 void* first_symbol(const char* name) { return find_first(name, guarded_version(name)); }
 
+const link_map* provider_of(const char* name) {
+  const link_map* found = nullptr;
+  for_each_early_object([&](const DynamicSymbols& object, const link_map& map) {
+    if (!found && object.find(name) && !is_gpuvm(object)) found = &map;
+  });
+  return found;
+}
+
 void* unversioned_symbol(const char* name) {
   void* found = find_first(name, nullptr);
   const DynamicSymbols in_libc(libc());

@@ -18,6 +18,9 @@ void* libc_symbol(const char* name, const char* version = nullptr);
 // This library's export.
 void* own_symbol(const char* name, const char* version = nullptr);
 
+// The first object to define the name, gpuvm aside.
+const link_map* provider_of(const char* name);
+
 // Where a reference without a version binds. In libc that is the original version.
 void* unversioned_symbol(const char* name);
 

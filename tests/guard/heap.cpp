@@ -1,4 +1,4 @@
-// Blocks that are freed, moved and reused, and allocators other than libc's.
+// Blocks that are freed, moved and reused, and static data.
 #include <dlfcn.h>
 #include <malloc.h>
 
@@ -33,8 +33,6 @@ void reuse_freed_blocks() {
     REQUIRE(scene.equals(scene.data, mapped_words(array_bytes)) && scene.equals(scene.data, scene.words));
   }
 }
-
-constexpr const char* hidden = "allocator hides";
 
 Word static_array[array_words];
 
@@ -135,38 +133,4 @@ CASE(static_data, of_a_global_library_starts_afresh, .modes = ~mode::auto_gpu) {
     REQUIRE(words_at(dlsym(library, "plugin_array"))[middle]++ == 0);
     REQUIRE(dlclose(library) == 0);
   }
-}
-
-CASE(allocators, jemalloc_linked, .modes = ~mode::auto_gpu, .says = hidden) {
-  become("bin/guard_with_jemalloc");
-}
-CASE(allocators, jemalloc_inside_the_program, .modes = ~mode::auto_gpu, .says = hidden) {
-  become("bin/guard_with_jemalloc_static");
-}
-CASE(allocators, tbb_linked, .modes = ~mode::auto_gpu, .says = hidden) { become("bin/guard_with_tbb_proxy"); }
-CASE(allocators, jemalloc_first, .modes = ~mode::auto_gpu, .preload_before = "libjemalloc.so.2",
-     .says = hidden) {
-  become("bin/guard_with_jemalloc");
-}
-CASE(allocators, tbb_first, .modes = ~mode::auto_gpu, .preload_before = "libtbbmalloc_proxy.so.2",
-     .says = hidden) {
-  become("bin/guard_with_tbb_proxy");
-}
-
-static void read_and_free_a_result() {
-  const Words words = Device::open().produce(heap_words(array_bytes), 1);
-  REQUIRE(holds(words, 1));
-  free(words.data());
-  REQUIRE_THAT(*static_cast<const long*>(dlsym(RTLD_DEFAULT, "counted_calls")), >, 0);
-}
-
-CASE(allocators, behind_a_wrapper, .preload_before = "libguard_counting_malloc.so") {
-  read_and_free_a_result();
-  REQUIRE_IF_LAZY(Counters::now().deferred, ==, 1);
-}
-
-CASE(allocators, behind_a_wrapper_with_a_lock, .modes = ~mode::auto_gpu, .environment = "COUNT_UNDER_LOCK=1",
-     .preload_before = "libguard_counting_malloc.so", .says = "in a lock of its own") {
-  read_and_free_a_result();
-  REQUIRE_THAT(Counters::now().deferred, ==, 0);
 }

@@ -56,7 +56,7 @@ class Takeover {
   }
 
  private:
-  static constexpr const char* mapping_calls[] = {"mmap", "mmap64", "munmap", "mremap", "mprotect", "madvise"};
+  static constexpr const char* mapping_calls[] = {"mmap", "mmap64", "munmap", "mremap", "mprotect", "madvise", "sbrk"};
 
   std::span<const os::Object> libraries() const { return {libraries_, count_}; }
 
@@ -77,7 +77,7 @@ class Takeover {
   }
 
   // As with libc's allocator, the guards see blocks and not the mappings around them. Those also hold the
-  // driver's memory, and are changed under locks that a worker needs. tcmalloc's own mmap leads to a guard.
+  // driver's memory, and are changed under locks that a worker needs. tcmalloc's own mmap and sbrk lead to guards.
   void hide_mappings(const os::Object& library) {
     const os::DynamicSymbols symbols = library.symbols();
     for_each_relocation(symbols, [&](const Elf64_Rela& relocation) {

@@ -18,8 +18,9 @@ void open_runtime() {
   const char* problem = takeover_problem();
   if (!problem) problem = guard::allocator_problem();
   if (problem)
-    return step_down(Level::staged, problem,
-                     "Use glibc's allocator, or jemalloc, tcmalloc, mimalloc or TBB's as a plain shared library.");
+    return step_down(
+        Level::staged, problem,
+        "Use glibc's allocator, or jemalloc, tcmalloc, mimalloc or TBB's as a plain shared library.");
   guard::open_pool_to_heap();
 }
 

@@ -22,7 +22,9 @@ Word forward(const Symbol& real, Words... arguments) {
 }
 
 // When the allocator calls itself, the outer guard has done the work.
-bool can_ignore(Request request) { return (!runtime_in_use && !is_large(request.bytes)) || InAllocator::active(); }
+bool can_ignore(Request request) {
+  return (!runtime_in_use && !is_large(request.bytes)) || InAllocator::active();
+}
 
 template <auto guard>
 Word allocates(Symbol& real, Word a, Word b, Word c, Request request) {
@@ -40,7 +42,8 @@ Word constructs(Symbol& real, Word a, Word b, Word c, Request request) {
 
 // A block of the pool is larger than its owner believes, so the allocator must not be told a size.
 Word frees(Symbol& real, Word block, Word b, Word c) {
-  if (heap_blocks.may_start_at(block) || linked_array_count != 0) return deallocate(block, 0, 0, real_free, {0});
+  if (heap_blocks.may_start_at(block) || linked_array_count != 0)
+    return deallocate(block, 0, 0, real_free, {0});
   return can_ignore({0}) ? forward(real, block, b, c) : inspect(block, b, c, real, {0});
 }
 
@@ -102,21 +105,22 @@ auto unknown_at(size_t index, std::index_sequence<indices...>) {
 bool may_release(std::string_view name) {
   if (name.starts_with("_Z")) return name.starts_with("_Zdl") || name.starts_with("_Zda");
   const auto has = [&](const char* word) { return name.find(word) != name.npos; };
-  return has("free") || has("realloc") || has("recalloc") || has("rezalloc") || has("dalloc") || has("tc_delete");
+  return has("free") || has("realloc") || has("recalloc") || has("rezalloc") || has("dalloc") ||
+         has("tc_delete");
 }
 
 }  // namespace
 
 // A row calls the arguments a to f. A table of addresses would have every process relocate it.
-#define ROW_WITH(name, real, ...)                                                                   \
-  add(name, real,                                                                                   \
-      []([[maybe_unused]] Word a, [[maybe_unused]] Word b, [[maybe_unused]] Word c,                 \
-         [[maybe_unused]] Word d, [[maybe_unused]] Word e, [[maybe_unused]] Word f) -> Word { return __VA_ARGS__; })
-#define ROW(name, ...)                 \
-  {                                    \
-    static constinit Symbol real{};    \
+#define ROW_WITH(name, real, ...)                                                                            \
+  add(name, real,                                                                                            \
+      []([[maybe_unused]] Word a, [[maybe_unused]] Word b, [[maybe_unused]] Word c, [[maybe_unused]] Word d, \
+         [[maybe_unused]] Word e, [[maybe_unused]] Word f) -> Word { return __VA_ARGS__; })
+#define ROW(name, ...)                  \
+  {                                     \
+    static constinit Symbol real{};     \
     ROW_WITH(#name, real, __VA_ARGS__); \
-  }                                    \
+  }                                     \
   static_assert(true)
 #define ALLOCATES(name, ...) ROW(name, allocates<allocate>(real, a, b, c, __VA_ARGS__))
 #define ALLOCATES_INTO(name) ROW(name, allocates<allocate_into>(real, a, b, c, aligned(b, c)))
@@ -210,7 +214,8 @@ bool StandIns::add_unknown(const os::Object& library) {
     if (unknown_count_ == unknowns.size() || count_ == pairs_.size()) return false;
     Unknown& entry = unknowns[unknown_count_];
     entry.takes_heap = name.find("heap_") != name.npos;
-    add(name.data(), entry.real, unknown_at(unknown_count_++, std::make_index_sequence<unknowns.size()>()));
+    add(symbols.name_of(symbol), entry.real,
+        unknown_at(unknown_count_++, std::make_index_sequence<unknowns.size()>()));
   }
   return true;
 }

@@ -24,8 +24,8 @@ std::string_view file_name(const link_map& object) {
 // By name, not by exports: a library with an allocator linked into it calls that directly.
 bool is_allocator(const link_map& object) {
   const std::string_view file = file_name(object);
-  return file.starts_with("libjemalloc") || file.starts_with("libtcmalloc") || file.starts_with("libmimalloc") ||
-         file.starts_with("libtbbmalloc_proxy");
+  return file.starts_with("libjemalloc") || file.starts_with("libtcmalloc") ||
+         file.starts_with("libmimalloc") || file.starts_with("libtbbmalloc_proxy");
 }
 
 os::Object object_of(const link_map& map) { return os::wait_for_object_at(address_of(map.l_ld)); }
@@ -56,7 +56,8 @@ class Takeover {
   }
 
  private:
-  static constexpr const char* mapping_calls[] = {"mmap", "mmap64", "munmap", "mremap", "mprotect", "madvise", "sbrk"};
+  static constexpr const char* mapping_calls[] = {"mmap",     "mmap64",  "munmap", "mremap",
+                                                  "mprotect", "madvise", "sbrk"};
 
   std::span<const os::Object> libraries() const { return {libraries_, count_}; }
 
@@ -77,7 +78,8 @@ class Takeover {
   }
 
   // As with libc's allocator, the guards see blocks and not the mappings around them. Those also hold the
-  // driver's memory, and are changed under locks that a worker needs. tcmalloc's own mmap and sbrk lead to guards.
+  // driver's memory, and are changed under locks that a worker needs. tcmalloc's own mmap and sbrk lead to
+  // guards.
   void hide_mappings(const os::Object& library) {
     const os::DynamicSymbols symbols = library.symbols();
     for_each_relocation(symbols, [&](const Elf64_Rela& relocation) {

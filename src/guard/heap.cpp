@@ -60,11 +60,14 @@ void* new_block(size_t alignment, size_t bytes) {
 
 constexpr BlockSource heap_source{new_block, [](Range pages) { call(frees_blocks, pages.begin, 0, 0); }};
 
-// rallocx and mi_recalloc rely on calloc to have cleared all the usable bytes.
+// rallocx and mi_recalloc rely on calloc to have cleared all the usable bytes. Linux silently keeps a
+// part of a reserved huge page.
 void clear_slack(Range block) {
   const Range slack{block.end, block.begin + call(usable_size, block.begin, 0, 0)};
-  const Range whole = slack.inner(os::huge_page_size);
-  for (const Range rest : slack.around(!whole.empty() && os::discard(whole) ? whole : Range{}))
+  const Range whole = slack.inner(os::page_size());
+  const bool is_discarded =
+      !whole.empty() && os::discard(whole) && os::resident(os::page_at(whole.end - 1)) == os::Resident::none;
+  for (const Range rest : slack.around(is_discarded ? whole : Range{}))
     if (!rest.empty()) memset(rest.data(), 0, rest.size());
 }
 
@@ -106,7 +109,8 @@ void clear_slack(Range block) {
   return block;
 }
 
-[[gnu::noinline, gnu::flatten]] Word heap::allocate_into(Word a, Word b, Word c, Symbol& symbol, Request request) {
+[[gnu::noinline, gnu::flatten]] Word heap::allocate_into(Word a, Word b, Word c, Symbol& symbol,
+                                                         Request request) {
   const size_t bytes = request.bytes;
   if (const Word pooled = bytes >= smallest_block && b >= sizeof(void*) ? from_pool(request) : 0)
     return *as_pointer<Word>(a) = pooled, 0;
@@ -133,7 +137,7 @@ void clear_slack(Range block) {
 [[gnu::noinline, gnu::flatten]] Word heap::resize(Word block, Word b, Word c, Symbol& symbol, Request request) {
   const size_t bytes = request.bytes;
   if (bytes == 0) {
-    forget_blocks(block_at(block));  // the allocator decides whether the result is null
+    if (has_adopted_allocator) forget_blocks(block_at(block));  // it may return a new block, not null
     return deallocate(block, b, c, symbol, request);
   }
   const Range before = heap_blocks.erase(block);

@@ -12,13 +12,13 @@ static void check(const std::string& name, const std::string& allocator) {
 }
 
 // The publisher does not depend on how the allocator was loaded.
-#define LOADED(name, program, publishers, ...)                                                  \
-  CASE(allocators, name, .modes = (publishers) __VA_OPT__(, ) __VA_ARGS__) { check("is_reached", program); } \
-  CASE(allocators, name##_serves_the_pool, .modes = mode::auto_gpu __VA_OPT__(, ) __VA_ARGS__) { \
-    check("serves_the_pool", program);                                                          \
+#define LOADED(name, program, publishers, ...)                                                              \
+  CASE(allocators, name, .modes = (publishers)__VA_OPT__(, ) __VA_ARGS__) { check("is_reached", program); } \
+  CASE(allocators, name##_serves_the_pool, .modes = mode::auto_gpu __VA_OPT__(, ) __VA_ARGS__) {            \
+    check("serves_the_pool", program);                                                                      \
   }
-#define ALLOCATOR(name, library)                                                 \
-  LOADED(name##_linked, #name, mode::all)                                        \
+#define ALLOCATOR(name, library)                                                               \
+  LOADED(name##_linked, #name, mode::all)                                                      \
   LOADED(name##_preloaded, "libc", mode::plain | mode::lazy_remap, .preload_after = (library)) \
   LOADED(name##_first, "libc", mode::lazy_remap, .preload_before = (library))
 
@@ -28,26 +28,29 @@ ALLOCATOR(mimalloc, "libmimalloc.so.2")
 ALLOCATOR(tbb_proxy, "libtbbmalloc_proxy.so.2")
 
 CASE(allocators, jemalloc_purges_in_the_background,
-     .environment = "MALLOC_CONF=background_thread:true,dirty_decay_ms:1,muzzy_decay_ms:1,narenas:1,retain:false") {
+     .environment =
+         "MALLOC_CONF=background_thread:true,dirty_decay_ms:1,muzzy_decay_ms:1,narenas:1,retain:false") {
   check("is_reached", "jemalloc");
 }
 CASE(allocators, tcmalloc_maps_and_purges, .modes = ~mode::lazy_stop,
      .environment = "TCMALLOC_SKIP_SBRK=1;TCMALLOC_AGGRESSIVE_DECOMMIT=1") {
   check("is_reached", "tcmalloc");
 }
-CASE(allocators, jemalloc_preloaded_over_tcmalloc, .modes = mode::lazy_remap, .preload_after = "libjemalloc.so.2") {
+CASE(allocators, jemalloc_preloaded_over_tcmalloc, .modes = mode::lazy_remap,
+     .preload_after = "libjemalloc.so.2") {
   check("stays_lazy", "tcmalloc");
 }
 
 CASE(allocators, are_not_feigned, .modes = mode::lazy_remap) {
-  for (const char* name : {"sdallocx", "tc_free", "mi_free", "scalable_free"}) REQUIRE(!dlsym(RTLD_DEFAULT, name));
+  for (const char* name : {"sdallocx", "tc_free", "mi_free", "scalable_free"})
+    REQUIRE(!dlsym(RTLD_DEFAULT, name));
 }
 
 constexpr const char *hidden = "allocator hides", *own_heap = "a heap of its own";
 
 CASE(allocators, jemalloc_inside_the_program, .says = hidden) { check("is_unreached", "jemalloc_static"); }
-CASE(allocators, tcmalloc_behind_a_wrapper, .modes = mode::lazy_remap, .preload_before = "libguard_counting_malloc.so",
-     .says = hidden) {
+CASE(allocators, tcmalloc_behind_a_wrapper, .modes = mode::lazy_remap,
+     .preload_before = "libguard_counting_malloc.so", .says = hidden) {
   check("is_unreached", "tcmalloc");
 }
 CASE(allocators, tcmalloc_for_debugging, .modes = mode::lazy_remap,

@@ -64,7 +64,10 @@ struct Way {
 };
 
 std::vector<Way> ways() {
-#define WAY(allocation, ...) Way{#__VA_ARGS__, []() -> void* { return allocation; }, [](void* p) { __VA_ARGS__; }}
+#define WAY(allocation, ...)                                                         \
+  Way {                                                                              \
+#__VA_ARGS__, []() -> void* { return allocation; }, [](void* p) { __VA_ARGS__; } \
+  }
   std::vector<Way> all{
       WAY(by_malloc(), free(p)),
       WAY(aligned_alloc(64, bytes), free(p)),
@@ -90,7 +93,8 @@ std::vector<Way> ways() {
   const auto add_if = [&](bool is_there, std::initializer_list<Way> more) {
     if (is_there) all.insert(all.end(), more);
   };
-  add_if(mallocx, {WAY(by_malloc(), dallocx(p, 0)), WAY(by_malloc(), sdallocx(p, bytes, 0)),
+  add_if(mallocx, {WAY(by_malloc(), dallocx(p, 0)),
+                   WAY(by_malloc(), sdallocx(p, bytes, 0)),
                    {"mallocx", [] { return mallocx(bytes, 0); }, free, false}});
   add_if(tc_free, {WAY(tc_malloc(bytes), tc_free(p)), WAY(by_malloc(), tc_cfree(p)),
                    WAY(by_malloc(), tc_free_sized(p, bytes)), WAY(tc_new(bytes), tc_delete_sized(p, bytes))});
@@ -130,7 +134,7 @@ bool asks_for_huge_pages(const void* memory) {
   std::ifstream mappings("/proc/self/smaps");
   bool is_inside = false;
   for (std::string line; std::getline(mappings, line);) {
-    if (void *begin = nullptr, *end = nullptr; sscanf(line.c_str(), "%p-%p", &begin, &end) == 2)
+    if (void* begin = nullptr, *end = nullptr; sscanf(line.c_str(), "%p-%p", &begin, &end) == 2)
       is_inside = begin <= memory && memory < end;
     if (is_inside && line.starts_with("VmFlags:")) return line.find(" hg") != line.npos;
   }
@@ -186,7 +190,7 @@ void new_fails_as_usual(const Device& device) {
     operator delete(std::exchange(spare, nullptr), bytes);
     std::set_new_handler(nullptr);
   });
-  const Counters before = Counters::now();
+  [[maybe_unused]] const uint64_t faults = Counters::now().faults;
   try {
     operator delete(operator new(too_much));
     REQUIRE(!"thrown");
@@ -194,14 +198,14 @@ void new_fails_as_usual(const Device& device) {
     REQUIRE(!spare);
   }
   const Words next = fill(words_at(by_new()), 2);
-  REQUIRE_IF_LAZY(before.since().faults, ==, 0);
+  REQUIRE_IF_LAZY(Counters::now().faults, ==, faults);
   operator delete(deferred(device, next.data(), 3).data());
 }
 
 void threads_and_children_share_the_allocator(const Device& device) {
-  std::vector<std::jthread> threads;
-  for (Word thread = 0; thread < 3; ++thread)
-    threads.emplace_back([thread, own = device.with_new_queue()] {
+  std::jthread threads[3];
+  for (Word thread = 0; thread < std::size(threads); ++thread)
+    threads[thread] = std::jthread([thread, own = device.with_new_queue()] {
       for (Word round = 0; round < 8; ++round) {
         std::vector<Word> result(words_in(bytes >> round % 3));
         REQUIRE(holds(own.produce(result, thread + round), thread + round));
@@ -248,7 +252,7 @@ void blocks_keep_the_allocators_promises(const Gpu& gpu) {
   REQUIRE(mprotect(block, page_bytes, PROT_READ | PROT_WRITE) == 0);
   operator delete(block, bytes);
 
-  void* const empty = realloc(malloc(1), 0);  // NOLINT(clang-analyzer-optin.portability.UnixAPI)
+  void* const empty = realloc(malloc(1), 0);      // NOLINT(clang-analyzer-optin.portability.UnixAPI)
   void* const emptied = realloc(by_malloc(), 0);  // NOLINT(clang-analyzer-optin.portability.UnixAPI)
   REQUIRE(!empty == !emptied);
   free(empty), free(emptied);

@@ -50,11 +50,14 @@ Word call_for_block(Symbol& symbol, Word a, Word b, Word c, size_t bytes) {
 constinit std::atomic<bool> pool_serves_heap = false;
 constinit bool has_adopted_allocator = false;
 
-// libc's header gives a block's mapping its identity. Other allocators write nothing, and a touch inside the
-// block would cost it a huge page.
+// libc maps a large block afresh, and its header gives the mapping an identity. Other allocators reuse small
+// pages and write nothing. A touch inside the block would cost it a huge page.
 void* new_block(size_t alignment, size_t bytes) {
-  const Word block = call(makes_blocks, alignment, bytes + has_adopted_allocator, 0);
-  if (block && has_adopted_allocator) *as_pointer<volatile char>(block + bytes) = 0;
+  if (!has_adopted_allocator) return as_pointer(call(makes_blocks, alignment, bytes, 0));
+  const Word block = call(makes_blocks, alignment, bytes + 1, 0);
+  if (!block) return nullptr;
+  if (bytes >= os::huge_page_size) os::discard(bytes_at(block, bytes));
+  *as_pointer<volatile char>(block + bytes) = 0;
   return as_pointer(block);
 }
 

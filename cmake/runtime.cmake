@@ -32,7 +32,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
             preload/loader/unguarded_code.cpp src/guard/heap.cpp src/guard/jumps.cpp src/guard/sandbox.cpp
             src/guard/symbols.cpp src/guard/tables/locks.cpp src/guard/tables/system.cpp
             src/memory/ranges_in_use.cpp src/memory/record_pool.cpp src/os/elf.cpp src/os/objects.cpp
-            src/os/pages.cpp src/os/symbols.cpp src/os/thread.cpp src/linked/alone/dlsym.cpp)
+            src/os/pages.cpp src/os/symbols.cpp src/os/thread.cpp src/linked/alone/dlsym.cpp
+            preload/loader/peers.cpp src/guard/patchers.cpp)
   if(CMAKE_MATCH_1 STREQUAL thread)
     file(GLOB_RECURSE guards src/guard/*.cpp)
     list(APPEND early ${guards} src/signals/postpone.cpp src/memory/provenance.cpp src/memory/heap_blocks.cpp

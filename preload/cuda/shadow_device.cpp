@@ -2,6 +2,7 @@
 
 #include "device/cuda/exportable.h"
 #include "memory/device_cache.h"
+#include "os/hash.h"
 #include "preload/rescue/helper.h"
 
 namespace gpuvm::preload {
@@ -100,6 +101,12 @@ Buffer* CudaShadows::allocate(size_t bytes) {
   if (const Address mapped = memory->map()) return os::create<ShadowBuffer>(*this, mapped, *memory);
   memory->release();
   return nullptr;
+}
+
+uint64_t CudaShadows::card() {
+  cuda::Uuid uuid{};
+  if (cu.cuDeviceGetUuid) cu.cuDeviceGetUuid(&uuid, id);
+  return os::hash_of(uuid);
 }
 
 // Less what the rescue's context would take. A context that has failed has none, so its results are rescued at

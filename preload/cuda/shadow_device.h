@@ -25,6 +25,7 @@ class CudaShadows final : public cuda::CudaDevice {
 
   Buffer* allocate(size_t bytes) override;
   size_t room() override;
+  uint64_t card() override;
   QueuePosition position() override { return 0; }
   bool fence_at(QueuePosition, FenceRef&) override { return true; }
 

@@ -10,6 +10,7 @@
 
 #include "device/cuda/driver.h"
 #include "guard/call.h"
+#include "guard/patchers.h"
 #include "hooks/cuda/driver.h"
 #include "os/objects.h"
 #include "os/process.h"
@@ -17,6 +18,7 @@
 #include "preload/cuda/front_end.h"
 #include "preload/loader/bindings.h"
 #include "preload/loader/caller.h"
+#include "preload/loader/peers.h"
 #include "preload/loader/unguarded_code.h"
 #include "preload/opencl/drivers.h"
 
@@ -137,6 +139,7 @@ bool notice_opening(const char* path, int flags) {
 extern "C" {
 
 Function gpuvm_choose_dlsym(void* library, const char* name, Word, const void* caller) {
+  if (const Function own = guard::look_up_for_patcher(library, name, caller)) return own;
   return choose_look_up<Route::dlsym>(library, name, nullptr, caller);
 }
 
@@ -163,6 +166,7 @@ Function gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
 [[gnu::visibility("default")]] void __gmon_start__() {
   const os::Object caller = os::object_at(address_of(__builtin_return_address(0)));
   if (!caller.segments.empty() && caller.symbols().needs(cuda::driver_name)) look_for_cuda();
+  watch_for_peers(caller);
 }
 }
 

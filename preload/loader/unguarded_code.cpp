@@ -15,23 +15,17 @@
 #include "os/objects.h"
 #include "os/symbols.h"
 #include "preload/loader/bindings.h"
+#include "preload/loader/peers.h"
 #include "stats/call_site.h"
 
 namespace gpuvm::preload {
 namespace {
 
-constexpr std::string_view mpi_libraries[] = {"libmpi", "libmpich", "libmpi_ibm", "libmpi_cray"};
-constexpr std::string_view direct_access_libraries[] = {"libucp",    "libuct",  "libfabric",   "libibverbs",
-                                                        "librdmacm", "libpsm2", "libamdhip64", "liburing"};
-constexpr const char* launcher_variables[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_ID"};
-
-using MpiInitialized = int (*)(int*);
+constexpr std::string_view direct_access_libraries[] = {"libibverbs", "librdmacm", "libamdhip64", "liburing"};
 
 constinit std::atomic<bool> has_reason = false;
 constinit std::atomic<bool> reason_is_due = false;
 constinit os::Text first_reason;
-constinit std::atomic<MpiInitialized> idle_mpi = nullptr;
-constinit thread_local bool asking_mpi = false;
 
 void act_on_reason() {
   if (runtime_in_use && reason_is_due) {
@@ -78,23 +72,12 @@ bool has_go_note(const os::Object& object) {
   return false;
 }
 
-// Some libraries drag MPI in and never start it: Debian's OpenCV does, through VTK.
-MpiInitialized idle_mpi_in(const char* path) {
-  const bool launched = std::any_of(std::begin(launcher_variables), std::end(launcher_variables), getenv);
-  if (launched || os::real_dlsym()(RTLD_DEFAULT, "MPI_Init")) return nullptr;
-  void* library = reinterpret_cast<decltype(&dlopen)>(os::libc_symbol("dlopen"))(path, RTLD_LAZY | RTLD_NOLOAD);
-  return library ? reinterpret_cast<MpiInitialized>(os::real_dlsym()(library, "MPI_Initialized")) : nullptr;
-}
-
 }  // namespace
 
 void notice_library(const char* path) {
   if (DriverScope::active()) return;
-  if (is_one_of(path, mpi_libraries)) note_direct_access(path);
   // Programs also probe for these where there are none, so only the survey afterwards can tell.
   if (is_one_of(path, direct_access_libraries) && runtime_in_use) release(Range::everything());
-  // Open MPI loads its components as it starts.
-  if (idle_mpi && file_name(path).starts_with("mca_")) note_direct_access("libmpi");
   act_on_reason();
 }
 
@@ -113,28 +96,17 @@ void watch_loader() {
 void survey_new_objects(int dlopen_flags) {
   static constinit std::atomic<uint64_t> loads_seen = 0;
   const int program_errno = errno;
-  os::Text mpi_path;
   loads_seen = os::for_each_object_since(loads_seen, [&](const os::Object& object) {
     if (!has_reason && !(dlopen_flags & RTLD_DEEPBIND)) bind_to_guards(object);
-    if (is_one_of(object.name, mpi_libraries)) mpi_path = os::Text(object.name);
+    require_watched_for_peers(object);
     if (is_one_of(object.name, direct_access_libraries)) note_direct_access(object.name);
     if (has_go_note(object) || object.symbols().find("_cgo_topofstack"))
       note_reason("a Go runtime is loaded, which makes system calls without libc");
   });
-  if (*mpi_path.c_str() && !has_reason) {
-    if (!idle_mpi && !(idle_mpi = idle_mpi_in(mpi_path.c_str()))) note_direct_access(mpi_path.c_str());
-    dlerror();
-  }
   if (!DriverScope::active()) act_on_reason();
   errno = program_errno;
 }
 
-void look_for_unguarded_code() {
-  if (int started = 0; !has_reason && idle_mpi && !std::exchange(asking_mpi, true)) {
-    if (idle_mpi.load()(&started) != 0 || started) note_direct_access("libmpi");
-    asking_mpi = false;
-  }
-  act_on_reason();
-}
+void look_for_unguarded_code() { act_on_reason(); }
 
 }  // namespace gpuvm::preload

@@ -1,5 +1,6 @@
 #include "preload/opencl/shadow_device.h"
 
+#include "os/hash.h"
 #include "os/settings.h"
 #include "preload/rescue/helper.h"
 
@@ -53,6 +54,13 @@ Buffer* ShadowDevice::allocate(size_t bytes) {
     return &opencl::adopt_imported(*this, memory, bytes, descriptor);
   os::sys(SYS_close, descriptor);
   return ClDevice::allocate(bytes);
+}
+
+// Without a UUID, all cards of one model count as one.
+uint64_t ShadowDevice::card() {
+  const auto uuid = info<cuda::Uuid>(id, device_uuid);
+  return uuid != cuda::Uuid{} ? os::hash_of(uuid)
+                              : os::hash_of(info<std::array<char, 256>>(id, CL_DEVICE_NAME));
 }
 
 bool ShadowDevice::rescue(int descriptor, size_t size, size_t offset, Range host) {

@@ -24,6 +24,7 @@ class ShadowDevice final : public opencl::ClDevice {
 
   Buffer* allocate(size_t bytes) override;
   bool rescue(int descriptor, size_t size, size_t offset, Range host) override;
+  uint64_t card() override;
   size_t room() override { return memory_bytes - std::min(memory_bytes, tally.bytes.load()); }
 
   Tally& tally;

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <cstdio>
 
+#include "os/message.h"
+
 namespace gpuvm::cli {
 
 std::string printable(std::string_view text) {
@@ -22,6 +24,8 @@ std::string format_bytes(uint64_t bytes) {
   return fmt::format("{:.1f} {}iB", std::ldexp(static_cast<double>(bytes), -10 * power), " KMGTPE"[power]);
 }
 
-void tell(std::string_view line) { fputs(fmt::format("gpuvm: {}\n", printable(line)).c_str(), stderr); }
+void tell(std::string_view line) {
+  fputs(fmt::format("{}{}\n", os::line_start().c_str(), printable(line)).c_str(), stderr);
+}
 
 }  // namespace gpuvm::cli

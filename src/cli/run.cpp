@@ -8,6 +8,7 @@
 #include "cli/output_file.h"
 #include "cli/preload.h"
 #include "cli/report/report.h"
+#include "os/launcher.h"
 #include "os/settings.h"
 #include "os/thread.h"
 
@@ -23,6 +24,19 @@ bool is_html(const std::string& path) {
   if (extension != ".json" && extension != ".html" && extension != ".htm")
     throw Failure(bad_usage, "--report needs a file name that ends in .json or .html, not '" + path + "'");
   return extension != ".json";
+}
+
+// Each rank has its own file, such as r.1.json. A stream takes all that it is given.
+std::string for_this_rank(const std::string& given) {
+  const std::optional<unsigned> rank = os::placement().rank;
+  std::error_code unknown;
+  const fs::file_status status = fs::status(given, unknown);
+  const bool names_descriptor =
+      given.starts_with("/dev/std") || given.starts_with("/dev/fd/") || given.starts_with("/proc/self/fd/");
+  fs::path path = given;
+  if (!rank || names_descriptor || !path.has_filename() || (fs::exists(status) && !fs::is_regular_file(status)))
+    return given;
+  return path.replace_extension("." + std::to_string(*rank) + path.extension().string());
 }
 
 bool try_writing(const std::optional<OutputFile>& file, const FinishedRun& run,
@@ -47,9 +61,9 @@ class Reporter {
   explicit Reporter(const Arguments& arguments) {
     if (arguments.report) {
       as_html_ = is_html(*arguments.report);
-      report_.emplace(*arguments.report, arguments.program);
+      report_.emplace(for_this_rank(*arguments.report), arguments.program);
     }
-    if (arguments.trace) trace_.emplace(*arguments.trace, arguments.program);
+    if (arguments.trace) trace_.emplace(for_this_rank(*arguments.trace), arguments.program);
     if (report_ && trace_ && report_->is_same_as(*trace_))
       throw Failure(bad_usage, "--report and --trace name the same file");
   }

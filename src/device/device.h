@@ -9,6 +9,7 @@
 #include "os/access.h"
 #include "os/atomics.h"
 #include "os/lock.h"
+#include "os/membership.h"
 #include "os/range.h"
 #include "os/vector.h"
 
@@ -193,6 +194,9 @@ class Device {
   // The memory that the program has not taken for itself, as far as gpuvm can tell.
   virtual size_t room() { return memory_bytes; }
 
+  // A hash that is the same in every process that uses this hardware.
+  virtual uint64_t card() { return 0; }
+
   DeviceApi driven_by = DeviceApi::opencl;
   bool shares_host_memory = false;
   bool knows_room = false;     // also what other processes have taken
@@ -209,6 +213,7 @@ class Device {
   os::Vector<Replica*> spare_replicas;  // the oldest first
   os::Vector<Array*> cached_arrays;     // those with a replica that gpuvm allocated here
   std::atomic<size_t> cached_bytes = 0;
+  os::Membership ranks_on_card;
   size_t unused_spares = 0;                     // the fewest that there were since the last expiry
   std::atomic<unsigned> visitors = 0;           // see ShadowCaches and DeviceVisit
   std::atomic<unsigned> unplaced_replicas = 0;  // obtained for links, and neither adopted nor recycled yet

@@ -9,6 +9,7 @@
 #include "memory/host_room.h"
 #include "memory/housekeeper.h"
 #include "memory/step_down.h"
+#include "os/launcher.h"
 #include "signals/program_segv.h"
 
 namespace gpuvm::guard {
@@ -24,9 +25,10 @@ void prepare_for_filter() {
   os::sandboxed = true;
 }
 
-// Another process meets a protected page with no fault that gpuvm could serve.
+// Another process meets a protected page with no fault that gpuvm could serve. Under Yama, MPI invites its
+// peers even where there are none.
 void prepare_for_tracer() {
-  if (!DriverScope::active())
+  if (!DriverScope::active() && !os::opens_known_transport)
     step_down(Level::pinned, "the program lets another process read its memory",
               "Turn its crash reporter or tracer off.");
 }

@@ -74,6 +74,7 @@ void pin_if_worthwhile(Array& array, Device& device, Range pages, Move move) {
   if (move == Move::upload && (moving == 0 || looks_unwritten(array))) return;
   note_block_use(all, device, moving);
   if (const PinInUse own(device, all); own ? own.get().pages.contains(all) : any_pin(all)) return;
+  if (level != Level::lazy) return;  // pinning would take the pages away for a moment
   // Where no guard sees them, other threads' system calls may be reading what an upload only reads.
   if (!guards_are_live && (move == Move::upload || !pages.contains(all))) return;
   if (pays(array, moving, move) && can_pin(device, all.size())) pin_array(array, device);

@@ -19,6 +19,7 @@ struct Record : Block {
   bool is_zero = false;
   bool is_new = true;  // it has been neither transferred nor freed
   uint64_t freed_ns = 0;
+  Device* used_by = nullptr;  // in its latest life
 };
 
 constinit os::Mutex mutex(os::Rank::blocks);
@@ -26,6 +27,7 @@ constinit os::RangeMap live;                               // the program's bloc
 constinit os::NeverDestroyed<os::Vector<Record*>> spares;  // the oldest first
 constinit size_t live_count = 0;
 constinit std::atomic<unsigned> in_the_making = 0;
+constinit std::atomic<bool> keeps_pages = false;
 
 std::optional<os::RangeMap::Entry> lowest_live(Range bytes) {
   return in_forked_child || live.empty() ? std::nullopt : live.first_in(bytes);
@@ -73,10 +75,14 @@ Record* make_block(const BlockSource& source, size_t capacity) {
   return record;
 }
 
+// A network's registration cache knows the pages at each address that the program has sent from, and would not
+// see gpuvm's system call.
+bool discard(Range pages) { return level == Level::lazy && !keeps_pages && os::discard(pages); }
+
 // The allocator may keep the pages.
 void free_block(Record& record) {
   retire_pins(record.pages);
-  os::discard(record.pages);
+  discard(record.pages);
   record.source->free(record.pages);
   os::destroy(&record);
 }
@@ -85,7 +91,7 @@ void free_block(Record& record) {
 void clear(Range pages) {
   constexpr size_t piece = 4 * MiB, most_threads = 4;
   const Range whole = pages.inner(os::huge_page_size);
-  const bool is_discarded = !whole.empty() && !any_pin(pages) && os::discard(whole);
+  const bool is_discarded = !whole.empty() && !any_pin(pages) && discard(whole);
   const os::HandlersPostponed postponed;
   for (const Range rest : pages.around(is_discarded ? whole : Range{}))
     share_pieces(rest, piece, most_threads, [](Range part) { memset(part.data(), 0, part.size()); });
@@ -130,6 +136,34 @@ void make_ahead(const Record& used, Device& device) {
   }
 }
 
+// Where the program's pages may not move, a block gets its pin between two lives. Waiting for that costs less
+// than staging the block does once. If the driver takes too long, it becomes a spare again later.
+void pin_spare_for(const BlockSource& source, size_t bytes, size_t alignment) {
+  std::optional<DeviceVisit> visit;
+  Record* record = nullptr;
+  {
+    const os::Locked locked(mutex);
+    Record** best = nullptr;
+    for (Record*& spare : *spares) {
+      if (!fits(*spare, source, bytes, alignment)) continue;
+      if (any_pin(spare->pages)) return;
+      if (spare->used_by) best = &spare;
+    }
+    if (!best || !can_pin(*(*best)->used_by, (*best)->pages.size())) return;
+    record = remove_spare(best);
+    visit.emplace(*std::exchange(record->used_by, nullptr));
+    spare_block_bytes += record->pages.size();
+    ++in_the_making;
+  }
+  run_on_worker(Patience::while_it_progresses, [record, device = std::move(*visit)] {
+    pin(*device, record->pages, os::Protection::read_write);
+    const os::Locked locked(mutex);
+    add_spare(*record);
+    spare_block_bytes -= record->pages.size();
+    --in_the_making;
+  });
+}
+
 template <class Predicate>
 void free_oldest_spares_while(Predicate unwanted) {
   for (;;) {
@@ -157,6 +191,9 @@ Range take_block(const BlockSource& source, size_t bytes, size_t alignment, Cont
       DriverScope::active() || os::HandlersPostponed::active() ||
       alignment > os::page_size_for(block_capacity(bytes)))
     return {};
+  const int program_errno = errno;
+  if (level == Level::pinned) pin_spare_for(source, bytes, alignment);
+  errno = program_errno;
   Record* record = nullptr;
   {
     const os::Locked locked(mutex);
@@ -174,7 +211,6 @@ Range take_block(const BlockSource& source, size_t bytes, size_t alignment, Cont
     }
     if (best) record = remove_spare(best);
   }
-  const int program_errno = errno;
   // Its alignment takes address space that the program may need.
   if (!record && !os::address_space_is_limited() && !os::data_is_limited())
     record = make_block(source, block_capacity(bytes));
@@ -183,6 +219,7 @@ Range take_block(const BlockSource& source, size_t bytes, size_t alignment, Cont
   const Range pages = record->pages;
   if (!std::exchange(record->is_zero, false) && contents == Contents::zeroes) clear(pages);
   record->asked_for = bytes;
+  record->used_by = nullptr;
   const os::Locked locked(mutex);
   if (live.insert({pages, address_of(record)})) {
     ++live_count;
@@ -231,8 +268,24 @@ bool any_block(Range bytes) { return lowest_live(bytes).has_value(); }
 void note_block_use(Range bytes, Device& device, size_t moving) {
   if (moving < bytes.size() / 2 || !lies_in_block(bytes)) return;
   const os::Locked locked(mutex);
-  if (Record* const record = live_around(bytes); record && std::exchange(record->is_new, false))
-    make_ahead(*record, device);
+  Record* const record = live_around(bytes);
+  if (!record) return;
+  record->used_by = &device;
+  if (std::exchange(record->is_new, false)) make_ahead(*record, device);
+}
+
+void keep_pages_of_blocks() { keeps_pages = true; }
+
+void forget_device_of_blocks(const Device& device) {
+  const auto forget = [&](Record& record) {
+    if (record.used_by == &device) record.used_by = nullptr;
+  };
+  const os::Locked locked(mutex);
+  for (Record* spare : *spares) forget(*spare);
+  for (Range rest = Range::everything(); const auto entry = lowest_live(rest);) {
+    forget(*reinterpret_cast<Record*>(entry->value));
+    rest.begin = entry->range.end;
+  }
 }
 
 void forget_blocks(Range bytes) {

@@ -45,6 +45,12 @@ bool any_block(Range bytes);      // likewise
 // For an array with so many bytes to move. If the program seems to keep its blocks, a worker makes the next.
 void note_block_use(Range bytes, Device& device, size_t moving);
 
+// From now on, only the allocator takes pages from a block, as once the process has stepped down.
+void keep_pages_of_blocks();
+
+// Before the device goes.
+void forget_device_of_blocks(const Device& device);
+
 // Forgets the program's blocks among the bytes, and retires all pins of blocks there. Async-signal-safe.
 void forget_blocks(Range bytes);
 

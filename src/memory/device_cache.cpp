@@ -4,8 +4,11 @@
 
 #include "device/transfer.h"
 #include "memory/array_pins.h"
+#include "memory/block_pool.h"
 #include "memory/pinning.h"
 #include "memory/running_kernels.h"
+#include "os/hash.h"
+#include "os/launcher.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/workers.h"
@@ -113,13 +116,36 @@ void unlist(Device& device) {
     const os::Locked locked(list_mutex);
     with_shadows->erase_if([&](const Device* other) { return other == &device; });
   }
+  forget_device_of_blocks(device);
   await_visits(&device);
+  const os::Locked locked(device.mutex);
+  device.ranks_on_card.leave();
+}
+
+os::Membership membership_of(Device& device) {
+  const os::Locked locked(device.mutex);
+  return device.ranks_on_card;
+}
+
+void join_ranks_on_card(Device& device) {
+  if (os::placement().local_ranks == 1 || membership_of(device)) return;
+  const uint64_t group = os::hash_of(device.card(), os::job_identity());
+  const os::Locked locked(device.mutex);
+  if (!device.ranks_on_card) device.ranks_on_card = os::Membership::join(group);
+}
+
+// Where they cannot be counted, all of the machine's may be there.
+unsigned ranks_on_card(Device& device) {
+  const unsigned local_ranks = os::placement().local_ranks;
+  const os::Membership member = local_ranks > 1 ? membership_of(device) : os::Membership();
+  return member ? member.count().value_or(local_ranks) : 1;
 }
 
 }  // namespace
 
 void open_shadow_cache(Device& device) {
   shrink_caches = shrink_all;
+  join_ranks_on_card(device);
   const os::Locked locked(list_mutex);
   if (!std::ranges::count(*with_shadows, &device)) with_shadows->push_back(&device);
 }
@@ -137,7 +163,8 @@ size_t cache_budget(Device& device) {
   const size_t chosen = settings.device_budget, room = device.room();
   const size_t share = device.serves_links ? room / 8 * (device.shares_host_memory ? 4 : 7)
                                            : room / (device.shares_host_memory ? 4 : 2);
-  const size_t budget = chosen == Settings::by_device ? share : std::min(chosen, room);
+  const size_t budget =
+      std::min((chosen == Settings::by_device ? share : chosen) / ranks_on_card(device), room);
   return device.serves_links ? budget : std::min(budget, host_budget(device));
 }
 

@@ -59,6 +59,8 @@ class DeviceShortage {
 };
 
 inline bool cache_holds_at_most(Device& device, size_t bytes) { return device.cached_bytes <= bytes; }
+
+// The ranks of a job that have a cache of shadows on one card get even parts.
 size_t cache_budget(Device& device);
 
 // Before gpuvm takes any of the memory of a device that serves no links.

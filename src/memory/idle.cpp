@@ -6,6 +6,7 @@
 #include "memory/device_cache.h"
 #include "memory/running_kernels.h"
 #include "os/file.h"
+#include "os/launcher.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/workers.h"
@@ -84,7 +85,7 @@ void sweep(Job&) {
   const bool bus_is_idle = own_counters().bytes_moved() - moved_then < now - last_ns;  // under 1 GB/s
   const bool spares_expire = now - spares_expired_ns >= period_ns;
   if (spares_expire) spares_expired_ns = now;
-  const bool budgets_are_due = has_grown();
+  const bool budgets_are_due = has_grown() || os::placement().local_ranks > 1;  // another may have come
   SiteScope::fetch_for(Need::other);
   {
     const ShadowCaches caches;

@@ -4,6 +4,7 @@
 #include "memory/pinning.h"
 #include "memory/running_kernels.h"
 #include "os/headroom.h"
+#include "os/launcher.h"
 #include "os/process.h"
 #include "os/range_map.h"
 #include "os/settings.h"
@@ -33,6 +34,9 @@ constinit os::NeverDestroyed<os::Vector<Pin*>> retired;
 constinit bool is_undoing = false;
 constinit std::atomic<size_t> pin_count = 0, retired_bytes = 0;
 constinit std::atomic<uint64_t> purges = 0;
+
+// Fixed parts, since a rank could not give back the pins of blocks that are in use.
+size_t own_budget() { return pin_budget() / os::placement().local_ranks; }
 
 Pin* lowest_pin(Range bytes) {
   const auto entry = in_forked_child || pins.empty() ? std::nullopt : pins.first_in(bytes);
@@ -135,12 +139,12 @@ size_t pin_budget() {
 bool can_pin(const Device& device, size_t bytes) {
   return !device.shares_host_memory && device.pin_credit > 0 && pin_count < most_pins &&
          retired_bytes <= most_retired_bytes && !is_barred_from(Level::pinned) &&
-         pinned_bytes + bytes <= pin_budget() && !os::address_space_is_limited() && !os::data_is_limited();
+         pinned_bytes + bytes <= own_budget() && !os::address_space_is_limited() && !os::data_is_limited();
 }
 
 void pin(Device& device, Range pages, os::Protection after) {
   const uint64_t purges_before = purges;
-  const bool allowed = (pinned_bytes += pages.size()) <= pin_budget() && !is_barred_from(Level::pinned);
+  const bool allowed = (pinned_bytes += pages.size()) <= own_budget() && !is_barred_from(Level::pinned);
   const std::optional<Pinning> made = allowed ? pin_and_move(device, pages, after) : std::nullopt;
   if (!made) return void(pinned_bytes -= pages.size());
   ++pin_count;

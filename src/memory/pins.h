@@ -29,7 +29,7 @@ class PinInUse {
 
 // Whether it is worth trying: the device has not refused too often, and the budget has room.
 bool can_pin(const Device& device, size_t bytes);
-size_t pin_budget();
+size_t pin_budget();  // of all the job's ranks on this machine
 
 // Nobody can touch the pages meanwhile: they have no access, or nobody else knows of them. They keep their
 // bytes, and have either the protection that they had or this one when it returns.

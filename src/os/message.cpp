@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "os/launcher.h"
 #include "os/signals.h"
 #include "os/syscall.h"
 
@@ -51,11 +52,20 @@ void Text::append(Range range) {
   append_digits(range.end, 16);
 }
 
+Text line_start() {
+  const std::optional<unsigned> rank = placement().rank;
+  return rank ? Text("gpuvm: rank ", *rank, ": ") : Text("gpuvm: ");
+}
+
+// One write, so that the lines of several processes do not mix.
 void Text::print_line() const {
-  const iovec parts[] = {{const_cast<char*>(text_.data()), size_}, {const_cast<char*>("\n"), 1}};
+  const Text start = line_start();
+  const iovec parts[] = {{const_cast<char*>(start.c_str()), start.size_},
+                         {const_cast<char*>(text_.data()), size_},
+                         {const_cast<char*>("\n"), 1}};
   // A line that meets a closed pipe or `ulimit -f` must not end the program.
   const SignalSet mask = change_mask(SIG_BLOCK, signal_bit(SIGPIPE) | signal_bit(SIGXFSZ));
-  const long result = sys(SYS_writev, STDERR_FILENO, parts, 2);
+  const long result = sys(SYS_writev, STDERR_FILENO, parts, std::size(parts));
   if (result == -EPIPE || result == -EFBIG) {
     const SignalSet raised = signal_bit(result == -EPIPE ? SIGPIPE : SIGXFSZ);
     const timespec at_once{};

@@ -23,7 +23,7 @@ class Text {
   }
 
   const char* c_str() const { return text_.data(); }
-  void print_line() const;  // on stderr
+  void print_line() const;  // on stderr, after line_start()
 
  private:
   void append(std::string_view words);
@@ -36,9 +36,12 @@ class Text {
   size_t size_ = 0;
 };
 
+// "gpuvm: ", and the rank in a job of several processes.
+Text line_start();
+
 template <class... Parts>
 void say(const Parts&... parts) {
-  Text("gpuvm: ", parts...).print_line();
+  Text(parts...).print_line();
 }
 
 [[noreturn]] void abort_process();

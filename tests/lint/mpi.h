@@ -1,10 +1,12 @@
-// What the MPI sample uses, so that clang-tidy can read it on a machine without MPI. Nothing is built with it.
+// What the MPI sample and tests use, so that clang-tidy can read them on a machine without MPI. Nothing is
+// built with it.
 #pragma once
 
 enum { MPI_COMM_WORLD, MPI_THREAD_FUNNELED, MPI_UNSIGNED };
 #define MPI_STATUS_IGNORE nullptr
 
 int MPI_Init_thread(int* argc, char*** argv, int required, int* provided);
+int MPI_Init(int* argc, char*** argv);
 int MPI_Finalize();
 int MPI_Abort(int communicator, int status);
 int MPI_Comm_rank(int communicator, int* rank);

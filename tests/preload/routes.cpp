@@ -108,20 +108,6 @@ static void* load(const char* helper) {
   return dlopen(build_path(std::string("lib/helpers/") + helper).c_str(), RTLD_NOW);
 }
 
-CASE(stepping_down, mpi_is_there_from_the_start, .modes = ~mode::auto_gpu, .preload_after = "helpers/libmpi.so",
-     .says = "libmpi") {
-  const Scene scene;
-  send_through(dlopen(nullptr, RTLD_NOW), scene.produce(scene.words, 1), 1);
-  require_stepped_down(scene);
-}
-
-CASE(stepping_down, mpi_is_loaded_before_the_first_transfer, .modes = ~mode::auto_gpu, .says = "libmpi") {
-  const Scene scene;
-  void* library = load("libmpi.so");
-  send_through(library, scene.produce(scene.words, 1), 1);
-  require_stepped_down(scene);
-}
-
 static void loaded_after_deferral(const char* helper) {
   const Scene scene;
   scene.defer(1);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace gpuvm::os {
+
+// FNV-1a. An earlier hash goes on with more bytes.
+constexpr uint64_t hash(std::string_view bytes, uint64_t so_far = 0xcbf2'9ce4'8422'2325) {
+  for (const char byte : bytes) so_far = (so_far ^ static_cast<unsigned char>(byte)) * 0x100'0000'01b3;
+  return so_far;
+}
+
+template <class Value>
+uint64_t hash_of(const Value& value, uint64_t so_far = hash({})) {
+  return hash({reinterpret_cast<const char*>(&value), sizeof value}, so_far);
+}
+
+}  // namespace gpuvm::os

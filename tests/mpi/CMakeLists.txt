@@ -1,0 +1,18 @@
+# One program for each MPI that is installed, whichever the system's default is.
+if(NOT CMAKE_DISABLE_FIND_PACKAGE_MPI)
+  find_package(PkgConfig QUIET)
+endif()
+foreach(name IN ITEMS ompi-c mpich)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(${name} QUIET IMPORTED_TARGET ${name})
+  endif()
+  if(${name}_FOUND)
+    add_executable(mpi_ring_${name} ring.cpp)
+    target_compile_definitions(mpi_ring_${name} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+    target_link_libraries(mpi_ring_${name} PRIVATE gpuvm_case PkgConfig::${name})
+    list(APPEND programs mpi_ring_${name})
+  endif()
+endforeach()
+configure_file(ring.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/helpers/mpi_ring.py COPYONLY)
+
+gpuvm_add_suite(mpi FULL_ONLY SOURCES jobs.cpp LIBRARIES cli_runner DEPENDS gpuvm_cli ${programs})

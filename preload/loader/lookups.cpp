@@ -166,7 +166,7 @@ Function gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
 [[gnu::visibility("default")]] void __gmon_start__() {
   const os::Object caller = os::object_at(address_of(__builtin_return_address(0)));
   if (!caller.segments.empty() && caller.symbols().needs(cuda::driver_name)) look_for_cuda();
-  watch_for_peers(caller);
+  watch_for_peers(os::wait_for_object_at(address_of(__builtin_return_address(0))));
 }
 }
 

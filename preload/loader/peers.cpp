@@ -9,6 +9,7 @@
 #include "memory/step_down.h"
 #include "os/launcher.h"
 #include "os/rebind.h"
+#include "os/symbols.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -142,6 +143,14 @@ void rebind_to_stubs(const os::Object& object) {
   if (!is_complete) give_up_watching(*latest);
 }
 
+// Its turn may be yet to come, if a constructor of one of its dependencies has loaded something.
+bool announces_itself(const os::Object& object) {
+  const Address own = address_of(os::own_symbol("__gmon_start__"));
+  bool is_bound = false;
+  os::rebind(object, [&](const char*, Address bound) { return is_bound |= bound == own, Address{0}; });
+  return is_bound && object.is_library();
+}
+
 }  // namespace
 
 // The executable's own calls go through no table.
@@ -149,15 +158,20 @@ void watch_for_peers(const os::Object& library) {
   if (!library.is_library()) return;
   bool any = false;
   for_each_unhooked(library, [&](const Entry& entry, const Elf64_Sym& symbol) {
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) return;
-    if (const Address hook = stub_for(entry, library.base + symbol.st_value))
-      any |= library.overwrite(address_of(&symbol.st_value), hook - library.base);
+    const bool is_plain = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
+    const Address hook = is_plain ? stub_for(entry, library.base + symbol.st_value) : 0;
+    if (hook && library.overwrite(address_of(&symbol.st_value), hook - library.base))
+      any = true;
+    else
+      give_up_watching(entry);
   });
   if (any) os::for_each_object_since(0, rebind_to_stubs);
 }
 
 void require_watched_for_peers(const os::Object& object) {
-  for_each_unhooked(object, [](const Entry& entry, const Elf64_Sym&) { give_up_watching(entry); });
+  for_each_unhooked(object, [&](const Entry& entry, const Elf64_Sym&) {
+    if (!announces_itself(object)) give_up_watching(entry);
+  });
 }
 
 }  // namespace gpuvm::preload

@@ -11,6 +11,9 @@ struct Mpi {
 };
 
 constexpr const char* open_mpi = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none";
+constexpr const char* open_mpi_on_ucx =
+    "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ucx --mca pml_ucx_tls any "
+    "--mca pml_ucx_devices any --mca opal_common_ucx_opal_mem_hooks 1";
 constexpr const char* stepped_down = "stopped protecting memory: other MPI processes";
 
 // The script has $mpirun and $ring, and runs in an empty folder.
@@ -44,6 +47,7 @@ class Job : public testing::TestWithParam<Mpi> {
 
 INSTANTIATE_TEST_SUITE_P(of, Job,
                          testing::Values(Mpi{"open_mpi", "ompi-c", open_mpi},
+                                         Mpi{"open_mpi_on_ucx", "ompi-c", open_mpi_on_ucx},
                                          Mpi{"mpich", "mpich", "mpirun.mpich -launcher fork -hosts 127.0.0.1"}),
                          [](const auto& parameter) { return parameter.param.name; });
 

@@ -10,6 +10,7 @@ endfunction()
 add_network_mock(ucm patcher)
 add_network_mock(ucp transport)
 add_network_mock(mpi mpi ranks_ucp)
+add_network_mock(mpi-silent mpi ranks_ucp -nostartfiles)
 add_network_mock(nccl-net user ranks_ucp ranks_mpi)
 add_network_mock(solver user ranks_ucp ranks_mpi -Wl,-z,now)
 

@@ -78,6 +78,11 @@ CASE(mpi, is_loaded_again, .modes = once, .environment = two_ranks, .says = for_
   start_mpi_after_deferral();
 }
 
+// Without the toolchain's start files, a library does not tell gpuvm that it has been loaded.
+CASE(mpi, that_cannot_be_watched_counts_as_started, .modes = once, .environment = two_ranks, .says = for_mpi) {
+  require_synced_by(Scene(), [] { load_mock("libmpi-silent.so"); });
+}
+
 CASE(mpi, is_never_started, .modes = once, .environment = two_ranks) {
   load_mock("libsolver.so");
   require_lazy(Scene());

@@ -6,7 +6,7 @@
 #include "preload/cuda/command_stream.h"
 #include "preload/cuda/shadow_device.h"
 #include "preload/first_use.h"
-#include "preload/loader/unguarded_code.h"
+#include "preload/loader/survey.h"
 
 namespace gpuvm::preload {
 namespace {
@@ -20,7 +20,6 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
   void on_first_call() override {
     watch_loader();
     open_runtime();
-    look_for_unguarded_code();
     CudaShadows::prepare();
   }
 
@@ -31,7 +30,6 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
   }
 
   engine::Outcome substitute(const Transfer& transfer) override {
-    look_for_unguarded_code();
     if (level == Level::untouched) return {false, Bypass::stepped_down};
     const DriverScope in_driver;
     ProgramContext* const context = current_context();

@@ -12,6 +12,7 @@
 #include "device/cuda/driver.h"
 #include "guard/call.h"
 #include "guard/unseen_calls.h"
+#include "guard/patchers.h"
 #include "hooks/cuda/driver.h"
 #include "os/objects.h"
 #include "os/process.h"
@@ -21,7 +22,8 @@
 #include "preload/loader/bindings.h"
 #include "preload/loader/caller.h"
 #include "preload/loader/deep_binding.h"
-#include "preload/loader/unguarded_code.h"
+#include "preload/loader/peers.h"
+#include "preload/loader/survey.h"
 #include "preload/loader/verbs.h"
 #include "preload/opencl/drivers.h"
 
@@ -99,7 +101,6 @@ Function choose_look_up(void* library, const char* name, const char* version, co
   const Function real = (route == Route::dlvsym ? next_dlvsym : next_dlsym).next();
   if (!name || (route == Route::dlvsym && !version)) return real;
   // A sanitizer asks for what is next while the string functions that it covers do not work yet.
-  if (library != RTLD_NEXT && runtime_in_use) look_for_unguarded_code();
   if (hooks::cuda::is_drivers_name(name) || (library != RTLD_NEXT && has_opened_library)) look_for_cuda();
   if (is_registration(name)) look_for_verbs();
   if (library != RTLD_NEXT && library != RTLD_DEFAULT) return as_function(look_up<route>);
@@ -148,7 +149,6 @@ void* open_and_survey(Word a, Word b, Word c) {
 bool notice_opening(const char* path, int flags) {
   if (!path || (flags & RTLD_NOLOAD)) return false;
   has_opened_library = true;
-  notice_library(path);
   return watches_loader || runtime_in_use || flags & RTLD_DEEPBIND;
 }
 
@@ -157,6 +157,7 @@ bool notice_opening(const char* path, int flags) {
 extern "C" {
 
 Function gpuvm_choose_dlsym(void* library, const char* name, Word, const void* caller) {
+  if (const Function own = guard::look_up_for_patcher(library, name, caller)) return own;
   return choose_look_up<Route::dlsym>(library, name, nullptr, caller);
 }
 
@@ -188,6 +189,7 @@ Function gpuvm_choose_dlmopen(Lmid_t name_space, const char* path, int flags) {
   const os::Object caller = os::object_at(address_of(__builtin_return_address(0)));
   if (!caller.segments.empty() && caller.symbols().needs(cuda::driver_name)) look_for_cuda();
   if (caller.segments.empty() || caller.symbols().find("ibv_reg_mr")) look_for_verbs();
+  watch_for_peers(os::wait_for_object_at(address_of(__builtin_return_address(0))));
 }
 }
 

@@ -2,7 +2,6 @@
 
 #include "hooks/opencl/known_events.h"
 #include "hooks/opencl/versions.h"
-#include "preload/loader/unguarded_code.h"
 #include "preload/opencl/contexts.h"
 
 namespace gpuvm::preload {
@@ -205,7 +204,6 @@ class ClStream final : public engine::CommandStream {
 }  // namespace
 
 engine::Outcome substitute(const Transfer& transfer) {
-  look_for_unguarded_code();
   ClStream stream(transfer);
   return engine::substitute(transfer, stream);
 }

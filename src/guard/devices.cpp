@@ -31,13 +31,14 @@ bool leads_to(const os::Text& link, std::string_view part) {
   return std::string_view(target.data()).find(part) != std::string_view::npos;
 }
 
-// Graphics, video and monitoring libraries use these too, outside any call that gpuvm sees.
+// Graphics, video and monitoring libraries use these too, outside any call that gpuvm sees. AMD's compute
+// device is not among them: outside a driver's call it is HIP's, which hands it the program's memory.
 [[gnu::noinline]] bool has_gpu_name(int descriptor, dev_t device) {
   constexpr unsigned direct_rendering = 226;
   if (major(device) == direct_rendering)
     return leads_to(os::Text("/sys/dev/char/226:", minor(device), "/device/driver"), "/nvidia");
   const os::Text link("/proc/thread-self/fd/", descriptor);
-  return leads_to(link, "/dev/nvidia") || leads_to(link, "/dev/kfd") || leads_to(link, "/dev/dxg");
+  return leads_to(link, "/dev/nvidia") || leads_to(link, "/dev/dxg");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The ways in which a program reaches OpenCL, and the libraries that make gpuvm step down.
+// The ways in which a program reaches OpenCL.
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -49,12 +49,6 @@ static Function extension(const char* name) {
   return reinterpret_cast<Function>(address);
 }
 
-static void require_stepped_down(const Scene& scene) {
-  const Counters before = Counters::now();
-  REQUIRE(holds(scene.produce(heap_words(array_bytes), 7), 7));
-  REQUIRE_THAT(before.since().deferred + before.since().faults, ==, 0);
-}
-
 CASE(extensions, unknown_one_meets_no_protected_array, .says = "calls clSetContentSizeBufferPoCL") {
   Scene scene;
   const auto set_content_size = extension<cl_int (*)(cl_mem, cl_mem)>("clSetContentSizeBufferPoCL");
@@ -93,47 +87,18 @@ CASE(extensions, command_buffer_changes_a_buffer_between_uploads) {
   REQUIRE(scene.holds(scene.data, 1));
 }
 
-// The mocks send with a raw system call, which no guard can see.
-static void send_through(void* library, ConstWords words, Word seed) {
-  REQUIRE(library);
-  const auto send = reinterpret_cast<long (*)(int, const void*, size_t)>(dlsym(library, "mock_send"));
-  const int file = memfd_create("sent", 0);
-  REQUIRE_THAT(send(file, words.data(), array_bytes), ==, array_bytes);
-  REQUIRE(holds({static_cast<Word*>(mmap(nullptr, array_bytes, PROT_READ, MAP_SHARED, file, 0)), array_words},
-                seed));
-}
-
 static void* load(const char* helper) {
   return dlopen(build_path(std::string("lib/helpers/") + helper).c_str(), RTLD_NOW);
 }
 
-CASE(stepping_down, mpi_is_there_from_the_start, .modes = ~mode::auto_gpu, .preload_after = "helpers/libmpi.so",
-     .says = "libmpi") {
-  const Scene scene;
-  send_through(dlopen(nullptr, RTLD_NOW), scene.produce(scene.words, 1), 1);
-  require_stepped_down(scene);
-}
-
-CASE(stepping_down, mpi_is_loaded_before_the_first_transfer, .modes = ~mode::auto_gpu, .says = "libmpi") {
-  const Scene scene;
-  void* library = load("libmpi.so");
-  send_through(library, scene.produce(scene.words, 1), 1);
-  require_stepped_down(scene);
-}
-
-// MPIR is a library for long integers.
-CASE(stepping_down, not_for_a_name_that_only_begins_alike) {
-  const Scene scene;
-  REQUIRE(load("libmpir.so") && holds(scene.defer(1), 1));
-}
 
 // Only the loader's lock orders the threads. What ThreadSanitizer makes of that depends on the path's length.
-CASE(stepping_down, not_for_a_library_that_another_thread_loads) {
+CASE(routes, stay_lazy_while_another_thread_loads_a_library) {
   const Scene scene;
   for (Word slashes = 0; slashes < 8; ++slashes) {
     std::atomic<void*> library = nullptr;
     std::thread other([&] {
-      void* loaded = load((std::string(slashes, '/') + "libmpir.so").c_str());
+      void* loaded = load((std::string(slashes, '/') + "libbare_verbs.so").c_str());
       REQUIRE(loaded);
       library.store(loaded, std::memory_order_relaxed);
     });
@@ -142,10 +107,4 @@ CASE(stepping_down, not_for_a_library_that_another_thread_loads) {
     other.join();
     REQUIRE(dlclose(library) == 0);
   }
-}
-
-CASE(stepping_down, not_for_a_library_that_is_sought_in_vain) {
-  const Scene scene;
-  scene.defer(1);
-  REQUIRE(!load("libamdhip64.so") && holds(scene.words, 1) && holds(scene.defer(2), 2));
 }

@@ -11,8 +11,8 @@
 
 #include "device/cuda/driver.h"
 #include "guard/call.h"
-#include "guard/unseen_calls.h"
 #include "guard/patchers.h"
+#include "guard/unseen_calls.h"
 #include "hooks/cuda/driver.h"
 #include "os/objects.h"
 #include "os/process.h"

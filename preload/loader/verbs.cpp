@@ -4,7 +4,7 @@
 
 #include "guard/verbs.h"
 #include "memory/step_down.h"
-#include "os/objects.h"
+#include "os/rebind.h"
 #include "os/sandbox.h"
 #include "os/slots.h"
 
@@ -72,27 +72,19 @@ Address hook_for(Address real, std::string_view name) {
   return address_of(Hooks<Register>::Stock::wrap(function));
 }
 
-// The word holds the function's address, less the base.
-void lead_to_hook(const os::Object& object, const Address& word, Address base, const char* name) {
-  const Address hook = os::sandboxed ? 0 : hook_for(base + word, name);
-  if (!hook || !object.overwrite(address_of(&word), hook - base))
-    step_down(Level::staged, "gpuvm cannot see which memory is registered with verbs",
-              "Let the process change the protection of its libraries.");
+void give_up() {
+  step_down(Level::staged, "gpuvm cannot see which memory is registered with verbs",
+            "Let the process change the protection of its libraries.");
 }
 
 // For the references that the loader has resolved already.
-void rebind(const os::Object& object, const os::Object& verbs) {
-  const os::DynamicSymbols symbols = object.symbols();
-  for (const auto relocations : {symbols.data_relocations, symbols.call_relocations}) {
-    for (const Elf64_Rela& relocation : relocations) {
-      const auto type = ELF64_R_TYPE(relocation.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) continue;
-      const char* name = symbols.name_of(symbols.target_of(relocation));
-      const auto& slot = *guard::as_pointer<const Address>(object.base + relocation.r_offset);
-      if (name[0] == 'i' && is_registration(name) && verbs.symbols().find_at(guard::as_pointer(slot), name))
-        lead_to_hook(object, slot, 0, name);
-    }
-  }
+void lead_to_hooks(const os::Object& object, const os::Object& verbs) {
+  const auto choose = [&](const char* name, Address bound) {
+    return name[0] == 'i' && is_registration(name) && verbs.symbols().find_at(guard::as_pointer(bound), name)
+               ? hook_for(bound, name)
+               : 0;
+  };
+  if (!os::rebind(object, choose)) give_up();
 }
 
 // The loader's list is locked meanwhile, so threads take turns, and no new object binds.
@@ -104,10 +96,13 @@ void hook(const os::Object& verbs) {
   };
   if (std::ranges::none_of(registrations, [&](const char* name) { return is_unhooked(symbols.find(name)); }))
     return;
-  os::for_each_object([&](const os::Object& object) { rebind(object, verbs); });
-  for (const Elf64_Sym& symbol : symbols.all())
-    if (is_registration(symbols.name_of(symbol)) && is_unhooked(&symbol))
-      lead_to_hook(verbs, symbol.st_value, verbs.base, symbols.name_of(symbol));
+  if (os::sandboxed) return;
+  os::for_each_object([&](const os::Object& object) { lead_to_hooks(object, verbs); });
+  for (const Elf64_Sym& symbol : symbols.all()) {
+    if (!is_registration(symbols.name_of(symbol)) || !is_unhooked(&symbol)) continue;
+    const Address hook = hook_for(verbs.base + symbol.st_value, symbols.name_of(symbol));
+    if (!hook || !verbs.overwrite(address_of(&symbol.st_value), hook - verbs.base)) give_up();
+  }
 }
 
 // For a library without the toolchain's start-up code, which announces the others.

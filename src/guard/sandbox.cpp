@@ -9,8 +9,8 @@
 #include "memory/host_room.h"
 #include "memory/housekeeper.h"
 #include "memory/step_down.h"
-#include "os/thread.h"
 #include "os/launcher.h"
+#include "os/thread.h"
 #include "signals/program_segv.h"
 #include "signals/trapping.h"
 

@@ -91,7 +91,6 @@ static void* load(const char* helper) {
   return dlopen(build_path(std::string("lib/helpers/") + helper).c_str(), RTLD_NOW);
 }
 
-
 // Only the loader's lock orders the threads. What ThreadSanitizer makes of that depends on the path's length.
 CASE(routes, stay_lazy_while_another_thread_loads_a_library) {
   const Scene scene;

@@ -4,6 +4,7 @@
 
 #include "hooks/cuda/call.h"
 #include "memory/step_down.h"
+#include "os/rebind.h"
 
 namespace gpuvm::hooks::cuda {
 namespace {
@@ -13,8 +14,8 @@ enum class State : uint8_t { unseen, too_old, hooked };
 constinit os::Mutex mutex(os::Rank::hooking);
 constinit std::atomic<State> state = State::unseen;
 
-void overwrite(const os::Object& object, const void* word, Address value) {
-  if (!object.overwrite(address_of(word), value))
+void require_written(bool is_written) {
+  if (!is_written)
     step_down(Level::untouched, "Linux does not let gpuvm see the calls to CUDA",
               "Let the process change the protection of its libraries.");
 }
@@ -28,23 +29,16 @@ void rewrite_symbols(const os::Object& driver, bool is_too_old) {
     const Address real = driver.base + symbol.st_value;
     add_function(name, real, is_too_old);
     if (const Address hook = hook_for(real); hook && hook != real)
-      overwrite(driver, &symbol.st_value, hook - driver.base);
+      require_written(driver.overwrite(address_of(&symbol.st_value), hook - driver.base));
   }
 }
 
 // For the references that the loader has resolved already.
-void rebind(const os::Object& object) {
-  const os::DynamicSymbols symbols = object.symbols();
-  for (const auto relocations : {symbols.data_relocations, symbols.call_relocations}) {
-    for (const Elf64_Rela& relocation : relocations) {
-      const auto type = ELF64_R_TYPE(relocation.r_info);
-      if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
-          !is_drivers_name(symbols.name_of(symbols.target_of(relocation))))
-        continue;
-      const auto* const slot = reinterpret_cast<const Address*>(object.base + relocation.r_offset);
-      if (const Address hook = hook_for(*slot); hook && hook != *slot) overwrite(object, slot, hook);
-    }
-  }
+void lead_to_hooks(const os::Object& object) {
+  require_written(os::rebind(object, [](const char* name, Address bound) {
+    const Address hook = is_drivers_name(name) ? hook_for(bound) : 0;
+    return hook != bound ? hook : 0;
+  }));
 }
 
 // Whether this thread was the one. It needs no lock of the loader's, which a thread that waits here may hold.
@@ -64,7 +58,7 @@ bool hook_loaded_driver() {
   const int program_errno = errno;
   if (const os::Object driver = loaded_driver(); !driver.segments.empty() && hook(driver))
     os::for_each_object_since(0, [&](const os::Object& object) {
-      if (object.base != driver.base) rebind(object);
+      if (object.base != driver.base) lead_to_hooks(object);
     });
   errno = program_errno;
   return state == State::hooked;

@@ -1,9 +1,13 @@
 #include "memory/pinning.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "memory/reserve.h"
+#include "os/process.h"
 #include "os/scratch.h"
+#include "os/symbols.h"
 #include "os/thread.h"
 #include "os/workers.h"
 #include "os/world.h"
@@ -31,8 +35,15 @@ using os::Protection;
 
 constexpr size_t most_threads = 8;
 
+// Other pages are about to take the place of those that are aside. A network's registration cache watches libc.
+void announce_new_pages(Range empty) {
+  if (level == Level::lazy) return;
+  reinterpret_cast<decltype(&madvise)>(os::libc_symbol("madvise"))(empty.data(), empty.size(), MADV_DONTNEED);
+}
+
 // The pages are writable for a moment, which is safe only because nobody runs.
 bool copy_home(Range aside, Range pages, Protection after) {
+  announce_new_pages(pages);
   const os::StoppedWorld world;
   if (!world.holds() || !os::protect(aside, Protection::read)) return false;
   const bool copies = os::protect(pages, Protection::read_write);

@@ -61,7 +61,7 @@ int main(int argc, char** argv) {
   const Counters counted = before.since();
   if (under_gpuvm() && ranks > 1) {
     REQUIRE_THAT(counted.deferred + counted.faults, ==, 0);
-    REQUIRE_THAT(counted.pinned, >=, steps * 2 * array_bytes);
+    REQUIRE_THAT(counted.pinned, >=, 2 * array_bytes * steps);
   }
   if (ranks == 1) REQUIRE_IF_LAZY(counted.deferred, >=, steps);
   printf("rank %d of %d is right\n", rank, ranks);

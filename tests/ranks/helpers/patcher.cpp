@@ -29,6 +29,7 @@ extern "C" bool patch_munmap() {
   } jump;
   const size_t offset = reinterpret_cast<uintptr_t>(code) % getpagesize();
   char* const page = static_cast<char*>(code) - offset;
+  // NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): the page may hold mprotect itself.
   if (mprotect(page, offset + sizeof jump, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return false;
   memcpy(code, &jump, sizeof jump);
   return mprotect(page, offset + sizeof jump, PROT_READ | PROT_EXEC) == 0;

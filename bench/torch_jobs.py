@@ -133,7 +133,23 @@ def data_loader() -> tuple[Job, int]:
     return job, 3
 
 
-JOBS = {job.__name__: job for job in (accelerate_offload, activation_offload, cpu_optimiser, checkpoints, data_loader)}
+def cpu_threads() -> tuple[Job, int]:
+    """Short parallel loops on the CPU, around which OpenMP makes raw system calls, while a result waits on the GPU."""
+    state = torch.randn(64, 8192)
+
+    def job(steps: int) -> list[torch.Tensor]:
+        result = (torch.ones(16 << 20).to(DEVICE) * 2).cpu()
+        for _ in range(steps):
+            state.mul_(0.5).add_(1)
+        return [state, result[:1]]
+
+    return job, 60_000
+
+
+JOBS = {
+    job.__name__: job
+    for job in (accelerate_offload, activation_offload, cpu_optimiser, checkpoints, data_loader, cpu_threads)
+}
 
 
 def digest_of(results: Iterable[torch.Tensor]) -> str:

@@ -30,9 +30,10 @@ std::span<const Item> readable(Word address, size_t count = 1) {
 
 }  // namespace
 
-// All of memory means implicit on-demand paging, which pins nothing.
+// All of memory means implicit on-demand paging, which pins nothing. Below the lazy level, registered pages
+// stay as they are anyway.
 void before_registering(Range bytes) {
-  if (bytes != Range::everything() && !is_own_call()) exclude_while_mapped(bytes);
+  if (bytes != Range::everything() && !is_own_call() && level == Level::lazy) exclude_while_mapped(bytes);
 }
 
 void after_registering(Range bytes) {

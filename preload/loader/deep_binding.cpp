@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "guard/unseen_calls.h"
+#include "guard/raw_calls.h"
 #include "memory/step_down.h"
 #include "os/symbols.h"
 #include "preload/loader/bindings.h"

@@ -12,8 +12,9 @@
 #include "device/cuda/driver.h"
 #include "guard/call.h"
 #include "guard/patchers.h"
-#include "guard/unseen_calls.h"
+#include "guard/raw_calls.h"
 #include "hooks/cuda/driver.h"
+#include "memory/lifecycle.h"
 #include "os/objects.h"
 #include "os/process.h"
 #include "os/symbols.h"
@@ -136,7 +137,7 @@ void* open_and_survey(Word a, Word b, Word c) {
     (path_is_first ? b : c) = with_flags;
     return ret ? gpuvm_call_through(a, b, c, real.next(), ret) : guard::as_pointer(real.next()(a, b, c));
   };
-  std::optional<guard::UnseenCalls> unseen;
+  std::optional<UnseenCalls> unseen;
   if (may_go_unseen(flags)) unseen.emplace();
   const bool is_elsewhere = !path_is_first && static_cast<Lmid_t>(a) != LM_ID_BASE;
   void* library = flags & RTLD_DEEPBIND && !is_elsewhere ? open_deeply(path, flags, open) : open(flags);

@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "guard/unseen_calls.h"
+#include "guard/raw_calls.h"
 #include "os/objects.h"
 #include "preload/loader/bindings.h"
 #include "preload/loader/deep_binding.h"

@@ -40,6 +40,9 @@ struct Call {
   long number;  // of the system call, when `next` is syscall()
   Word a, b, c, d, e, f, g;
 
+  // A system call has no seventh argument. If it was trapped, the program's stack pointer is in that place.
+  Address callers_stack() const { return number != no_number && g ? g : address_of(this); }
+
   Word forward() const {
     const Function outer = std::exchange(forwarding_to, next);
     const Word result = number == no_number ? next(a, b, c, d, e, f, g) : next(number, a, b, c, d, e, f);

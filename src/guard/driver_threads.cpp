@@ -4,8 +4,8 @@
 
 #include "guard/call.h"
 #include "guard/real_mask.h"
-#include "guard/unseen_calls.h"
 #include "memory/host_room.h"
+#include "memory/lifecycle.h"
 #include "os/arena.h"
 #include "os/known_threads.h"
 #include "os/process.h"
@@ -21,12 +21,14 @@ namespace {
 struct Start {
   Word function, argument;
   bool by_driver;
+  bool spares_sigsys = false;  // in the mask that it inherits
   os::SignalSet kept = 0;
 };
 
 Word begin_thread(Start* given) {
   const Start start = *given;
   os::kept_from_driver = start.kept;
+  os::spares_sigsys |= start.spares_sigsys;
   if (start.by_driver) {
     os::busy.in_driver = on_driver_thread = true;
     if (!os::sandboxed) os::known_threads.insert(os::thread_id());
@@ -50,7 +52,8 @@ template <Word Call::*function, Word Call::*argument>
 Word create_thread(Call& call) {
   const bool by_driver = DriverScope::active() && !in_forked_child;
   adopt_inherited_mask();
-  void* block = by_driver || (own_stack::wanted && !os::sandboxed && !is_own_call())
+  void* block = by_driver || (runtime_in_use && own_stack::possible && !in_forked_child && !os::sandboxed &&
+                              !is_own_call())
                     ? os::allocate(sizeof(Start))
                     : nullptr;
   if (!block) {
@@ -59,7 +62,7 @@ Word create_thread(Call& call) {
     if (trapping::is_on() && !is_own_call()) UnseenCalls();
     return error;
   }
-  auto* start = new (block) Start{call.*function, call.*argument, by_driver};
+  auto* start = new (block) Start{call.*function, call.*argument, by_driver, os::spares_sigsys};
   call.*function = reinterpret_cast<Word>(begin_thread);
   call.*argument = address_of(start);
   // The thread inherits the mask.

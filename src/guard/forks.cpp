@@ -8,7 +8,6 @@
 
 #include "guard/buffers.h"
 #include "guard/stacks.h"
-#include "guard/unseen_calls.h"
 #include "memory/lifecycle.h"
 #include "memory/step_down.h"
 #include "os/sandbox.h"

@@ -18,8 +18,8 @@ using segv_mask::StandIn;
 
 // Only gpuvm's handler can make SIGSEGV behave as blocked. A vfork child merely lives to call exec.
 void honour_blocking(SignalSet real_mask) {
-  if (segv_mask::stand_in_for(SIGSEGV).in_use && (real_mask & stand_in_bit) && !program_segv::is_in_front() &&
-      !os::sandboxed && !is_vfork_child())
+  if (segv_mask::spares_segv && (real_mask & stand_in_bit) && !program_segv::is_in_front() && !os::sandboxed &&
+      !is_vfork_child())
     program_segv::stay_in_front();
 }
 
@@ -38,6 +38,8 @@ Word change_mask(Call& call) {
       changed |= *as_pointer<SignalSet>(call.b) & (segv_bit | os::signal_bit(SIGSYS));
     else
       honour_blocking(changed);
+    if (as_int(call.a) != SIG_UNBLOCK && changed & os::signal_bit(SIGSYS) && !DriverScope::active())
+      trapping::has_blocked_sigsys = true;
   }
   held.out<SignalSet>(call.c);
   const Word result = held.forward();

@@ -107,7 +107,7 @@ bool is_live() {
     process_function("madvise")(address_of(&first_copy), 0, identify_advice);
     if (first_copy == &liveness) {
       program_segv::prepare();
-      segv_mask::stand_in_for(SIGSEGV).in_use = true;
+      segv_mask::spares_segv = true;
     }
     liveness = first_copy == &liveness ? Liveness::live : Liveness::dormant;
     errno = program_errno;

@@ -11,6 +11,7 @@
 #include "memory/lifecycle.h"
 #include "memory/release.h"
 #include "os/world.h"
+#include "signals/trapping.h"
 
 namespace gpuvm::guard {
 namespace {
@@ -64,7 +65,9 @@ Word run_command(Call& call) {
   Buffers::text(call.a);
   settle_texts(address_of(environ));
   bequeath_ignored_signals();
-  return call.forward();
+  const Word status = call.forward();
+  if (trapping::is_armed) segv_mask::repair();  // libc has put back a mask that may be older than that
+  return status;
 }
 
 Word start_with_list(Guard guard, Symbol& vector_form, Word path, Word first, va_list list) {

@@ -10,16 +10,20 @@
 
 namespace gpuvm::guard {
 
+inline void step_down_for(const segv_mask::StandIn& stand_in) {
+  step_down(Level::staged, stand_in.conflict, "Let it use another signal.");
+}
+
 // segv_mask::for_linux, but gpuvm steps down if the program wants a stand-in signal for itself.
 inline os::SignalSet mask_for_linux(os::SignalSet wanted) {
   if (!is_live()) return wanted;
-  for (segv_mask::StandIn& stand_in : segv_mask::stand_ins) {
-    if (!stand_in.in_use || (wanted & (stand_in.real_bit() | stand_in.bit())) != stand_in.bit() ||
-        stand_in.is_wholesale(wanted))
-      continue;
-    step_down(Level::staged, stand_in.conflict, "Let it use another signal.");
-    stand_in.in_use = false;
-    if (stand_in.signal == SIGSYS) os::spares_sigsys = false;
+  for (const segv_mask::StandIn& stand_in : segv_mask::stand_ins) {
+    if (!stand_in.in_use() || !stand_in.is_meant_by(wanted)) continue;
+    step_down_for(stand_in);
+    if (stand_in.signal == SIGSYS)
+      segv_mask::end_sparing_sigsys();
+    else
+      segv_mask::spares_segv = false;
   }
   return segv_mask::for_linux(wanted);
 }

@@ -10,6 +10,7 @@
 
 #include "guard/readable.h"
 #include "memory/page_set.h"
+#include "os/mappings.h"
 #include "os/objects.h"
 #include "os/syscall.h"
 
@@ -40,6 +41,7 @@ int32_t distance(Address field, Address target) {
 template <class Write>
 bool rewrite(Address place, Write write) {
   const Range pages = Range{place, place + 1}.outer(page_bytes);
+  if (os::least_protection(pages) != os::Protection::read) return false;  // the program may patch it too
   if (os::sys(SYS_mprotect, pages.begin, pages.size(), PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return false;
   write(reinterpret_cast<char*>(place));
   os::sys(SYS_mprotect, pages.begin, pages.size(), PROT_READ | PROT_EXEC);

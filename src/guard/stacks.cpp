@@ -7,7 +7,6 @@
 
 #include "guard/buffers.h"
 #include "guard/real_mask.h"
-#include "guard/traps.h"
 #include "memory/heap_blocks.h"
 #include "memory/provenance.h"
 #include "signals/own_stack.h"
@@ -26,7 +25,7 @@ Word set_alternate_stack(Call& call) {
   auto* before = held.peek<stack_t>(call.b, 1, Access::write);
   own_stack::provide();
   if (!own_stack::is_installed()) return held.forward();
-  int error = call.a && !given ? EFAULT : own_stack::exchange(given, before, callers_stack(call));
+  int error = call.a && !given ? EFAULT : own_stack::exchange(given, before, call.callers_stack());
   if (!error && call.b && !before) error = EFAULT;
   if (!error) return 0;
   errno = error;
@@ -37,7 +36,6 @@ Word set_alternate_stack(Call& call) {
 void before_switch(ucontext_t* context) {
   if (!context || !is_live()) return;
   own_stack::provide();
-  trapping::arm();
   os::SignalSet& mask = segv_mask::bits_of(context->uc_sigmask);
   if (const os::SignalSet wanted = segv_mask::deliverable(mask); wanted != mask) mask = wanted;
 }
@@ -61,6 +59,7 @@ GPUVM_SYMBOL(next_swapcontext, "swapcontext", no_number, nullptr);
 
 extern "C" Function gpuvm_before_makecontext(ucontext_t* context) {
   exclude_stack(context->uc_stack);
+  if (context->uc_link) trapping::has_linked_fibres = true;
   return next_makecontext.next();
 }
 

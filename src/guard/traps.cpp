@@ -11,7 +11,7 @@
 #include "guard/forks.h"
 #include "guard/shortcuts.h"
 #include "guard/symbols.h"
-#include "guard/unseen_calls.h"
+#include "memory/lifecycle.h"
 #include "memory/step_down.h"
 #include "os/protection_keys.h"
 #include "signals/forwarding.h"
@@ -30,6 +30,7 @@ struct Trap {
   ucontext_t& context;
   const bool has_own_stack = own_stack::has_frame(context);
   bool restarts = false;
+  bool is_made = false;  // here, so the thread's mask is the one to go on with
 };
 
 // Only a guard's forwarding reads it, so a handler that jumps out of a trap leaves no harm.
@@ -55,8 +56,6 @@ Word make_call(Word number, Word a, Word b, Word c, Word d, Word e, Word f) {
   errno = static_cast<int>(-result);
   return failure;
 }
-
-Function as_syscall() { return reinterpret_cast<Function>(reinterpret_cast<void*>(make_call)); }
 
 // Whether the call changes what the end of a handler would change back, or returns on another stack.
 bool needs_programs_context(const Call& call) {
@@ -85,14 +84,22 @@ void step_aside(const Call& call, ucontext_t& context) {
   trapping::disarm();
   os::SignalSet& mask = segv_mask::bits_of(context.uc_sigmask);
   mask = segv_mask::for_program(mask);
+  os::spares_sigsys = false;
+  own_stack::give_back(&context);
 }
 
 void serve(Trap& trap) {
   greg_t* const registers = trap.context.uc_mcontext.gregs;
   const auto word = [&](int which) { return static_cast<Word>(registers[which]); };
-  Call call{as_syscall(),  trap.info.si_syscall, word(REG_RDI),
-            word(REG_RSI), word(REG_RDX),        word(REG_R10),
-            word(REG_R8),  word(REG_R9),         0};
+  Call call{reinterpret_cast<Function>(reinterpret_cast<void*>(make_call)),
+            trap.info.si_syscall,
+            word(REG_RDI),
+            word(REG_RSI),
+            word(REG_RDX),
+            word(REG_R10),
+            word(REG_R8),
+            word(REG_R9),
+            word(REG_RSP)};
   if (trap.info.si_arch != AUDIT_ARCH_X86_64 || call.number == no_number || needs_programs_context(call)) {
     trap.restarts = true;
     return step_aside(call, trap.context);
@@ -104,25 +111,22 @@ void serve(Trap& trap) {
   const Word result = guard ? guard(call) : call.forward();
   if (!trap.restarts) registers[REG_RAX] = result == failure ? -errno : static_cast<greg_t>(result);
   if (call.number == SYS_sigaltstack) os::sys(SYS_sigaltstack, nullptr, &trap.context.uc_stack);
-  segv_mask::bits_of(trap.context.uc_sigmask) = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
+  trap.is_made = true;
 }
 
 }  // namespace
 
 // It runs with the program's own mask, so that the call and its guard see that.
 void on_trap(int, siginfo_t* info, void* opaque) {
-  if (!trapping::is_trap(*info)) return program_segv::deliver(info, opaque);
   auto& context = *static_cast<ucontext_t*>(opaque);
   greg_t* const registers = context.uc_mcontext.gregs;
-  // This one never returns, so it needs no return address.
-  if (info->si_syscall == SYS_rt_sigreturn && info->si_arch == AUDIT_ARCH_X86_64) {
-    registers[REG_RIP] = static_cast<greg_t>(os::gpuvm_gate);
-    return;
-  }
+  const bool is_trap = trapping::is_trap(*info);
   Trap trap{*info, context};
-  if (!on_driver_thread && !os::HandlersPostponed::active() && own_stack::provide(context)) {
+  if (is_trap && info->si_syscall == SYS_rt_sigreturn && info->si_arch == AUDIT_ARCH_X86_64) {
+    registers[REG_RIP] = static_cast<greg_t>(os::gpuvm_gate);  // it needs no return address
+  } else if (is_trap && !on_driver_thread && !os::HandlersPostponed::active() && own_stack::provide(context)) {
     trap.restarts = true;  // on that stack
-  } else {
+  } else if (is_trap) {
     const int program_errno = errno;
     Trap* const outer = std::exchange(innermost, &trap);
     serve(trap);
@@ -130,13 +134,14 @@ void on_trap(int, siginfo_t* info, void* opaque) {
     errno = program_errno;
   }
   if (trap.restarts) registers[REG_RIP] -= os::syscall_bytes;
-  if (!trap.has_own_stack) return;
-  postpone::send_again();
-  if (const auto interruption = forwarding::finish()) relay_interruption(*interruption, info, &context);
-}
-
-Address callers_stack(const Call& call) {
-  return call.next == as_syscall() ? innermost->context.uc_mcontext.gregs[REG_RSP] : address_of(&call);
+  const os::SignalSet mask = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
+  if (trap.is_made) segv_mask::bits_of(context.uc_sigmask) = mask;
+  if (trap.has_own_stack) {
+    postpone::send_again();
+    if (const auto interruption = forwarding::finish())
+      return relay_interruption(*interruption, info, &context);
+  }
+  if (!is_trap) program_segv::deliver(info, opaque);
 }
 
 }  // namespace gpuvm::guard

@@ -2,7 +2,7 @@
 
 #include "device/transfer.h"
 #include "guard/probes.h"
-#include "guard/unseen_calls.h"
+#include "guard/raw_calls.h"
 #include "memory/lifecycle.h"
 #include "memory/step_down.h"
 #include "os/settings.h"

@@ -17,8 +17,11 @@
 #include "memory/mapping_budget.h"
 #include "memory/ranges_in_use.h"
 #include "memory/registry.h"
+#include "memory/release.h"
+#include "os/sandbox.h"
 #include "os/thread.h"
 #include "os/workers.h"
+#include "signals/segv_mask.h"
 #include "signals/trapping.h"
 
 namespace gpuvm {
@@ -85,6 +88,18 @@ bool start_runtime() {
 
 bool runtime_has_started() { return started; }
 
+UnseenCalls::UnseenCalls() {
+  ++protection_bars;
+  if (!started) return;
+  release(Range::everything());
+  retire_all_pins();
+}
+
+UnseenCalls::~UnseenCalls() {
+  if (trapping::is_prepared()) ++unseen_spells;
+  --protection_bars;
+}
+
 void settle_at_exit() {
   if (atexit(bar_for_exit) != 0) ++protection_bars;
 }
@@ -114,6 +129,8 @@ void after_fork_in_child() {
   }
   in_forked_child = true;
   trapping::stop();
+  trapping::is_armed = false;
+  if (!os::sandboxed) segv_mask::end_sparing_sigsys();
   os::reset_arena();
   forget_all_arrays();
   if (const auto* unfinished = std::exchange(unfinished_at_fork, nullptr))

@@ -15,6 +15,14 @@ bool runtime_has_started();
 // true: all calls are seen again, and what the unseen ones changed is known.
 inline constinit std::atomic<bool (*)()> catch_up_on_calls = nullptr;
 
+// Lives around code that goes around the guards, with nothing protected.
+class UnseenCalls {
+ public:
+  UnseenCalls();
+  UnseenCalls(const UnseenCalls&) = delete;
+  ~UnseenCalls();
+};
+
 // Syncs results to the host at exit, before the exit handlers that are registered so far.
 void settle_at_exit();
 

@@ -47,7 +47,9 @@ void step_down(Level to, const char* cause, const char* advice) {
   // Another thread may have been first, and not be done.
   release(Range::everything());
   retire_all_pins();
-  if (to >= Level::staged) trapping::stop();
+  if (to < Level::staged) return;
+  trapping::stop();
+  if (!own_stack::bytes.contains(address_of(__builtin_frame_address(0)))) own_stack::give_back();
 }
 
 void Notice::say(const char* cause, const char* loss, const char* advice) {

@@ -20,9 +20,9 @@ inline constexpr SignalSet real_time_signals = ~(signal_bit(34) - 1);
 inline constexpr int segv_stand_in = SIGSTKFLT;
 inline constexpr SignalSet stand_in_bit = signal_bit(segv_stand_in);
 
-// Likewise for SIGSYS, while a trap with that blocked would be fatal.
+// Likewise for SIGSYS, in a thread that has been armed: a trap with that blocked would be fatal.
 inline constexpr int sys_stand_in = 53;
-inline constinit std::atomic<bool> spares_sigsys = false;
+inline constinit thread_local bool spares_sigsys = false;
 
 // libc changes the user of every thread by this signal, holding a lock that starting a thread needs.
 inline constexpr int libc_signal = 33;

@@ -60,7 +60,7 @@ class RollCall {
         waits |= os::now_ns() - start_ns_ < *patience_ns;
       });
       if (!listed) return os::thread_id();
-      if (!waits) return missing;
+      if (!waits || trapping::has_met_conflict) return missing;
     }
   }
 
@@ -127,10 +127,8 @@ bool answer(const siginfo_t& info, ucontext_t& context) {
     registers[REG_RAX] = info.si_errno;
     registers[REG_RIP] -= os::syscall_bytes;
   }
-  if (trapping::is_on())
-    trapping::arm(context);
-  else
-    os::known_threads.insert(os::thread_id());
+  trapping::arm(context);
+  if (!trapping::is_on()) os::known_threads.insert(os::thread_id());
   unanswered.erase(os::thread_id());
   return true;
 }

@@ -38,6 +38,8 @@ long call(const std::array<Address, 7>& words, siginfo_t& record) {
   return result;
 }
 
+bool is_under_way() { return passage.stack_pointer != 0; }
+
 void cut_short(ucontext_t& context) {
   if (!own_stack::is_in_use(context)) return;
   passage.target = address_of(gpuvm_refuse);

@@ -20,6 +20,9 @@ inline constexpr long restart = -512;
 // Takes the number and the arguments, and returns what Linux does. A signal that ends it leaves its record.
 long call(const std::array<Address, 7>& words, siginfo_t& record);
 
+// Whether a signal has come in the middle of that, and so is no crash of the interrupted code.
+bool is_under_way();
+
 // For a signal that is put off: a call that has not begun, or that Linux would restart, gives `restart`.
 void cut_short(ucontext_t& context);
 

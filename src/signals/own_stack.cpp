@@ -13,6 +13,10 @@
 #include "os/sandbox.h"
 #include "os/signals.h"
 #include "os/thread.h"
+#include "signals/trapping.h"
+
+// In signals/switch_stack.S.
+extern "C" void gpuvm_call_on_stack(void* argument, void (*work)(void*), gpuvm::Address top);
 
 namespace gpuvm::own_stack {
 namespace {
@@ -22,12 +26,14 @@ constexpr stack_t no_stack{nullptr, SS_DISABLE, 0};
 
 constinit std::atomic<long> process = 0;
 constinit thread_local stack_t programs = no_stack;
+constinit thread_local Range given_back;
 
 // Lies above the stack. No destructor is safe to register from a signal handler, so a stack is never freed, and
 // goes to a new thread once its owner is found to have ended.
 struct alignas(64) Record {
   std::atomic<pid_t> owner;
   Record* next;
+  alignas(16) std::array<char, 256> small_stack{};
 };
 constinit std::atomic<Record*> newest = nullptr, last_tried = nullptr;
 
@@ -52,6 +58,7 @@ Record* take_over(pid_t self) {
 // Not in the child of a vfork, which shares the thread's variables.
 Range obtain() {
   if (process != os::sys(SYS_getpid)) return {};
+  if (!given_back.empty()) return std::exchange(given_back, {});
   const size_t size = mapping_bytes - os::page_size() - sizeof(Record);
   Record* found = take_over(os::thread_id());
   if (!found) {
@@ -82,6 +89,15 @@ void remember(const stack_t& stack) {
   programs = is_off ? no_stack : stack_t{stack.ss_sp, stack.ss_flags & auto_disarm, stack.ss_size};
 }
 
+[[gnu::no_sanitize("address", "thread")]] void set_stack(void* stack) {
+  os::gpuvm_syscall(reinterpret_cast<long>(stack), 0, 0, 0, 0, 0, SYS_sigaltstack);
+}
+
+// Linux refuses the change to a thread that runs on its alternate stack. All signals are blocked.
+void tell_linux(stack_t stack) {
+  gpuvm_call_on_stack(&stack, set_stack, address_of(record().small_stack.data() + record().small_stack.size()));
+}
+
 bool has_switched(const ucontext_t& context) {
   const Range alternate = Range::of(context.uc_stack.ss_sp, context.uc_stack.ss_size);
   return alternate.contains(address_of(&context)) && !is_on(context.uc_stack, stack_pointer(context));
@@ -96,8 +112,8 @@ Range extent_of(const ucontext_t& context) {
           state + (note.magic1 == FP_XSTATE_MAGIC1 ? note.extended_size : legacy_bytes)};
 }
 
-// A runtime that asks Linux directly, as Go's does, takes gpuvm's stack for the thread's own. gpuvm steps down
-// for it, and a handler with no other stack to go to then stays here.
+// Where its calls are not trapped, a runtime such as Go's takes gpuvm's stack for the thread's own. gpuvm has
+// stepped down then, and a handler with no other stack to go to stays here.
 bool may_be_borrowed() { return level >= Level::staged && programs.ss_size == 0; }
 
 void die_of_overflow() {
@@ -128,25 +144,34 @@ void install() {
     os::sys(SYS_sigaltstack, &own, nullptr);
   }
   os::change_mask(SIG_SETMASK, before);
+  if (!bytes.empty()) trapping::arm();  // or a raw call would see this stack
 }
 
-// A call that no guard saw may have put another in its place.
+// The return of an older handler, or a call that no guard saw, may have put another in its place.
 bool provide(ucontext_t& context) {
-  if (is_own(context.uc_stack) || !wanted || os::sandboxed || is_on(context.uc_stack, here()) ||
+  if (is_own(context.uc_stack) || !wanted || level >= Level::staged || os::sandboxed ||
       (bytes.empty() ? (bytes = obtain()).empty() : process != os::sys(SYS_getpid)))
     return false;
+  const os::SignalSet before = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
   remember(context.uc_stack);
-  context.uc_stack = as_stack(bytes);
+  tell_linux(context.uc_stack = as_stack(bytes));
+  os::change_mask(SIG_SETMASK, before);
   return true;
+}
+
+void give_back(ucontext_t* context) {
+  if (!is_installed() || os::sandboxed) return;
+  const os::SignalSet before = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
+  if (context) context->uc_stack = programs;
+  tell_linux(context && programs.ss_flags & auto_disarm ? no_stack : programs);
+  given_back = std::exchange(bytes, {});
+  os::change_mask(SIG_SETMASK, before);
 }
 
 void after_fork_in_child() {
   wanted = false;
   if (!bytes.empty() && !os::sandboxed) record().owner = os::thread_id();
 }
-
-// In signals/switch_stack.S.
-extern "C" void gpuvm_call_on_stack(void* argument, void (*work)(void*), Address top);
 
 void run(void (*work)(void*), void* argument) {
   const os::HandlersPostponed handlers_wait;
@@ -216,6 +241,7 @@ bool has_frame(const ucontext_t& context) { return is_own(context.uc_stack) && h
 
 // A stack may also be provided while the handler runs.
 bool before_handler(ucontext_t& context) {
+  if (level >= Level::staged && is_own(context.uc_stack) && !bytes.contains(here())) give_back(&context);
   if (!is_own(context.uc_stack)) return bytes.empty();
   context.uc_stack = programs;
   if (programs.ss_flags & auto_disarm) programs = no_stack;

@@ -34,6 +34,10 @@ inline void provide() {
 // The same from inside a handler, whose return puts back the stack that its context names. Whether it did.
 bool provide(ucontext_t& context);
 
+// For a thread whose raw calls are no longer trapped: Linux gets the program's stack again. From a handler,
+// with its context.
+void give_back(ucontext_t* context = nullptr);
+
 void after_fork_in_child();
 
 // Does gpuvm's own work on this stack, for a caller that may be a small fibre. The program's handlers wait.

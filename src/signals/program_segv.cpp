@@ -10,7 +10,9 @@
 #include "os/symbols.h"
 #include "os/thread.h"
 #include "signals/early_threads.h"
+#include "signals/forwarding.h"
 #include "signals/own_stack.h"
+#include "signals/postpone.h"
 #include "signals/relay.h"
 #include "signals/segv_mask.h"
 #include "signals/trapping.h"
@@ -102,7 +104,7 @@ void install_entry(int signal, bool on_alternate = true) {
   const int flags = on_alternate ? SA_ONSTACK : 0;
   if (signal == SIGSYS) return install(signal, entries[front.level], flags | SA_NODEFER, 0);
   install(signal, entries[front.level], flags,
-          handler_blocks & ~(os::spares_sigsys ? os::signal_bit(SIGSYS) : 0));
+          handler_blocks & ~(is_in_front(SIGSYS) ? os::signal_bit(SIGSYS) : 0));
 }
 
 void resend(int signal, siginfo_t* info, bool to_process) {
@@ -122,7 +124,7 @@ void die(siginfo_t* info) {
 }
 
 // Leaves the signal pending, as the stand-in, until the program unblocks it.
-[[gnu::noinline]] void postpone(segv_mask::StandIn& stand_in, siginfo_t* info) {
+[[gnu::noinline]] void leave_pending(segv_mask::StandIn& stand_in, siginfo_t* info) {
   const auto when_unblocked = [](int number, siginfo_t* due, void*) {
     resend(number == os::sys_stand_in ? SIGSYS : SIGSEGV, due, false);
   };
@@ -197,7 +199,6 @@ void stand_in_front(Handler ours) {
 void stand_in_front_of_sigsys(Handler ours) {
   front_of(SIGSYS).runtime_handler = ours;
   stay_in_front(SIGSYS);
-  segv_mask::stand_in_for(SIGSYS).in_use = os::spares_sigsys = true;
   const ActionsLocked locked;
   install_entry(SIGSEGV);
 }
@@ -274,7 +275,11 @@ void deliver(siginfo_t* info, void* context) {
   os::SignalSet& interrupted = bits_of(static_cast<ucontext_t*>(context)->uc_sigmask);
   const bool was_sent = info->si_code <= 0;
   segv_mask::StandIn& stand_in = segv_mask::stand_in_for(signal);
-  if (stand_in.in_use && (interrupted & stand_in.bit())) return was_sent ? postpone(stand_in, info) : die(info);
+  if (stand_in.in_use() && (interrupted & stand_in.bit()))
+    return was_sent ? leave_pending(stand_in, info) : die(info);
+  if (was_sent && forwarding::is_under_way() &&
+      postpone::put_off(*info, {}, *static_cast<ucontext_t*>(context)))
+    return;
   const Action action = take_action(signal, entered_level);
   if (action.handler == SIG_IGN && was_sent) return;
   if (!action.is_function())

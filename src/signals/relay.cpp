@@ -36,7 +36,8 @@ bool is_from_outside(const siginfo_t& record) {
   siginfo_t record{};
   if (action.flags & SA_SIGINFO) record = *info;  // else Linux has filled in none
   record.si_signo = signal;
-  const bool can_wait = !(crash_signals & signal_bit(signal)) || is_from_outside(record);
+  const bool can_wait =
+      !(crash_signals & signal_bit(signal)) || is_from_outside(record) || forwarding::is_under_way();
   if (!can_wait || (leaves ? record.si_code == SI_TKILL : !postpone::put_off(record, action, context))) {
     if (action.flags & SA_SIGINFO) *info = record;
     os::change_mask(SIG_SETMASK, handlers_mask);
@@ -72,6 +73,14 @@ bool is_from_outside(const siginfo_t& record) {
   run_handler(signal, info, context, handler);
 }
 
+// The thread may be armed before the handler returns to a mask that blocks SIGSYS.
+[[gnu::noinline]] void run_early_handler(int signal, siginfo_t* info, ucontext_t* context,
+                                         SignalHandler handler) {
+  handler(signal, info, context);
+  os::SignalSet& mask = segv_mask::bits_of(context->uc_sigmask);
+  if (os::spares_sigsys) mask = segv_mask::deliverable(mask);
+}
+
 template <size_t slot>
 struct Relay {
   static void call(int signal, siginfo_t* info, void* context);
@@ -82,7 +91,12 @@ using Relays = os::Slots<Relay, 128>;
 template <size_t slot>
 void Relay<slot>::call(int signal, siginfo_t* info, void* context) {
   const auto handler = reinterpret_cast<SignalHandler>(Relays::targets[slot].load());
-  if (!runtime_in_use) return handler(signal, info, context);
+  if (!runtime_in_use) {
+    if (context == __builtin_dwarf_cfa() &&
+        segv_mask::bits_of(static_cast<ucontext_t*>(context)->uc_sigmask) & signal_bit(SIGSYS))
+      return run_early_handler(signal, info, static_cast<ucontext_t*>(context), handler);
+    return handler(signal, info, context);
+  }
   if (context == __builtin_dwarf_cfa())
     return receive(signal, info, static_cast<ucontext_t*>(context), handler, call);
   // Another library stands in front, and may pass the number alone.

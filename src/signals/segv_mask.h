@@ -1,12 +1,13 @@
 // SIGSEGV must stay deliverable, yet a program that blocks it must find it blocked. So the guards block a
 // stand-in in its place: SIGSTKFLT, which Linux never raises. As the fact lies in Linux's own mask, it
-// follows threads, handlers, siglongjmp and contexts with no further help. SIGSYS has a stand-in too, once
-// system calls are trapped.
+// follows threads, handlers, siglongjmp and contexts with no further help. SIGSYS has a stand-in too, in a
+// thread whose system calls are trapped.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <bit>
+#include <utility>
 
 #include "os/signals.h"
 
@@ -14,23 +15,36 @@ namespace gpuvm::segv_mask {
 
 inline constexpr os::SignalSet segv_bit = os::signal_bit(SIGSEGV);
 
+// Set while the guards are live, until the program wants the stand-in for itself.
+inline constinit std::atomic<bool> spares_segv = false;
+
 struct StandIn {
   const int signal, number;
   const os::SignalSet sample;  // a set with most of these comes from sigfillset
   const char* const conflict;
 
-  // Until the program wants the stand-in for itself.
-  std::atomic<bool> in_use = false;
-
   // Whether the signal, sent while it was blocked, has ever been left pending as the stand-in.
   std::atomic<bool> has_postponed = false;
 
+  bool in_use() const { return signal == SIGSYS ? os::spares_sigsys : spares_segv.load(); }
   os::SignalSet real_bit() const { return os::signal_bit(signal); }
   os::SignalSet bit() const { return os::signal_bit(number); }
 
   // Such a set holds the stand-in without meaning it.
   bool is_wholesale(os::SignalSet set) const {
     return 8 * std::popcount(set & sample) > 5 * std::popcount(sample);
+  }
+  bool is_meant_by(os::SignalSet set) const {
+    return (set & (real_bit() | bit())) == bit() && !is_wholesale(set);
+  }
+
+  // For a set that may already be in Linux's form, such as a saved context's.
+  os::SignalSet deliverable(os::SignalSet set) const {
+    return set & real_bit() ? (set & ~real_bit()) | bit() : set;
+  }
+  os::SignalSet for_program(os::SignalSet set) const {
+    const os::SignalSet others = set & ~bit();
+    return others | (set & bit() ? real_bit() : 0) | (is_wholesale(others) ? bit() : 0);
   }
 };
 
@@ -47,29 +61,26 @@ inline constinit std::atomic<bool> has_stood_in = false;
 
 inline os::SignalSet& bits_of(sigset_t& set) { return set.__val[0]; }
 
-// For a set that may already be in Linux's form, such as a saved context's.
+// These apply each stand-in that is in use.
+
 inline os::SignalSet deliverable(os::SignalSet set) {
   for (const StandIn& stand_in : stand_ins) {
-    if (!stand_in.in_use || !(set & stand_in.real_bit())) continue;
+    if (!stand_in.in_use() || !(set & stand_in.real_bit())) continue;
     if (!has_stood_in) has_stood_in = true;
-    set = (set & ~stand_in.real_bit()) | stand_in.bit();
+    set = stand_in.deliverable(set);
   }
   return set;
 }
 
 inline os::SignalSet for_linux(os::SignalSet set) {
   for (const StandIn& stand_in : stand_ins)
-    if (stand_in.in_use) set &= ~stand_in.bit();
+    if (stand_in.in_use()) set &= ~stand_in.bit();
   return deliverable(set);
 }
 
 inline os::SignalSet for_program(os::SignalSet set) {
-  for (const StandIn& stand_in : stand_ins) {
-    if (!stand_in.in_use) continue;
-    const os::SignalSet others = set & ~stand_in.bit();
-    set = others | (set & stand_in.bit() ? stand_in.real_bit() : 0) |
-          (stand_in.is_wholesale(others) ? stand_in.bit() : 0);
-  }
+  for (const StandIn& stand_in : stand_ins)
+    if (stand_in.in_use()) set = stand_in.for_program(set);
   return set;
 }
 
@@ -77,6 +88,12 @@ inline os::SignalSet for_program(os::SignalSet set) {
 inline void repair() {
   const os::SignalSet mask = os::change_mask(SIG_BLOCK, 0), wanted = deliverable(mask);
   if (wanted != mask) os::change_mask(SIG_SETMASK, wanted);
+}
+
+// This thread blocks SIGSYS itself from now on. It is not armed.
+inline void end_sparing_sigsys() {
+  if (std::exchange(os::spares_sigsys, false))
+    os::change_mask(SIG_SETMASK, stand_in_for(SIGSYS).for_program(os::change_mask(SIG_BLOCK, 0)));
 }
 
 }  // namespace gpuvm::segv_mask

@@ -13,7 +13,6 @@
 #include "os/symbols.h"
 #include "os/tasks.h"
 #include "os/thread.h"
-#include "signals/program_segv.h"
 #include "signals/segv_mask.h"
 
 namespace gpuvm::trapping {
@@ -24,6 +23,7 @@ constinit std::atomic<bool> prepared = false, has_stopped = false;
 constinit Range libc_text, loader_text;
 constinit Address libc_gate = 0;
 
+constinit thread_local bool is_ending = false;
 constinit pthread_key_t end_key = 0;
 constinit bool has_end_key = false;
 
@@ -43,12 +43,18 @@ Address find_gate() {
 
 long switch_off() { return os::sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0); }
 
-void switch_on() {
+bool may_arm() { return !is_armed && is_on() && !is_ending; }
+
+// With signals blocked. Takes the thread's mask, and returns what that has to be from now on.
+os::SignalSet switch_on(os::SignalSet mask) {
+  const segv_mask::StandIn& stand_in = segv_mask::stand_in_for(SIGSYS);
+  if (!os::spares_sigsys && stand_in.is_meant_by(mask)) return has_met_conflict = true, mask;
+  if (!std::exchange(os::spares_sigsys, true)) mask &= ~stand_in.bit();
+  os::change_mask(SIG_UNBLOCK, stand_in.real_bit());
   is_armed = os::sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, libc_text.begin,
                      libc_text.size(), &selector) == 0;
-  if (!is_armed) return;
-  watch_thread_end();
-  os::known_threads.insert(os::thread_id());
+  if (is_armed) watch_thread_end(), os::known_threads.insert(os::thread_id());
+  return segv_mask::deliverable(mask);
 }
 
 // libc blocks all signals a moment later, and may call the allocator after that. Before, the thread empties its
@@ -57,7 +63,8 @@ void before_thread_ends(void* round) {
   if (address_of(round) < PTHREAD_DESTRUCTOR_ITERATIONS)
     return void(pthread_setspecific(end_key, reinterpret_cast<void*>(address_of(round) + 1)));
   if (os::sandboxed) return;
-  if (std::exchange(is_armed, false)) switch_off();
+  is_ending = true;
+  disarm();
   using Postponed = os::HandlersPostponed;
   if (any_arrays()) os::change_mask(SIG_BLOCK, ~(Postponed::deliverable | Postponed::let_through));
 }
@@ -84,13 +91,10 @@ const char* prepare() {
 
 bool is_prepared() { return prepared; }
 
-bool start(Handler on_trap) {
+void start() {
   os::gpuvm_gate = libc_gate;
-  program_segv::stand_in_front_of_sigsys(on_trap);
   selector = SYSCALL_DISPATCH_FILTER_BLOCK;
   if (has_stopped) stop();
-  arm();
-  return is_armed || has_stopped;
 }
 
 void stop() {
@@ -101,17 +105,14 @@ void stop() {
 bool is_on() { return selector == SYSCALL_DISPATCH_FILTER_BLOCK; }
 
 void arm() {
-  if (is_armed || !is_on()) return;
-  segv_mask::repair();
-  switch_on();
+  if (!may_arm()) return;
+  const os::SignalSet mask = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
+  os::change_mask(SIG_SETMASK, is_armed ? mask : switch_on(mask));
 }
 
 void arm(ucontext_t& context) {
-  if (is_armed || !is_on()) return;
   os::SignalSet& mask = segv_mask::bits_of(context.uc_sigmask);
-  mask = segv_mask::deliverable(mask);
-  segv_mask::repair();
-  switch_on();
+  if (may_arm()) mask = switch_on(mask);
 }
 
 void disarm() {

@@ -16,9 +16,8 @@ namespace gpuvm::trapping {
 const char* prepare();
 bool is_prepared();
 
-// Sends traps to the handler, and arms this thread. False if Linux refuses.
-using Handler = void (*)(int, siginfo_t*, void*);
-[[nodiscard]] bool start(Handler on_trap);
+// The handler for SIGSYS is in place.
+void start();
 
 // For all threads, permanently and with no system call.
 void stop();
@@ -30,6 +29,12 @@ inline constinit thread_local bool is_armed = false;
 // Both do nothing unless dispatch is on. The second is for a handler, whose return sets the mask.
 void arm();
 void arm(ucontext_t& context);
+
+// What the guards have seen before calls were trapped.
+inline constinit std::atomic<bool> has_linked_fibres = false, has_blocked_sigsys = false;
+
+// A thread could not be armed, since it blocks the stand-in for SIGSYS on purpose.
+inline constinit std::atomic<bool> has_met_conflict = false;
 
 void disarm();
 

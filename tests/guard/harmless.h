@@ -14,7 +14,7 @@ inline constexpr const char* harmless_functions =
     "timerfd_create "
     "umask unshare vhangup "
     // The processor touches the argument, so a protected page faults as usual.
-    "getcpu gettimeofday getwd mq_notify settimeofday syslog time "
+    "getcpu gettimeofday getwd settimeofday syslog time "
     // They change no byte and no protection.
     "msync munlock munlockall "
     // The handlers of pthread_atfork serve fork.

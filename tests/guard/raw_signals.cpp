@@ -1,6 +1,6 @@
 // Signals and threads beside system calls that go around libc.
+#include <aio.h>
 #include <poll.h>
-#include <semaphore.h>
 #include <sys/epoll.h>
 
 #include <atomic>
@@ -81,6 +81,60 @@ CASE(raw_masks, come_back_with_a_jump, .modes = three_modes) {
   REQUIRE(writes_raw(result, 1) && is_blocked(SIGSYS));
 }
 
+CASE(raw_masks, come_back_when_an_older_call_ends, .modes = three_modes) {
+  static int entered, go;
+  const auto ends = socket_pair(SOCK_STREAM);
+  install(SIGALRM, [](int, siginfo_t*, void*) { raise_flag(entered), await_flag(go); });
+  const auto afterwards = [](auto call) {
+    return std::thread([call] {
+      change_mask(SIG_BLOCK, only(SIGSYS));
+      call();
+      REQUIRE(raw(SYS_getpid) == getpid() && is_blocked(SIGSYS));
+    });
+  };
+  std::thread in_handler = afterwards([] { raise(SIGALRM); });
+  std::thread in_command = afterwards([&] {
+    const std::string end = std::to_string(ends[0]);
+    REQUIRE(system(("echo >&" + end + "; read x <&" + end).c_str()) == 0);
+  });
+  char byte = 0;
+  REQUIRE(await_flag(entered) && read(ends[1], &byte, 1) == 1 && holds(Scene().defer(1), 1));
+  raise_flag(go);
+  REQUIRE(write(ends[1], "\n", 1) == 1);
+  in_handler.join(), in_command.join();
+}
+
+CASE(raw_masks, that_leave_sigsys_open_still_do, .modes = three_modes) {
+  raw_mask(SIG_SETMASK, every_signal & ~bit_of(SIGSYS) & ~bit_of(SIGSEGV) & ~bit_of(SIGSTKFLT));
+  result = Scene().defer(1);
+  install(SIGSYS, write_result);
+  REQUIRE(!is_blocked(SIGSYS) && raise(SIGSYS) == 0 && handled);
+}
+
+CASE(raw_masks, may_want_the_stand_in_itself, .modes = mode::plain | mode::lazy_remap,
+     .says = "uses SIGRTMIN+19") {
+  change_mask(SIG_BLOCK, only(SIGRTMIN + 19));
+  const Scene scene;
+  require_passed_through(scene, 1);
+  change_mask(SIG_UNBLOCK, only(SIGSYS));
+  REQUIRE(raise(SIGRTMIN + 19) == 0 && is_blocked(SIGRTMIN + 19) && !is_blocked(SIGSYS));
+}
+
+CASE(raw_handlers, with_their_own_return_leave_no_signal_behind, .modes = three_modes) {
+  static std::atomic<int> received;
+  free(Scene().defer(1).data());
+  raw_install(SIGRTMIN, [](int, siginfo_t*, void*) { ++received; });
+  constexpr int signals = 2000;
+  std::thread sender([target = pthread_self()] {
+    for (int number = 0; number < signals; ++number) {
+      while (received < number) sched_yield();
+      REQUIRE(pthread_kill(target, SIGRTMIN) == 0);
+    }
+  });
+  while (received < signals) sched_yield();
+  sender.join();
+}
+
 CASE(raw_handlers, leave_sigsys_fatal, .modes = three_modes, .dies_of = SIGSYS) {
   Scene().defer(1);
   signal(SIGSYS, SIG_DFL);  // PoCL's compiler has set a handler
@@ -119,8 +173,16 @@ CASE(raw_handlers, run_on_the_stack_that_a_raw_call_set, .modes = three_modes) {
     REQUIRE(reinterpret_cast<uintptr_t>(&now) - reinterpret_cast<uintptr_t>(stack.ss_sp) < stack.ss_size);
     write_result(0, nullptr, nullptr);
   };
-  raw_install(SIGUSR1, handler, SA_ONSTACK);
-  REQUIRE(raise(SIGUSR1) == 0 && handled);
+  const auto require_handled = [&](int signal) {
+    raw_install(signal, handler, SA_ONSTACK);
+    handled = 0;
+    REQUIRE(raw(SYS_tgkill, getpid(), gettid(), signal) == 0 && handled);
+  };
+  for (const int signal : {SIGUSR1, SIGABRT, SIGSEGV, SIGSYS}) require_handled(signal);
+  const long child = raw(SYS_vfork);
+  if (child == 0) raw(SYS_exit_group, 0);
+  require_success(static_cast<int>(child));
+  require_handled(SIGUSR1);
 }
 
 CASE(raw_sleeps, are_interrupted_or_restarted, .modes = three_modes) {
@@ -185,6 +247,17 @@ CASE(raw_threads, that_are_new_are_trapped, .modes = three_modes) {
     std::thread([&] { REQUIRE(writes_raw(scene.words, seed)); }).join();
     change_mask(SIG_BLOCK, all_signals());
   }
+}
+
+CASE(raw_threads, that_libc_starts_are_trapped, .modes = three_modes) {
+  const ScratchFile file;
+  char byte = 0;
+  aiocb request{};
+  request.aio_fildes = file.descriptor, request.aio_buf = &byte, request.aio_nbytes = 1;
+  request.aio_sigevent.sigev_notify = SIGEV_THREAD;
+  request.aio_sigevent.sigev_notify_function = [](sigval) { write_result(0, nullptr, nullptr); };
+  result = Scene().defer(1);
+  REQUIRE(aio_read(&request) == 0 && await_flag(handled));
 }
 
 CASE(raw_threads, that_are_older_are_trapped_and_notice_nothing) {

@@ -25,9 +25,11 @@ constexpr int starts_thread = SYS_clone3;
 
 std::atomic<int> listener = -1, chosen = -1;
 
-// dladdr would take the loader's lock, which the caller may hold.
+// dladdr would take the loader's lock, which the caller may hold. Once calls are trapped, gpuvm borrows an
+// instruction of libc's.
 bool is_in_gpuvm(uint64_t instruction, const link_map& library) {
-  return library.l_addr <= instruction && instruction < reinterpret_cast<uint64_t>(library.l_ld);
+  return (library.l_addr <= instruction && instruction < reinterpret_cast<uint64_t>(library.l_ld)) ||
+         instruction - reinterpret_cast<uint64_t>(&getppid) < 16;
 }
 
 bool is_chosen(const seccomp_data& call, const link_map& gpuvm) {

@@ -63,6 +63,10 @@ func survivesNil() (survived bool) {
 
 //export Exercise
 func Exercise() {
+	// Its thread is older than the first transfer, and ends with it.
+	leave := make(chan bool)
+	go func() { runtime.LockOSThread(); leave <- true; <-leave }()
+	<-leave
 	foreign := unsafe.Slice((*byte)(C.malloc(size)), size)
 	var group sync.WaitGroup
 	for number := 0; number < 4; number++ {
@@ -77,6 +81,7 @@ func Exercise() {
 		}(number)
 	}
 	group.Wait()
+	leave <- true
 
 	arrived := make(chan os.Signal, 1)
 	signal.Notify(arrived, syscall.SIGHUP)
@@ -89,6 +94,7 @@ func Exercise() {
 	output, err := child.Output()
 	require(err == nil && holds(output, 7), "a child")
 
+	runtime.GC()
 	before := produce(foreign, 8)
 	send(foreign, make([]byte, size), 9)
 	require(produce(foreign, 10) == before+3, "laziness after a child")

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "guard/buffers.h"
+#include "guard/notifications.h"
 #include "os/sandbox.h"
 
 namespace gpuvm::guard {
@@ -14,15 +15,22 @@ namespace {
 
 // A thread of libc's, with all signals blocked, serves the request after the call has returned.
 void keep_request(Buffers& call, Word address) {
-  const auto* request = call.peek_like_libc<const aiocb>(address);
+  auto* request = call.peek_like_libc<aiocb>(address);
   if (!request) return;
   Buffers::keep(address, sizeof(aiocb));
+  lead_to_entry(request->aio_sigevent);
   Buffers::keep(address_of(request->aio_buf), request->aio_nbytes);
 }
 
-void keep_requests(Buffers& call, Word list, size_t count) {
-  if (const auto* first = call.peek_like_libc<const Word>(list, count))
-    for (const Word request : std::span(first, count)) keep_request(call, request);
+// lio_listio(mode, list, count, event)
+Word start_requests(Call& call) {
+  Buffers held(call);
+  const size_t count = as_count(call.c);
+  if (const auto* first = held.peek_like_libc<const Word>(call.b, count))
+    for (const Word request : std::span(first, count)) keep_request(held, request);
+  sigevent event{};
+  if (as_int(call.a) == LIO_NOWAIT) lead_to_entry(held, held.d, event);
+  return held.forward();
 }
 
 void remote_vectors(Buffers& call, Word process, Word array, Word count, Buffers::Use use) {
@@ -97,10 +105,10 @@ FUNCTION(aio_read, keep_request(*this, a));
 LIKE(aio_read64, aio_read);
 LIKE(aio_write, aio_read);
 LIKE(aio_write64, aio_read);
-FUNCTION(aio_fsync, keep(b, sizeof(aiocb)));
+FUNCTION(aio_fsync, keep(b, sizeof(aiocb)); if (b) lead_to_entry(as_pointer<aiocb>(b)->aio_sigevent));
 LIKE(aio_fsync64, aio_fsync);
-FUNCTION(lio_listio, keep_requests(*this, b, as_count(c)));
-LIKE(lio_listio64, lio_listio);
+GUARD_FUNCTION(lio_listio, start_requests);
+GUARD_FUNCTION(lio_listio64, start_requests);
 
 FUNCTION(send, buffer(b, c, sent_with(d)));
 LIKE(__send, send);

@@ -101,21 +101,27 @@ bool Ring::ask_linux(uint32_t position) {
     return status->slot ? slot_by(array, position) != *status->slot : array != no_array;
   };
   array_count_ = std::remove_if(arrays_.data(), arrays_.data() + array_count_, is_wrong) - arrays_.data();
-  return array_count_ != 0 && entry_bytes_ != 0;
+  return array_count_ != 0;
 }
 
 std::optional<uint32_t> Ring::slot_at(uint32_t position) {
   const uint32_t slot = slot_by(arrays_[0], position);
   const auto agrees = [&](uint32_t array) { return slot_by(array, position) == slot; };
-  if (entry_bytes_ && std::all_of(arrays_.data() + 1, arrays_.data() + array_count_, agrees)) return slot;
+  if ((entry_bytes_ || array_count_ == 1) &&
+      std::all_of(arrays_.data() + 1, arrays_.data() + array_count_, agrees))
+    return slot;
   return ask_linux(position) ? std::optional(slot_by(arrays_[0], position)) : std::nullopt;
 }
 
 bool Ring::keep_slot(uint32_t slot) const {
   if (slot >= size_) return true;  // Linux drops it
-  const Range bytes = bytes_at(mappings_.entries.begin + size_t{slot} * entry_bytes_, sizeof(Entry));
-  if (!entry_bytes_ || !mappings_.entries.contains(bytes)) return false;
-  keep_named_by(*as_pointer<const Entry>(bytes.begin));
+  // Both, if Linux has not told which.
+  for (const size_t width : {sizeof(Entry), 2 * sizeof(Entry)}) {
+    if (entry_bytes_ && width != entry_bytes_) continue;
+    const Range bytes = bytes_at(mappings_.entries.begin + slot * width, sizeof(Entry));
+    if (!mappings_.entries.contains(bytes)) return false;
+    keep_named_by(*as_pointer<const Entry>(bytes.begin));
+  }
   return true;
 }
 

@@ -15,12 +15,4 @@ bool raw_calls_go_unseen();
 void look_for_raw_calls();
 inline constinit std::atomic<bool> has_other_namespaces = false;  // whose objects it does not see
 
-// Lives around code that goes around the guards. The next transfer looks at what it may have changed.
-class UnseenCalls {
- public:
-  UnseenCalls();
-  UnseenCalls(const UnseenCalls&) = delete;
-  ~UnseenCalls();
-};
-
 }  // namespace gpuvm::guard

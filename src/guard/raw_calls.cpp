@@ -1,11 +1,10 @@
-#include "guard/unseen_calls.h"
+#include "guard/raw_calls.h"
 
+#include "guard/real_mask.h"
 #include "guard/traps.h"
 #include "guard/uring/rings.h"
 #include "memory/lifecycle.h"
-#include "memory/pins.h"
 #include "memory/provenance.h"
-#include "memory/release.h"
 #include "memory/step_down.h"
 #include "os/instructions.h"
 #include "os/mappings.h"
@@ -61,16 +60,31 @@ void adopt_mappings() {
   });
 }
 
+bool start_trapping() {
+  // libc would put that mask back by itself.
+  if (trapping::has_linked_fibres && trapping::has_blocked_sigsys) {
+    step_down(Level::staged, "a fibre may return to a context that blocks SIGSYS",
+              "Leave that signal unblocked.");
+    return false;
+  }
+  program_segv::stand_in_front_of_sigsys(on_trap);
+  trapping::start();
+  return true;
+}
+
 // See catch_up_on_calls.
 bool catch_up() {
   if (!trapping::is_prepared()) return find_rings(), true;
-  if (!trapping::is_on() && !trapping::start(on_trap)) {
+  if (!trapping::is_on() && !start_trapping()) return false;
+  adopt_handlers();
+  trapping::arm();
+  const pid_t missing = trapping::is_armed ? program_segv::call_early_threads() : 0;
+  if (trapping::has_met_conflict) return step_down_for(segv_mask::stand_in_for(SIGSYS)), false;
+  if (!trapping::is_armed) {
     step_down(Level::staged, "Linux refuses to trap the program's system calls", "Allow it to use prctl.");
     return false;
   }
-  trapping::arm();
-  adopt_handlers();
-  if (const pid_t missing = program_segv::call_early_threads()) {
+  if (missing) {
     static constinit Notice notice;
     notice.say(os::Text("thread ", missing, " blocks every signal, or cannot be interrupted just now").c_str(),
                "No copy is removed while it does", "Start that thread after the first large transfer.");
@@ -108,18 +122,6 @@ void look_for_raw_calls() {
     step_down(Level::staged,
               os::Text(culprit.c_str(), " makes system calls without libc, and ", no_dispatch.load()).c_str(),
               "Run it on Linux 5.11 or later, outside debuggers and sandboxes.");
-}
-
-UnseenCalls::UnseenCalls() {
-  ++protection_bars;
-  if (!runtime_in_use) return;
-  release(Range::everything());
-  retire_all_pins();
-}
-
-UnseenCalls::~UnseenCalls() {
-  if (trapping::is_prepared()) ++unseen_spells;
-  --protection_bars;
 }
 
 }  // namespace gpuvm::guard

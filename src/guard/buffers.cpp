@@ -99,4 +99,15 @@ void Buffers::signal_set(Word& argument) {
   argument = address_of(&signals_);
 }
 
+void Buffers::signal_set_and_size(Word& argument) {
+  const auto* given = peek<const Word>(argument, 2);
+  if (!given) return;
+  Word set = given[0];
+  signal_set(set);
+  // Linux reads only the first word of the copy.
+  signals_.__val[1] = set;
+  signals_.__val[2] = given[1];
+  argument = address_of(&signals_.__val[1]);
+}
+
 }  // namespace gpuvm::guard

@@ -87,6 +87,8 @@ class Buffers : public Call {
 
   // Points the argument at a copy of the signal set that leaves SIGSEGV deliverable. Once in a call.
   void signal_set(Word& argument);
+  // The same where it points to the set's address and size.
+  void signal_set_and_size(Word& argument);
 
  private:
   // In jumps.cpp, as the frame by which an unwinder ends the hold.

@@ -50,9 +50,11 @@ void adopt_handlers() {
 
 // What a guard saw mapped may have been replaced or protected since. Nothing is protected by gpuvm.
 void adopt_mappings() {
-  os::for_each_mapping([](const os::Mapping& mapping) {
+  os::for_each_mapping(os::File(os::maps_path), [](const os::Mapping& mapping) {
     const bool is_plain = mapping.protection == os::Protection::read_write;
-    if ((is_plain && !mapping.shared) || !is_recorded(mapping.pages)) return;
+    // Libraries have many, and the search for a heap block takes long.
+    const bool may_be_library = mapping.inode && !is_anonymous(os::page_at(mapping.pages.begin));
+    if (((is_plain || may_be_library) && !mapping.shared) || !is_recorded(mapping.pages)) return;
     if (mapping.shared)
       record_foreign(mapping.pages, true);
     else

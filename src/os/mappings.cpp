@@ -4,12 +4,8 @@
 
 #include <cerrno>
 
-#include "os/file.h"
-
 namespace gpuvm::os {
 namespace {
-
-constexpr const char* maps_path = "/proc/thread-self/maps";
 
 // PROCMAP_QUERY of Linux 6.11, which answers without a walk over all mappings.
 struct Query {
@@ -24,29 +20,10 @@ Protection to_protection(bool readable, bool writable) {
   return readable ? Protection::read : Protection::none;
 }
 
-// Until `visit` returns false.
-template <class Visit>
-void read_text(const File& maps, Visit visit) {
-  std::array<char, 2048> buffer;
-  std::array<char, 48> line;  // the start of a line is all that matters
-  size_t length = 0;
-  for (std::string_view text; !(text = maps.read(buffer)).empty();) {
-    for (const char letter : text) {
-      if (length < line.size()) line[length++] = letter;
-      if (letter != '\n') continue;
-      if (const std::optional<Mapping> mapping = parse_mapping({line.data(), length});
-          mapping && !visit(*mapping))
-        return;
-      length = 0;
-    }
-  }
-}
-
 std::optional<Mapping> search_text(const File& maps, Address address) {
   std::optional<Mapping> found;
-  read_text(maps, [&](const Mapping& mapping) {
+  for_each_mapping(maps, [&](const Mapping& mapping) {
     if (mapping.pages.contains(address)) found = mapping;
-    return mapping.pages.end <= address;
   });
   return found;
 }
@@ -76,7 +53,14 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   pages.end = take_number(line, 16);
   if (!take(line, ' ') || pages.empty() || line.size() < 2) return {};
   if ((line[0] != 'r' && line[0] != '-') || (line[1] != 'w' && line[1] != '-')) return {};
-  return Mapping{pages, to_protection(line[0] == 'r', line[1] == 'w'), line.size() > 3 && line[3] == 's'};
+  Mapping mapping{pages, to_protection(line[0] == 'r', line[1] == 'w'), line.size() > 3 && line[3] == 's'};
+  const auto skip_field = [&] { line.remove_prefix(std::min(line.find(' '), line.size() - 1) + 1); };
+  skip_field();
+  mapping.offset = take_number(line, 16);
+  if (!take(line, ' ') || line.empty()) return mapping;
+  skip_field();
+  mapping.inode = take_number(line, 10);
+  return mapping;
 }
 
 std::optional<Mapping> mapping_at(Address address) {
@@ -88,10 +72,6 @@ std::optional<Mapping> mapping_at(Address address) {
     return Mapping{page, Protection::read_write};
   }
   return look_up(maps, address);
-}
-
-void for_each_mapping(void (*visit)(const Mapping&)) {
-  read_text(File(maps_path), [&](const Mapping& mapping) { return visit(mapping), true; });
 }
 
 Range first_changed(Range pages, Protection expected) {

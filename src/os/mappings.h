@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "os/file.h"
 #include "os/pages.h"
 
 namespace gpuvm::os {
@@ -12,6 +13,7 @@ struct Mapping {
   Range pages;
   Protection protection;
   bool shared = false;
+  uint64_t offset = 0, inode = 0;  // of its file, if it was read from a line
 };
 
 // One line of /proc/self/maps.
@@ -24,7 +26,14 @@ std::optional<Protection> least_protection(Range bytes);
 // Linux will not tell.
 Range first_changed(Range pages, Protection expected);
 
-void for_each_mapping(void (*visit)(const Mapping&));
+inline constexpr const char* maps_path = "/proc/thread-self/maps";
+
+template <class Visit>
+void for_each_mapping(const File& maps, Visit visit) {
+  maps.for_each_line([&](std::string_view line) {
+    if (const std::optional<Mapping> mapping = parse_mapping(line)) visit(*mapping);
+  });
+}
 
 // The mapping that holds the address.
 std::optional<Mapping> mapping_at(Address address);

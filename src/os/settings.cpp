@@ -72,7 +72,8 @@ constexpr SettingSyntax syntax[] = {
      [](std::string_view text, Settings& into) {
        return parse_word(text, {"remap", "stop"}, into.publisher);
      }},
-    {"GPUVM_QUIET", "--quiet", nullptr, "1 or 0 (also true or false, yes or no, on or off)", "Print no summary",
+    {"GPUVM_QUIET", "--quiet", nullptr, "1 or 0 (also true or false, yes or no, on or off)",
+     "Print no summary, and no notice of stepping down",
      [](std::string_view text, Settings& into) {
        return parse_word(text, {"0", "false", "no", "off", "1", "true", "yes", "on"}, into.quiet, 4);
      }},

@@ -116,6 +116,17 @@ TEST(run, reports_stepping_down_only_of_a_process_that_uses_a_device) {
   EXPECT_THAT(shell("gpuvm run sh -c 'cli_steps_down; solver 256 2'").errors, Not(stepped_down));
 }
 
+TEST(run, says_once_why_it_steps_down_unless_quiet) {
+  const std::string twice = "gpuvm run sh -c 'cli_steps_down opencl; echo between >&2; cli_steps_down opencl'";
+  const std::string said = shell(twice).errors;
+  EXPECT_THAT(
+      said, testing::StartsWith("gpuvm: stopped protecting memory: the program lets another process read its "
+                                "memory. No copy is removed from now on; large ones go through pinned memory. "
+                                "Turn its crash reporter or tracer off.\nbetween\n"));
+  EXPECT_EQ(said.rfind("lets another"), said.find("lets another"));
+  EXPECT_EQ(shell("GPUVM_QUIET=1 " + twice).errors, "between\n");
+}
+
 TEST(run, survives_a_program_that_ruins_the_counters) {
   const Outcome outcome = gpuvm({"run", "bash", "-c", R"sh(exec 2>&-; unset LD_PRELOAD; file=$GPUVM_COUNTERS
       head -c "$(stat -Lc %s "$file")" /dev/zero | tr '\0' '\377' 1<>"$file"; true >"$file"; exit 5)sh"});

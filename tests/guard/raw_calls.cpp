@@ -71,25 +71,40 @@ CASE(raw_calls, keep_a_buffer_while_they_sleep, .modes = three_modes) {
   REQUIRE(*word == sent && scene.equals(scene.data, scene.words));
 }
 
-// Often enough for the instruction to be given a way around the trap.
-CASE(raw_calls, that_are_frequent_still_find_their_words, .modes = three_modes) {
+// One instruction for all calls, with what compilers put between functions. It has to keep the carry flag.
+extern "C" long shared_call(long first, long second, long third, const void* fourth, long number);
+extern "C" const volatile unsigned char shared_instruction;
+asm(R"(
+  .text
+  .balign 64
+shared_call:
+  mov %rcx, %r10
+  mov %r8, %rax
+  stc
+shared_instruction:
+  syscall
+  jc 1f
+  ud2
+1:
+  ret
+  .byte 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0
+)");
+
+CASE(raw_calls, that_are_frequent_take_a_shortcut_and_still_find_their_words, .modes = three_modes) {
   const Scene scene;
   const ScratchFile file;
   const timespec no_time{};
-  Word elsewhere = 1;
-  for (Word round = 0; round < 3000; ++round) {
-    const bool in_array = round % 1000 == 999, writes = round % 1000 == 500;
-    Word* const word = in_array || writes ? &scene.defer(round)[middle] : &elsewhere;
-    const long result =
-        raw(writes ? SYS_pwrite64 : SYS_futex, writes ? file.descriptor : reinterpret_cast<long>(word),
-            writes ? reinterpret_cast<long>(word) : FUTEX_WAIT_PRIVATE,
-            writes     ? sizeof *word
-            : in_array ? pattern(middle, round)
-                       : 0,
-            writes ? nullptr : &no_time);
-    REQUIRE_THAT(result, ==, writes ? long{sizeof *word} : in_array ? -ETIMEDOUT : -EAGAIN);
-  }
-  REQUIRE(file.view[0] == pattern(middle, 2500));
+  const auto wait = [&](const Word& word, Word expected) {
+    return shared_call(reinterpret_cast<long>(&word), FUTEX_WAIT_PRIVATE, expected, &no_time, SYS_futex);
+  };
+  scene.defer(1);
+  for (int round = 0; round < 1000; ++round) REQUIRE(wait(1, 0) == -EAGAIN);
+  REQUIRE_IF_LAZY(shared_instruction, !=, 0x0f);
+  REQUIRE_THAT(wait(scene.words[middle], pattern(middle, 1)), ==, -ETIMEDOUT);
+  REQUIRE_THAT(shared_call(file.descriptor, reinterpret_cast<long>(scene.defer(2).data()), array_bytes, nullptr,
+                           SYS_write),
+               ==, array_bytes);
+  REQUIRE(holds(file.view, 2));
 }
 
 CASE(raw_mappings, that_are_replaced_or_emptied_lose_their_result, .modes = three_modes) {

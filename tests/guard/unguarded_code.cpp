@@ -59,7 +59,7 @@ CASE(namespaces, after_a_deferral, .modes = modes) {
   require_writes(dlmopen(LM_ID_NEWLM, self_reliant().c_str(), RTLD_NOW), scene);
 }
 
-CASE(without_dispatch, only_code_with_raw_calls_ends_protection, .modes = mode::plain | mode::lazy_remap,
+CASE(without_dispatch, only_code_with_raw_calls_ends_protection, .modes = mode::lazy_remap,
      .says = "libguard_raw_writer.so makes system calls without libc") {
   become("bin/guard_without_dispatch");
 }

@@ -26,27 +26,12 @@ void keep_requests(Word list, long count) {
   }
 }
 
-// The last argument points to the mask's address and size.
-Word get_events_with_mask(Call& call) {
-  using Mask = std::array<Word, 2>;
-  Buffers held(call);
-  held.out<io_event>(call.d, call.c);
-  held.in<timespec>(call.e);
-  Mask mask{};
-  if (const auto* given = held.peek<const Mask>(call.f)) {
-    mask = *given;
-    held.signal_set(mask[0]);
-    held.f = address_of(&mask);
-  }
-  return held.forward();
-}
-
 }  // namespace
 
 NUMBER(io_setup, out<aio_context_t>(b));
 NUMBER(io_submit, keep_requests(c, static_cast<long>(b)));
 NUMBER(io_cancel, in<iocb>(b), out<io_event>(c));
 NUMBER(io_getevents, out<io_event>(d, c), in<timespec>(e));
-GUARD_NUMBER(io_pgetevents, get_events_with_mask);
+NUMBER(io_pgetevents, out<io_event>(d, c), in<timespec>(e), signal_set_and_size(f));
 
 }  // namespace gpuvm::guard

@@ -19,21 +19,6 @@
 namespace gpuvm::guard {
 namespace {
 
-// The last argument points to the mask's address and size.
-Word select_with_mask(Call& call) {
-  using Mask = std::array<Word, 2>;
-  Buffers held(call);
-  held.descriptor_sets(call.a, call.b, call.c, call.d);
-  held.out<timespec>(call.e);
-  Mask mask{};
-  if (const auto* given = held.peek<const Mask>(call.f)) {
-    mask = *given;
-    held.signal_set(mask[0]);
-    held.f = address_of(&mask);
-  }
-  return held.forward();
-}
-
 // The common clocks are read in user space, where a protected page faults like any other.
 Word read_clock(Call& call) {
   const int clock = as_int(call.a);
@@ -61,7 +46,7 @@ LIKE(__ppoll_chk, ppoll);
 BOTH(select, descriptor_sets(a, b, c, d), out<timeval>(e));
 LIKE(__select, select);
 FUNCTION(pselect, descriptor_sets(a, b, c, d), signal_set(f));
-GUARD_NUMBER(pselect6, select_with_mask);
+NUMBER(pselect6, descriptor_sets(a, b, c, d), out<timespec>(e), signal_set_and_size(f));
 BOTH(epoll_ctl, in<epoll_event>(d));
 BOTH(epoll_wait, out<epoll_event>(b, as_count(c)));
 BOTH(epoll_pwait, out<epoll_event>(b, as_count(c)), signal_set(e));

@@ -24,11 +24,6 @@ uint64_t take_number(std::string_view& text, unsigned base = 10) {
   return os::take_number(text, base);
 }
 
-void skip_field(std::string_view& text) {
-  take(text, "");
-  text.remove_prefix(std::min(text.find(' '), text.size()));
-}
-
 // Linux leaves out some or all of it while another thread holds the ring's lock.
 std::optional<Status> read_status(int descriptor, uint32_t position, void (*on_buffer)(Range)) {
   enum { other, entries, buffers, polls } list = other;
@@ -71,14 +66,9 @@ std::optional<Status> read_status(int descriptor, uint32_t position, void (*on_b
 
 template <class Visit>
 void for_each_mapping(Visit visit) {
-  os::File("/proc/thread-self/maps").for_each_line([&](std::string_view line) {
-    const std::optional<os::Mapping> mapping =
-        line.ends_with(ring_name) ? os::parse_mapping(line) : std::nullopt;
-    if (!mapping) return;
-    skip_field(line), skip_field(line);
-    const uint64_t offset = take_number(line, 16);
-    skip_field(line);
-    visit(take_number(line), offset, mapping->pages);
+  os::File(os::maps_path).for_each_line([&](std::string_view line) {
+    if (const auto mapping = line.ends_with(ring_name) ? os::parse_mapping(line) : std::nullopt)
+      visit(mapping->inode, mapping->offset, mapping->pages);
   });
 }
 

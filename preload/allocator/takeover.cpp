@@ -1,10 +1,14 @@
 #include "preload/allocator/takeover.h"
 
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <string_view>
 
 #include "guard/heap.h"
 #include "memory/provenance.h"
+#include "memory/ranges_in_use.h"
+#include "memory/registry.h"
 #include "os/objects.h"
 #include "os/symbols.h"
 #include "preload/allocator/stand_ins.h"
@@ -34,6 +38,29 @@ template <class Visit>
 void for_each_relocation(const os::DynamicSymbols& symbols, Visit visit) {
   for (const Elf64_Rela& relocation : symbols.data_relocations) visit(relocation);
   for (const Elf64_Rela& relocation : symbols.call_relocations) visit(relocation);
+}
+
+using Protect = int (*)(void*, size_t, int);
+constinit Protect next_mprotect = nullptr;
+
+// mimalloc rounds a commit outwards, over its live blocks. Those that hold arrays are committed already.
+int commit_around_arrays(void* first, size_t bytes, int protection) {
+  Range left = Range::of(first, bytes);
+  if (!runtime_in_use || !(protection & PROT_WRITE) || left.empty())
+    return next_mprotect(first, bytes, protection);
+  RangesInUse no_new_protection;
+  no_new_protection.add(left, Access::write);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  int result = 0;
+  const auto commit_up_to = [&](Address end) {
+    if (end > left.begin && result == 0) result = next_mprotect(left.data(), end - left.begin, protection);
+  };
+  for_each_entry(left, [&](const ArrayEntry& entry) {
+    const Range pages = entry.bytes.inner(os::page_size()).clip(left.outer(os::page_size()));
+    if (!pages.empty()) commit_up_to(pages.begin), left.begin = pages.end;
+  });
+  commit_up_to(left.end);
+  return result;
 }
 
 class Takeover {
@@ -86,9 +113,13 @@ class Takeover {
       const char* wanted = symbols.name_of(symbols.target_of(relocation));
       for (const char* name : mapping_calls) {
         if (!os::is_same_name(name, wanted)) continue;
-        const Address next = address_of(os::next_symbol(name));
-        overwrite(library, library.base + relocation.r_offset,
-                  is_inside(next) ? address_of(os::libc_symbol(name)) : next);
+        void* next = os::next_symbol(name);
+        if (is_inside(address_of(next))) next = os::libc_symbol(name);
+        if (os::is_same_name(name, "mprotect")) {
+          next_mprotect = reinterpret_cast<Protect>(next);
+          next = reinterpret_cast<void*>(commit_around_arrays);
+        }
+        overwrite(library, library.base + relocation.r_offset, address_of(next));
       }
     });
   }

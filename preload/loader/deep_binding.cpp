@@ -40,8 +40,10 @@ void step_down_for_lazy_binding(const char* path) {
 void notice_namespace(void* library) {
   guard::has_other_namespaces = true;
   guard::look_for_raw_calls();
-  if (os::real_dlsym()(library, "clGetPlatformIDs") || os::real_dlsym()(library, "cuInit"))
+  if (os::real_dlsym()(library, "clGetPlatformIDs") || os::real_dlsym()(library, "cuInit")) {
+    note_first_use();  // no other may come
     step_down(Level::staged, "dlmopen has loaded a driver whose calls gpuvm does not see", "Use dlopen.");
+  }
   dlerror();
 }
 

@@ -11,6 +11,7 @@
 #include "memory/registry.h"
 #include "memory/release.h"
 #include "os/objects.h"
+#include "os/symbols.h"
 #include "signals/postpone.h"
 
 namespace gpuvm::guard {
@@ -47,8 +48,11 @@ Word call_for_block(Symbol& symbol, Word a, Word b, Word c, size_t bytes) {
       bytes, [&] { return call(symbol, a, b, c); }, [](Word block) { return !block; });
 }
 
-constinit std::atomic<bool> pool_serves_heap = false;
+constinit std::atomic<bool> pool_serves_heap = false, pool_is_libcs = false;
 constinit bool has_adopted_allocator = false;
+
+// Beside another allocator, libc's own functions still serve a library that is bound deeply.
+Request of_libc(Request request) { return pool_is_libcs ? request : unpooled(request.bytes); }
 
 // libc maps a large block afresh, and its header gives the mapping an identity. Other allocators reuse small
 // pages and write nothing. A touch inside the block would cost it a huge page.
@@ -163,6 +167,7 @@ void open_pool_to_heap() {
     return os::wait_for_object_at(reinterpret_cast<Address>(symbol.next())).segments.data();
   };
   pool_serves_heap = home_of(makes_blocks) == home_of(frees_blocks);
+  pool_is_libcs = reinterpret_cast<void*>(frees_blocks.next()) == os::libc_symbol("free");
 }
 
 void adopt_allocator(Function memalign, Function free, Function malloc_usable_size) {
@@ -205,16 +210,16 @@ Word guarded_free(Word block) {
   HEAP_GUARD(name, size, is_large(request.bytes) || heap_blocks.may_start_at(a), resize)
 #define LOCKS(name) HEAP_GUARD(name, 0, false, inspect)
 
-ALLOCATES(__libc_malloc, a);
+ALLOCATES(__libc_malloc, of_libc({a}));
 ALLOCATES(calloc, zeroed(a, b));
-ALLOCATES(__libc_calloc, zeroed(a, b));
+ALLOCATES(__libc_calloc, of_libc(zeroed(a, b)));
 ALLOCATES(aligned_alloc, aligned(a, b));
 ALLOCATES(memalign, aligned(a, b));
-ALLOCATES(__libc_memalign, aligned(a, b));
+ALLOCATES(__libc_memalign, of_libc(aligned(a, b)));
 ALLOCATES(valloc, a);
-ALLOCATES(__libc_valloc, a);
+ALLOCATES(__libc_valloc, of_libc({a}));
 ALLOCATES(pvalloc, a);
-ALLOCATES(__libc_pvalloc, a);
+ALLOCATES(__libc_pvalloc, of_libc({a}));
 HEAP_GUARD(posix_memalign, aligned(b, c), is_large(request.bytes), allocate_into);
 RESIZES(realloc, b);
 RESIZES(__libc_realloc, b);

@@ -135,6 +135,14 @@ bool follows_number(Code code, size_t at) {
   return at >= 5 && code[at - 5] == 0xb8 && code[at - 3] < 2 && code[at - 2] == 0 && code[at - 1] == 0;
 }
 
+// Invalid or privileged, so no compiler emits them.
+bool is_no_opcode(uint8_t byte) {
+  constexpr std::string_view all =
+      "\x06\x07\x0e\x16\x17\x1e\x1f\x27\x2f\x37\x3f\x60\x61\x6c\x6d\x6e\x6f\x82\x9a\xca\xcb\xce\xcf\xd4\xd5\xd6"
+      "\xe4\xe5\xe6\xe7\xea\xec\xed\xee\xef\xf1\xfa\xfb";
+  return all.find(static_cast<char>(byte)) != all.npos;
+}
+
 bool search(Range bytes) {
   return holds_system_call({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()});
 }
@@ -177,16 +185,18 @@ std::optional<bool> search_sections(const Object& object, Range segment) {
 
 size_t instruction_length(Code code) { return Decoder(code).length(); }
 
-// A decoder that starts in the middle of an instruction falls into step within a few more.
+// A decoder that starts in the middle of an instruction falls into step within a few more. OpenSSL keeps tables
+// of constants among its code.
 bool holds_system_call(Code code) {
-  constexpr size_t run_up = 256;
-  size_t decoded = 0;
+  constexpr size_t run_up = 256, nonsense_of_a_table = 4;
   for (size_t at = next_candidate(code, 0); at < code.size(); at = next_candidate(code, at + 1)) {
-    size_t start = std::max(decoded, at - std::min(at, run_up));
-    for (decoded = start; decoded <= at; decoded += instruction_length(code.subspan(start))) start = decoded;
-    decoded = start;
+    size_t start = at - std::min(at, run_up), nonsense = 0;
+    for (size_t decoded = start; decoded <= at; decoded += instruction_length(code.subspan(start))) {
+      start = decoded;
+      if (start < at && is_no_opcode(code[start])) ++nonsense;
+    }
     while (one_byte_forms[code[start]] == 'p' && start < at) ++start;
-    if (start == at || follows_number(code, at)) return true;
+    if ((start == at && nonsense < nonsense_of_a_table) || follows_number(code, at)) return true;
   }
   return false;
 }

@@ -16,6 +16,7 @@ namespace gpuvm::os {
 inline constexpr int syscall_bytes = 2;  // of the instruction
 
 // In syscall.S. The gate is a `syscall` and a `ret`: gpuvm's own, or libc's once those of others are trapped.
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is only declared
 extern "C" [[gnu::visibility("hidden")]] std::atomic<uintptr_t> gpuvm_gate;
 extern "C" [[gnu::visibility("hidden")]] long gpuvm_syscall(long, long, long, long, long, long, long number);
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <new>
 #include <tuple>
+#include <utility>
 
 #include "os/pages.h"
 #include "os/process.h"

@@ -28,7 +28,7 @@ outgoing, incoming = result(), np.zeros_like(pattern)
 before = deferred()
 assert before > 0
 
-from mpi4py import MPI  # noqa: E402
+from mpi4py import MPI
 
 world = MPI.COMM_WORLD
 world.Sendrecv(outgoing, (world.rank + 1) % world.size, recvbuf=incoming)

@@ -62,6 +62,13 @@ TEST(Instructions, SystemCallIsFoundAfterLookalikesAndData) {
   EXPECT_TRUE(holds_system_call(Machine{0x48, 0xb8, 0xb8, 39, 0, 0, 0, 0x0f, 0x05, 0xc3}));
 }
 
+TEST(Instructions, TablesAreNoCode) {
+  Machine table{0x06, 0x90, 0x27, 0x90, 0xea, 0xd6, 0x90, 0x0f, 0x05};
+  EXPECT_FALSE(holds_system_call(table));
+  table.insert(table.end(), {0xb8, 39, 0, 0, 0, 0x0f, 0x05});
+  EXPECT_TRUE(holds_system_call(table));
+}
+
 TEST(Instructions, UnfinishedCodeIsNotOverrun) {
   for (const Machine& code : {Machine{}, Machine{0x0f}, Machine{0x66, 0x66}, Machine{0xe8, 0x0f, 0x05}})
     EXPECT_FALSE(holds_system_call(code));

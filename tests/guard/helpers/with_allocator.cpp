@@ -12,12 +12,15 @@
 #include <vector>
 
 #include "pool/direct.h"
+#include "support/harness/scene.h"
 
 using namespace pool;
 
 extern "C" {
 extern void (*copied_release)(void*);
 void release_by_call(void*), release_by_relocation(void*), release_by_early_look_up(void*);
+
+void *__libc_malloc(size_t), *__libc_realloc(void*, size_t), __libc_free(void*);
 
 #define WEAK [[gnu::weak]]
 WEAK void *mallocx(size_t, int), *rallocx(void*, size_t, int);
@@ -202,6 +205,25 @@ void new_fails_as_usual(const Device& device) {
   operator delete(deferred(device, next.data(), 3).data());
 }
 
+// A new thread's memory is committed piece by piece. Reading forwards would fetch the end ahead of time.
+void neighbours_leave_a_result_protected(const Device& device) {
+  Words words;
+  void* neighbour = nullptr;
+  int allocated = 0, produced = 0;
+  std::thread owner([&] {
+    words = words_at(malloc(8 * MiB), 8 * MiB);
+    raise_flag(allocated), await_flag(produced);
+    neighbour = malloc(3 * MiB);
+  });
+  await_flag(allocated);
+  device.produce(words, 1);
+  raise_flag(produced);
+  owner.join();
+  const size_t near_end = words.size() - words_in(2 * page_bytes);
+  REQUIRE(neighbour && words[near_end] == pattern(near_end, 1));
+  free(neighbour), free(words.data());
+}
+
 void threads_and_children_share_the_allocator(const Device& device) {
   std::jthread threads[3];
   for (Word thread = 0; thread < std::size(threads); ++thread)
@@ -257,6 +279,11 @@ void blocks_keep_the_allocators_promises(const Gpu& gpu) {
   REQUIRE(!empty == !emptied);
   free(empty), free(emptied);
   gpu.frames(3);
+
+  // These are libc's own, unless the allocator has them too.
+  block = __libc_realloc(fill(words_at(__libc_malloc(bytes)), 1).data(), 2 * bytes);
+  REQUIRE(holds(words_at(block), 1));
+  __libc_free(block);
 }
 
 bool has_pool() { return current_mode().is(mode::auto_gpu); }
@@ -285,6 +312,7 @@ CASE(allocator, is_reached) {
   void* const early = by_new();
   const Device device = open_device();
   operator delete(deferred(device, early, 1).data());
+  neighbours_leave_a_result_protected(device);
   results_die_with_their_blocks(device);
   resized_blocks_keep_their_results(device);
   unseen_blocks_are_not_protected(device);

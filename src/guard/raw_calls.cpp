@@ -103,7 +103,7 @@ bool catch_up() {
 void prepare_for_raw_calls() {
   if (catch_up_on_calls) return;
   // ThreadSanitizer's own calls would be trapped, and it runs handlers when it sees fit.
-  if (own_stack::possible) no_dispatch = trapping::prepare();
+  if (own_stack::possible && level < Level::staged) no_dispatch = trapping::prepare();
   catch_up_on_calls = catch_up;
   ++unseen_spells;
   look_for_raw_calls();

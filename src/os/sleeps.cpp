@@ -13,7 +13,8 @@ namespace gpuvm::os {
 std::optional<Sleep> sleep_of(pid_t thread) {
   std::array<char, 256> buffer;
   std::string_view line = File(Text("/proc/self/task/", thread, "/syscall").c_str()).read(buffer);
-  if (line.empty() || line.front() < '0' || line.front() > '9') return {};
+  if (line.empty()) return Sleep{Sleep::hidden, {}, 0, 0};
+  if (line.front() < '0' || line.front() > '9') return {};
   const auto take_word = [&] {
     line.remove_prefix(std::min(line.size(), std::string_view(" 0x").size()));
     return take_number(line, 16);

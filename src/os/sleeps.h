@@ -11,6 +11,8 @@
 namespace gpuvm::os {
 
 struct Sleep {
+  static constexpr long hidden = -1;  // from a process that may not dump core. The thread may be running, too.
+
   long system_call;
   std::array<Address, 6> arguments;
   Address stack_pointer, instruction;

@@ -82,8 +82,9 @@ class RollCall {
     if (state.blocks_segv || !top) return state.busy_in_libc ? 10 * if_busy : if_busy;
     if (unanswered.contains(thread)) return for_an_answer_ns;
     const std::optional<os::Sleep> sleep = os::sleep_of(thread);
-    if (!sleep && !trapping::is_on()) return 0;
-    if (!sleep) return start_timer_for(thread), for_an_answer_ns;
+    const bool runs = !sleep || (state.awake && sleep->system_call == os::Sleep::hidden);
+    if (runs && !trapping::is_on()) return 0;
+    if (runs) return start_timer_for(thread), for_an_answer_ns;
     if (!sleep->can_restart() || !(on_alternate_ || has_room(top, sleep->stack_pointer))) return if_busy;
     if (os::running_time_ns(thread) == ran_ns) wake(thread, *sleep);
     return for_an_answer_ns;

@@ -132,7 +132,9 @@ size_t next_candidate(Code code, size_t at) {
 
 // `mov $number, %eax`. It tells a call even just after data, where the decoder may be out of step.
 bool follows_number(Code code, size_t at) {
-  return at >= 5 && code[at - 5] == 0xb8 && code[at - 3] < 2 && code[at - 2] == 0 && code[at - 1] == 0;
+  const bool is_wide = at >= 6 && (code[at - 6] & 0xf8) == 0x48;
+  return at >= 5 && !is_wide && code[at - 5] == 0xb8 && code[at - 3] < 2 && code[at - 2] == 0 &&
+         code[at - 1] == 0;
 }
 
 // Invalid or privileged, so no compiler emits them.

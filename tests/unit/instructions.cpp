@@ -23,6 +23,7 @@ const std::vector<Machine>& lookalikes() {
       {0xe8, 0x0f, 0x05, 0, 0},                          // call
       {0x0f, 0x84, 0xcd, 0x80, 0, 0},                    // je
       {0x48, 0xb8, 1, 2, 3, 4, 0x0f, 0x05, 7, 8},        // movabs $, %rax
+      {0x48, 0xb8, 39, 0, 0, 0, 0x0f, 0x05, 0, 0},       // the same, like the load of a number
       {0xa1, 1, 2, 3, 4, 0x0f, 0x05, 7, 8},              // movabs address, %eax
       {0x66, 0xc7, 0x00, 0x0f, 0x05},                    // movw $, (%rax)
       {0x48, 0x8d, 0x05, 0x0f, 0x05, 0, 0},              // lea (%rip)

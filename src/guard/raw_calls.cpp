@@ -19,15 +19,14 @@ namespace {
 
 constinit std::atomic<const char*> no_dispatch = nullptr;
 
-// libc, the loader, Linux's own library, gpuvm and the drivers. A sanitizer has its own memory.
+// libc, the loader, Linux's own library, gpuvm and the drivers.
 bool is_trusted(const os::Object& object) {
   constexpr const char* marks[] = {"__libc_early_init",
                                    "_rtld_global",
                                    "__vdso_clock_gettime",
                                    "gpuvm_library_exists",
                                    "clGetExtensionFunctionAddress",
-                                   "cuInit",
-                                   "__asan_init"};
+                                   "cuInit"};
   return std::ranges::any_of(marks, [&](const char* mark) { return object.symbols().find(mark); });
 }
 

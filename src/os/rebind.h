@@ -5,9 +5,9 @@
 namespace gpuvm::os {
 
 // Offers each of the object's references to `choose`, with its name and its value. That returns a new value, or
-// 0. False if Linux refuses one. Callers take turns.
+// 0. False if Linux refuses one. Callers take turns. A sanitizer takes some references for red zones.
 template <class Choose>
-bool rebind(const Object& object, Choose choose) {
+[[gnu::no_sanitize("address", "thread")]] bool rebind(const Object& object, Choose choose) {
   const DynamicSymbols symbols = object.symbols();
   bool is_complete = true;
   for (const auto relocations : {symbols.data_relocations, symbols.call_relocations}) {

@@ -210,7 +210,7 @@ bool StandIns::add_unknown(const os::Object& library) {
     const std::string_view name = symbols.name_of(symbol);
     if (symbol.st_shndx == SHN_UNDEF || !may_release(name)) continue;
     if (ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC) return false;
-    if (!is_function(symbol) || of(library.base + symbol.st_value)) continue;
+    if (!os::defines_function(symbol) || of(library.base + symbol.st_value)) continue;
     if (unknown_count_ == unknowns.size() || count_ == pairs_.size()) return false;
     Unknown& entry = unknowns[unknown_count_];
     entry.takes_heap = name.find("heap_") != name.npos;
@@ -222,7 +222,7 @@ bool StandIns::add_unknown(const os::Object& library) {
 
 Function StandIns::find(const char* name) const {
   for (const os::Object& library : libraries_)
-    if (const Elf64_Sym* symbol = library.symbols().find(name); symbol && is_function(*symbol))
+    if (const Elf64_Sym* symbol = library.symbols().find(name); symbol && os::defines_function(*symbol))
       return reinterpret_cast<Function>(library.base + symbol->st_value);
   return nullptr;
 }

@@ -9,10 +9,6 @@
 
 namespace gpuvm::preload {
 
-inline bool is_function(const Elf64_Sym& symbol) {
-  return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
-}
-
 // They go by address, so that aliases share one and still compare equal.
 class StandIns {
  public:

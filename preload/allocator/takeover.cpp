@@ -127,7 +127,8 @@ class Takeover {
   // For all that the loader has yet to look up: lazy calls, later libraries and dlsym.
   void redirect_exports(const os::Object& library) {
     for (const Elf64_Sym& symbol : library.symbols().all())
-      if (const Address guard = is_function(symbol) ? stand_ins_.of(library.base + symbol.st_value) : 0)
+      if (const Address guard =
+              os::defines_function(symbol) ? stand_ins_.of(library.base + symbol.st_value) : 0)
         overwrite(library, address_of(&symbol.st_value), guard - library.base);
   }
 
@@ -135,9 +136,8 @@ class Takeover {
   void redirect_references(const os::Object& object) {
     const os::DynamicSymbols symbols = object.symbols();
     for_each_relocation(symbols, [&](const Elf64_Rela& relocation) {
-      const auto type = ELF64_R_TYPE(relocation.r_info);
-      const bool is_address = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
-      if (!is_address && type != R_X86_64_COPY) return;
+      const bool is_address = os::binds_address(relocation);
+      if (!is_address && ELF64_R_TYPE(relocation.r_info) != R_X86_64_COPY) return;
       const Address begin = object.base + relocation.r_offset;
       const Address end = begin + (is_address ? sizeof(Address) : symbols.target_of(relocation).st_size);
       for (Address slot = begin; slot + sizeof(Address) <= end; slot += sizeof(Address)) {

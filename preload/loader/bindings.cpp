@@ -6,14 +6,9 @@
 namespace gpuvm::preload {
 namespace {
 
-bool is_address(const Elf64_Rela& relocation) {
-  const auto type = ELF64_R_TYPE(relocation.r_info);
-  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
-}
-
 void bind(const os::Object& object, const os::DynamicSymbols& symbols, const Elf64_Rela& relocation,
           Scope scope) {
-  if (!is_address(relocation)) return;
+  if (!os::binds_address(relocation)) return;
   const Elf64_Sym& wanted = symbols.target_of(relocation);
   const char* name = symbols.name_of(wanted);
   if ((scope == Scope::global && symbols.has_version(wanted)) || (name[0] == '_' && name[1] == 'Z') ||

@@ -91,8 +91,7 @@ void lead_to_hooks(const os::Object& object, const os::Object& verbs) {
 void hook(const os::Object& verbs) {
   const os::DynamicSymbols symbols = verbs.symbols();
   const auto is_unhooked = [&](const Elf64_Sym* symbol) {
-    return symbol && symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-           verbs.segment_at(verbs.base + symbol->st_value);
+    return symbol && os::defines_function(*symbol) && verbs.segment_at(verbs.base + symbol->st_value);
   };
   if (std::ranges::none_of(registrations, [&](const char* name) { return is_unhooked(symbols.find(name)); }))
     return;

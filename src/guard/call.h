@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "os/process.h"
 #include "os/range.h"
 #include "os/signals.h"
 
@@ -33,6 +34,9 @@ inline Range bytes_at(Word address, size_t size) { return Range::of(as_pointer(a
 // A call made under a lock of gpuvm's comes from a driver that works for it, perhaps on the very pages of an
 // array that it is pinning. Releasing them would wait for that lock.
 inline bool is_own_call() { return os::HandlersPostponed::active(); }
+
+// A driver is handed only memory that is settled, and must not wait for a fetch.
+inline bool is_drivers_call() { return is_own_call() || DriverScope::active(); }
 
 // One call by the program. A guard may change the arguments before it forwards them.
 struct Call {

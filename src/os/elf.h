@@ -14,6 +14,16 @@ inline bool is_same_name(const char* one, const char* other) {
   return false;
 }
 
+inline bool defines_function(const Elf64_Sym& symbol) {
+  return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
+}
+
+// Whether the loader stores a symbol's address there.
+inline bool binds_address(const Elf64_Rela& relocation) {
+  const auto type = ELF64_R_TYPE(relocation.r_info);
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+}
+
 class DynamicSymbols {
  public:
   DynamicSymbols(Elf64_Addr base, const Elf64_Dyn* dynamic);

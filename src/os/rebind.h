@@ -12,11 +12,8 @@ template <class Choose>
   bool is_complete = true;
   for (const auto relocations : {symbols.data_relocations, symbols.call_relocations}) {
     for (const Elf64_Rela& relocation : relocations) {
-      const auto type = ELF64_R_TYPE(relocation.r_info);
       const Address slot = object.base + relocation.r_offset;
-      if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
-          slot % sizeof slot)
-        continue;
+      if (!binds_address(relocation) || slot % sizeof slot) continue;
       if (const Address value =
               choose(symbols.name_of(symbols.target_of(relocation)), *reinterpret_cast<Address*>(slot)))
         is_complete &= object.overwrite(slot, value);

@@ -27,7 +27,7 @@ namespace {
 void keep_pointed_to(Buffers& call, Word structure, size_t size) {
   constexpr size_t longest = 1 * KiB;
   const Range bytes = bytes_at(structure, std::min(size, longest));
-  if (bytes.size() < sizeof(Word) || is_own_call() || DriverScope::active()) return;
+  if (bytes.size() < sizeof(Word) || is_drivers_call()) return;
   if (!(runtime_in_use || is_known_readable(bytes)) || !call.peek<const char>(structure, bytes.size())) return;
   for (Address at = bytes.begin; at + sizeof(Word) <= bytes.end; at += sizeof(Word)) {
     Word word;
@@ -126,7 +126,7 @@ Word control(Call& call) {
   if (_IOC_DIR(request) != _IOC_NONE) held.out(call.c, _IOC_SIZE(request));
   held.unsized(call.c);
   const bool may_ask = runtime_in_use && !os::sandboxed && !in_forked_child;
-  if (is_own_call() || DriverScope::active()) {
+  if (is_drivers_call()) {
     if (may_ask && type == direct_rendering) note_gpu_device(as_int(call.a));
     return held.forward();
   }

@@ -11,9 +11,6 @@ namespace {
 
 using namespace uring;
 
-// A driver is handed only memory that is settled, and must not wait for a fetch.
-bool is_drivers_call() { return is_own_call() || DriverScope::active(); }
-
 void keep_user_memory(const Parameters& parameters) {
   const Mappings memory = Ring::user_memory(parameters);
   for (const Range bytes : {memory.queue, memory.entries}) Buffers::keep(bytes.begin, bytes.size());

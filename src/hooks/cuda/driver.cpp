@@ -24,8 +24,7 @@ void rewrite_symbols(const os::Object& driver, bool is_too_old) {
   const os::DynamicSymbols symbols = driver.symbols();
   for (const Elf64_Sym& symbol : symbols.all()) {
     const char* const name = symbols.name_of(symbol);
-    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !is_drivers_name(name))
-      continue;
+    if (!os::defines_function(symbol) || !is_drivers_name(name)) continue;
     const Address real = driver.base + symbol.st_value;
     add_function(name, real, is_too_old);
     if (const Address hook = hook_for(real); hook && hook != real)

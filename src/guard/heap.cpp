@@ -60,7 +60,7 @@ void* new_block(size_t alignment, size_t bytes) {
   if (!has_adopted_allocator) return as_pointer(call(makes_blocks, alignment, bytes, 0));
   const Word block = call(makes_blocks, alignment, bytes + 1, 0);
   if (!block) return nullptr;
-  if (bytes >= os::huge_page_size) os::discard(bytes_at(block, bytes));
+  if (bytes >= os::huge_page_size) discard_block_pages(bytes_at(block, bytes));
   *as_pointer<volatile char>(block + bytes) = 0;
   return as_pointer(block);
 }
@@ -72,8 +72,8 @@ constexpr BlockSource heap_source{new_block, [](Range pages) { call(frees_blocks
 void clear_slack(Range block) {
   const Range slack{block.end, block.begin + call(usable_size, block.begin, 0, 0)};
   const Range whole = slack.inner(os::page_size());
-  const bool is_discarded =
-      !whole.empty() && os::discard(whole) && os::resident(os::page_at(whole.end - 1)) == os::Resident::none;
+  const bool is_discarded = !whole.empty() && discard_block_pages(whole) &&
+                            os::resident(os::page_at(whole.end - 1)) == os::Resident::none;
   for (const Range rest : slack.around(is_discarded ? whole : Range{}))
     if (!rest.empty()) memset(rest.data(), 0, rest.size());
 }

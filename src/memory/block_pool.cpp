@@ -75,14 +75,10 @@ Record* make_block(const BlockSource& source, size_t capacity) {
   return record;
 }
 
-// A network's registration cache knows the pages at each address that the program has sent from, and would not
-// see gpuvm's system call.
-bool discard(Range pages) { return level == Level::lazy && !keeps_pages && os::discard(pages); }
-
 // The allocator may keep the pages.
 void free_block(Record& record) {
   retire_pins(record.pages);
-  discard(record.pages);
+  discard_block_pages(record.pages);
   record.source->free(record.pages);
   os::destroy(&record);
 }
@@ -91,7 +87,7 @@ void free_block(Record& record) {
 void clear(Range pages) {
   constexpr size_t piece = 4 * MiB, most_threads = 4;
   const Range whole = pages.inner(os::huge_page_size);
-  const bool is_discarded = !whole.empty() && !any_pin(pages) && discard(whole);
+  const bool is_discarded = !whole.empty() && !any_pin(pages) && discard_block_pages(whole);
   const os::HandlersPostponed postponed;
   for (const Range rest : pages.around(is_discarded ? whole : Range{}))
     share_pieces(rest, piece, most_threads, [](Range part) { memset(part.data(), 0, part.size()); });
@@ -273,6 +269,10 @@ void note_block_use(Range bytes, Device& device, size_t moving) {
   record->used_by = &device;
   if (std::exchange(record->is_new, false)) make_ahead(*record, device);
 }
+
+// A network's registration cache knows the pages at each address that the program has sent from, and would not
+// see gpuvm's system call.
+bool discard_block_pages(Range pages) { return level == Level::lazy && !keeps_pages && os::discard(pages); }
 
 void keep_pages_of_blocks() { keeps_pages = true; }
 

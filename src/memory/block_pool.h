@@ -45,6 +45,9 @@ bool any_block(Range bytes);      // likewise
 // For an array with so many bytes to move. If the program seems to keep its blocks, a worker makes the next.
 void note_block_use(Range bytes, Device& device, size_t moving);
 
+// False if they have to stay, with their contents.
+bool discard_block_pages(Range pages);
+
 // From now on, only the allocator takes pages from a block, as once the process has stepped down.
 void keep_pages_of_blocks();
 

@@ -26,7 +26,7 @@ find_library(GPUVM_MIMALLOC libmimalloc.so.2 REQUIRED)
 find_library(GPUVM_TBB_PROXY tbbmalloc_proxy REQUIRED)
 set(helpers guard_plugin guard_forwarder guard_counting_malloc guard_locking_malloc guard_own_names
             guard_waiting_plugin guard_unversioned guard_early_release guard_late_release guard_self_reliant
-            guard_raw_writer guard_without_dispatch)
+            guard_raw_writer guard_without_dispatch ranks_ucm)
 
 add_library(guard_early_release SHARED helpers/releases.cpp)
 add_library(guard_late_release MODULE helpers/releases.cpp)

@@ -41,6 +41,10 @@ CASE(allocators, jemalloc_preloaded_over_tcmalloc, .modes = mode::lazy_remap,
   check("stays_lazy", "tcmalloc");
 }
 
+CASE(allocators, jemalloc_beside_a_registration_cache, .modes = mode::auto_gpu) {
+  check("keeps_registered_pages", "jemalloc");
+}
+
 CASE(allocators, are_not_feigned, .modes = mode::lazy_remap) {
   for (const char* name : {"sdallocx", "tc_free", "mi_free", "scalable_free"})
     REQUIRE(!dlsym(RTLD_DEFAULT, name));

@@ -326,6 +326,25 @@ CASE(allocator, serves_the_pool) {
   blocks_keep_the_allocators_promises(gpu);
 }
 
+// The cache would go on sending from pages that were discarded behind its back.
+CASE(allocator, keeps_registered_pages) {
+  void* const cache = dlopen(build_path("lib/helpers/network/libucm.so").c_str(), RTLD_NOW | RTLD_LOCAL);
+  REQUIRE(cache);
+  if (!reinterpret_cast<bool (*)()>(dlsym(cache, "patch_munmap"))()) skip("code cannot be patched here");
+  const Gpu gpu(bytes);
+  void* const block = gpu.pinned_block().data();
+  const size_t usable = malloc_usable_size(block);
+  memset(block, 1, usable);
+  free(block);
+  void* const cleared = calloc(bytes, 1);
+  REQUIRE(cleared == block);
+  std::vector<unsigned char> residence(usable / page_bytes);
+  REQUIRE(mincore(cleared, residence.size() * page_bytes, residence.data()) == 0);
+  for (const unsigned char page : residence) REQUIRE(page & 1);
+  REQUIRE(is_zero(words_at(cleared, usable)));
+  free(cleared);
+}
+
 CASE(allocator, stays_lazy) {
   std::vector<Word> result(words_in(bytes));
   REQUIRE(holds(deferred(open_device(), result.data(), 1), 1));

@@ -41,8 +41,9 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=(address|thread)")
     file(GLOB_RECURSE guards src/guard/*.cpp)
     list(APPEND early ${guards} src/signals/postpone.cpp src/memory/provenance.cpp src/memory/heap_blocks.cpp
                       src/memory/page_set.cpp src/memory/static_data.cpp src/signals/relay.cpp
-                      src/signals/own_stack.cpp src/signals/forwarding.cpp src/signals/trapping.cpp)
-    set_source_files_properties(src/os/pages.cpp PROPERTIES COMPILE_DEFINITIONS GPUVM_THREAD_SANITIZER)
+                      src/signals/own_stack.cpp src/signals/forwarding.cpp src/signals/trapping.cpp
+                      src/os/address_reuse.cpp)
+    set_source_files_properties(src/os/address_reuse.cpp PROPERTIES COMPILE_DEFINITIONS GPUVM_THREAD_SANITIZER)
   endif()
   # -O1 calls even a small template, and the linker may keep the instrumented copy of another file.
   set_source_files_properties(${early} PROPERTIES COMPILE_OPTIONS "-fno-sanitize=address,thread;-O2"

@@ -17,6 +17,7 @@
 #include "memory/release.h"
 #include "memory/static_data.h"
 #include "memory/step_down.h"
+#include "os/address_reuse.h"
 #include "os/sandbox.h"
 
 namespace gpuvm::guard {
@@ -257,6 +258,7 @@ Word close_library(Call& call) {
   ++libraries_closing;
   if (runtime_in_use && !is_own_call())
     release_library_data(DriverScope::active() ? as_pointer<link_map>(call.a) : nullptr);
+  os::before_giving_up_addresses();
   const Word result = call.forward();
   --libraries_closing;
   return result;

@@ -34,6 +34,7 @@ Object executable() {
 
 // Linkers put the headers at the start of a library's first page.
 Object library_at(Address begin, const link_map& map) {
+  after_getting_addresses();
   const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(begin);
   for (size_t index = 0; index < SELFMAG; ++index)
     if (header.e_ident[index] != static_cast<unsigned char>(ELFMAG[index])) return {};

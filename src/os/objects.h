@@ -5,6 +5,7 @@
 
 #include <span>
 
+#include "os/address_reuse.h"
 #include "os/elf.h"
 #include "os/range.h"
 
@@ -38,8 +39,10 @@ template <class Visit>
 void for_each_object(Visit visit) {
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* opaque) {
+        after_getting_addresses();
         (*static_cast<Visit*>(opaque))(
             Object{object->dlpi_addr, object->dlpi_name, {object->dlpi_phdr, object->dlpi_phnum}});
+        before_giving_up_addresses();  // any thread may unload it now
         return 0;
       },
       &visit);

@@ -5,33 +5,14 @@
 
 #include <cerrno>
 
+#include "os/address_reuse.h"
 #include "os/file.h"
 #include "os/syscall.h"
-
-#ifdef GPUVM_THREAD_SANITIZER
-#include <sanitizer/tsan_interface.h>
-#endif
 
 namespace gpuvm::os {
 namespace {
 
 constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers lack
-
-// Linux hands an address out again only after it was given up. ThreadSanitizer does not see raw system
-// calls, and would take the old and the new pages for the same memory.
-#ifdef GPUVM_THREAD_SANITIZER
-constinit bool sanitizer_started = false;
-[[gnu::constructor]] void note_start() { sanitizer_started = true; }
-void before_giving_up_addresses() {
-  if (sanitizer_started) __tsan_release(&sanitizer_started);
-}
-void after_getting_addresses() {
-  if (sanitizer_started) __tsan_acquire(&sanitizer_started);
-}
-#else
-void before_giving_up_addresses() {}
-void after_getting_addresses() {}
-#endif
 
 void* mapped(long result) {
   after_getting_addresses();

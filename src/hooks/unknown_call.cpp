@@ -1,29 +1,23 @@
 #include "hooks/unknown_call.h"
 
 #include "guard/readable.h"
-#include "memory/page_set.h"
 #include "memory/provenance.h"
 #include "memory/step_down.h"
+#include "os/pages.h"
 
 namespace gpuvm::hooks {
 namespace {
-
-bool could_be_pointer(Address word) { return word >= 64 * KiB && known_addresses.contains(word); }
-
-void leave_alone(Address word) {
-  if (could_be_pointer(word) && !is_barred(os::page_at(word))) exclude(allocation_from(word));
-}
 
 // Words beyond the real arguments may point anywhere.
 [[gnu::no_sanitize("address", "thread")]] void follow(Address word) {
   constexpr size_t structure_bytes = 256;
   if (!could_be_pointer(word)) return;
-  leave_alone(word);
+  exclude_pointed_to(word);
   Range bytes{word, word + structure_bytes};
   if (!guard::is_readable(bytes)) bytes.end = os::page_at(word).end;
   if (word % alignof(Address) != 0 || !guard::is_readable(bytes)) return;
   for (; bytes.size() >= sizeof word; bytes.begin += sizeof word)
-    leave_alone(*reinterpret_cast<const volatile Address*>(bytes.begin));
+    exclude_pointed_to(*reinterpret_cast<const volatile Address*>(bytes.begin));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "memory/heap_blocks.h"
 #include "memory/page_set.h"
 #include "memory/proc_views.h"
+#include "memory/registry.h"
 #include "memory/release.h"
 #include "memory/static_data.h"
 
@@ -68,12 +69,15 @@ void record_writable(Range pages) { restricted.erase(pages); }
 
 bool is_anonymous(Range pages) { return anonymous.contains(pages); }
 
+bool could_be_pointer(Address word) { return word >= 64 * KiB && known_addresses.contains(word); }
+
 Range allocation_from(Address byte) {
   if (const Range block = heap_blocks.around(byte); !block.empty()) return block;
-  Range run{align_down(byte, page_bytes), align_down(byte, page_bytes)};
+  Range run = Range{byte, byte + 1}.outer(page_bytes);
+  if (!anonymous.contains(run)) return static_data_around({byte, byte + 1});
   for (size_t step = 64 * GiB; step >= page_bytes; step /= 2)
     while (anonymous.contains({run.end, run.end + step})) run.end += step;
-  return run.empty() ? static_data_around({byte, byte + 1}) : run;
+  return run;
 }
 
 bool is_recorded(Range pages) { return anonymous.overlaps(pages) || !heap_blocks.around(pages.begin).empty(); }
@@ -98,6 +102,12 @@ void exclude(Range bytes) {
   if (bytes.empty()) return;
   bar(excluded, bytes);
   if (runtime_in_use) release(bytes);
+}
+
+void exclude_pointed_to(Address word) {
+  if (!could_be_pointer(word)) return;
+  const Range allocation = allocation_from(word), byte{word, word + 1};
+  exclude(allocation.empty() && is_tracked(byte) ? byte : allocation);  // a linked array may lie anywhere
 }
 
 void exclude_while_mapped(Range bytes) {

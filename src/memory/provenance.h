@@ -12,7 +12,10 @@ bool is_trackable(Range bytes);
 // Releases the bytes, and keeps their pages untrackable until they are freed or unmapped. Async-signal-safe.
 void exclude(Range bytes);
 
-// The same even if they are freed and allocated again: a cache of registrations outlives the block.
+// The same for a word that may be a pointer. It has no length, so all of `allocation_from` counts.
+void exclude_pointed_to(Address word);
+
+// As exclude, even if they are freed and allocated again: a cache of registrations outlives the block.
 void exclude_while_mapped(Range bytes);
 
 // As exclude, for memory that only the driver should copy: its own, which is pinned already, and what a
@@ -42,6 +45,8 @@ void record_restricted(Range pages);
 void record_writable(Range pages);
 
 bool is_anonymous(Range pages);
+
+bool could_be_pointer(Address word);
 
 // What may be tracked of the memory that holds this byte: its heap block or static data, or anonymous mappings
 // from there on.

@@ -1,4 +1,6 @@
 // Every way in which a program can find the driver's functions, or find that there are none.
+#include <sys/mman.h>
+
 #include "cuda/suite.h"
 
 using namespace support;
@@ -42,11 +44,13 @@ void require_absent(void* library) {
     REQUIRE(!dlsym(library, name) && dlerror());
 }
 
+using Novelty = int (*)(void*, const void*, int, int, int, int, int, size_t);
+
 void call_novelty(void* novelty) {
   const Gpu gpu;
   const Words copy = heap_words(gpu.bytes);
   REQUIRE(novelty);
-  const auto call = reinterpret_cast<int (*)(void*, const void*, int, int, int, int, int, size_t)>(novelty);
+  const auto call = reinterpret_cast<Novelty>(novelty);
   REQUIRE_THAT(call(copy.data(), gpu.defer(1).data(), 0, 0, 0, 0, 0, gpu.bytes), ==, success);
   const Counters before = Counters::now();
   REQUIRE(holds(copy, 1) && holds(gpu.receive(2), 2));
@@ -156,6 +160,17 @@ CASE(unknown_functions, keep_only_what_they_are_given, .modes = mock_only, .says
 
 CASE(unknown_functions, from_get_proc_address_too, .modes = once & mock_only, .says = "cuMockNovelty") {
   call_novelty(find("cuMockNovelty", 13000));
+}
+
+CASE(unknown_functions, keep_an_array_whose_first_page_is_locked, .modes = mock_only, .says = "cuMockNovelty") {
+  const Gpu gpu;
+  const auto novelty = reinterpret_cast<Novelty>(dlsym(driver_handle(), "cuMockNovelty"));
+  const Words source = fill(heap_words(gpu.bytes), 1);
+  REQUIRE(mlock(gpu.words.data(), 1) == 0);
+  REQUIRE_THAT(novelty(gpu.words.data(), source.data(), 0, 0, 0, 0, 0, gpu.bytes), ==, success);
+  const Counters before = Counters::now();
+  REQUIRE(holds(gpu.words, 1) && holds(gpu.receive(2), 2));
+  REQUIRE_THAT(before.since().deferred, ==, 0);
 }
 
 CASE(stepping_down, not_for_the_export_table, .modes = once) {

@@ -106,6 +106,17 @@ CASE(controls, option_that_is_read_may_point_to_an_array, .modes = modes) {
   bystander.require_deferred();
 }
 
+CASE(controls, pointer_keeps_the_rest_of_its_allocation, .modes = modes) {
+  static std::array<Word, 2 * array_words> static_words;
+  const Scene scene;
+  const int any_socket = socket_pair(SOCK_STREAM)[0];
+  for (const Words words : {heap_words(2 * array_bytes), mapped_words(2 * array_bytes), Words(static_words)}) {
+    const Word* aligned_by_hand = &words[16];
+    REQUIRE(ioctl(any_socket, _IOW('z', 1, void*), &aligned_by_hand) == -1);
+    require_left_alone(scene, words.last(array_words));
+  }
+}
+
 CASE(linux_aio, buffers_are_left_alone, .modes = modes) {
   const Scene scene, target = scene_over(heap_words(array_bytes));
   const Bystander bystander(scene);

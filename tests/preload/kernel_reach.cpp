@@ -1,4 +1,6 @@
 // Kernels that reach the host's memory themselves, as those of a processor can.
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -58,6 +60,32 @@ CASE(kernels, follow_a_pointer_that_came_as_a_number, .modes = on_a_processor) {
   set_arguments(kernel, scene.words.data());
   scene.upload(scene.data, fill(scene.words, 1));
   require_upload_after(scene, kernel);
+}
+
+CASE(kernels, follow_a_pointer_beyond_a_locked_page, .modes = on_a_processor) {
+  const Scene scene;
+  cl_kernel kernel = new_kernel(scene, "by_number");
+  REQUIRE(mlock(scene.words.data(), 1) == 0);
+  set_arguments(kernel, scene.words.data());
+  scene.upload(scene.data, fill(scene.words, 1));
+  require_upload_after(scene, kernel);
+}
+
+CASE(kernels, follow_a_pointer_that_came_while_the_maps_were_open, .modes = on_a_processor) {
+  const Scene scene;
+  cl_kernel kernel = new_kernel(scene, "by_number");
+  const int maps = open("/proc/self/maps", O_RDONLY);
+  set_arguments(kernel, scene.words.data());
+  REQUIRE(close(maps) == 0);
+  scene.upload(scene.data, fill(scene.words, 1));
+  require_upload_after(scene, kernel);
+}
+
+CASE(kernels, are_given_a_number_that_leads_to_reserved_addresses, .modes = on_a_processor) {
+  const Scene scene;
+  set_arguments(new_kernel(scene, "by_number"),
+                mmap(nullptr, GiB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  REQUIRE(holds(scene.defer(1), 1));
 }
 
 // A fork would wait for a deferred result, and that for the kernel.

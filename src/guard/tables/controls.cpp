@@ -12,8 +12,6 @@
 #include "guard/devices.h"
 #include "guard/kept.h"
 #include "guard/verbs.h"
-#include "memory/heap_blocks.h"
-#include "memory/page_set.h"
 #include "memory/provenance.h"
 #include "memory/registry.h"
 #include "memory/step_down.h"
@@ -23,7 +21,7 @@ namespace gpuvm::guard {
 namespace {
 
 // No table knows every layout, so each word that could point to an array counts. For good, since a device may
-// go on using the buffer, as a camera does. Two pages bar an array that starts there, even with an edge.
+// go on using the buffer, as a camera does.
 void keep_pointed_to(Buffers& call, Word structure, size_t size) {
   constexpr size_t longest = 1 * KiB;
   const Range bytes = bytes_at(structure, std::min(size, longest));
@@ -32,12 +30,7 @@ void keep_pointed_to(Buffers& call, Word structure, size_t size) {
   for (Address at = bytes.begin; at + sizeof(Word) <= bytes.end; at += sizeof(Word)) {
     Word word;
     std::memcpy(&word, as_pointer(at), sizeof word);
-    if (word == 0 || !known_addresses.contains(word)) continue;
-    const Range byte = bytes_at(word, 1);
-    if (const Range block = heap_blocks.starting_at(word); !block.empty())
-      exclude(block);
-    else if (is_tracked(byte) || is_anonymous(byte.outer(page_bytes)))
-      exclude(bytes_at(word, page_bytes + 1));
+    exclude_pointed_to(word);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "hooks/opencl/reach.h"
 
 #include "device/opencl/device.h"
+#include "guard/readable.h"
 #include "hooks/opencl/call.h"
 #include "hooks/opencl/host_ptr.h"
 #include "memory/provenance.h"
@@ -31,11 +32,10 @@ void note_svm() {
 
 // As opposed to a number, or a handle of the kernel's driver.
 bool points_at_array(Address word, cl_kernel kernel) {
-  constexpr Range user_addresses{64 * KiB, Address{1} << 47};
   const Range target{word, word + sizeof(void*)};
-  if (word < user_addresses.begin || word >= user_addresses.end) return false;
+  if (!could_be_pointer(word)) return false;
   if (is_tracked(target)) return true;
-  if (!is_trackable(target) || is_barred(target.outer(os::page_size()))) return false;
+  if (allocation_from(word).empty() || !guard::is_readable(target)) return false;
   return word % alignof(void*) || opencl::table_of(target.data()) != opencl::table_of(kernel);
 }
 

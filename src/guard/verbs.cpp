@@ -1,7 +1,9 @@
 #include "guard/verbs.h"
 
 #include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/ib_user_verbs.h>
+#include <rdma/mlx5_user_ioctl_cmds.h>
 
 #include <span>
 
@@ -15,7 +17,8 @@ namespace {
 // ib_uverbs_ioctl_hdr and ib_uverbs_attr.
 struct Header {
   uint16_t length, object, method, count;
-  uint64_t unused[2];
+  uint64_t unused;
+  uint32_t driver, padding;
 };
 struct Attribute {
   uint16_t id, length, unused[2];
@@ -26,6 +29,18 @@ template <class Item>
 std::span<const Item> readable(Word address, size_t count = 1) {
   const Range bytes = bytes_at(address, count * sizeof(Item));
   return {as_pointer<const Item>(address), is_readable(bytes) ? count : 0};
+}
+
+// libibverbs wraps the commands that it once wrote to the device.
+Range registered_by_command(Word command, Word input) {
+  constexpr uint32_t changes_range = 1;
+  if (command == IB_USER_VERBS_CMD_REG_MR)
+    for (const auto& request : readable<ib_uverbs_reg_mr>(input))
+      return bytes_at(request.start, request.length);
+  if (command == IB_USER_VERBS_CMD_REREG_MR)
+    for (const auto& request : readable<ib_uverbs_rereg_mr>(input))
+      if (request.flags & changes_range) return bytes_at(request.start, request.length);
+  return {};
 }
 
 }  // namespace
@@ -42,25 +57,22 @@ void after_registering(Range bytes) {
               "Turn implicit on-demand paging off in its network library.");
 }
 
-// libibverbs wraps the commands that it once wrote to the device.
-Range registered_by(Word header) {
-  constexpr uint32_t changes_range = 1;
-  const auto head = readable<Header>(header);
-  if (head.empty() || head[0].object != UVERBS_OBJECT_DEVICE || head[0].method != UVERBS_METHOD_INVOKE_WRITE)
-    return {};
-  Word command = 0, input = 0;
-  for (const Attribute& attribute : readable<Attribute>(header + sizeof(Header), head[0].count)) {
-    if (attribute.id == UVERBS_ATTR_WRITE_CMD) command = attribute.data;
-    if (attribute.id == UVERBS_ATTR_CORE_IN) input = attribute.data;
-  }
-  if (command == IB_USER_VERBS_CMD_REG_MR && is_readable(bytes_at(input, sizeof(ib_uverbs_reg_mr)))) {
-    const auto* request = as_pointer<const ib_uverbs_reg_mr>(input);
-    return bytes_at(request->start, request->length);
-  }
-  if (command == IB_USER_VERBS_CMD_REREG_MR && is_readable(bytes_at(input, sizeof(ib_uverbs_rereg_mr)))) {
-    const auto* request = as_pointer<const ib_uverbs_rereg_mr>(input);
-    if (request->flags & changes_range) return bytes_at(request->start, request->length);
-  }
+Range registered_by(Word address) {
+  constexpr uint16_t register_method = 5, register_address = 4, register_length = 5;  // of Linux 6.17
+  if (readable<Header>(address).empty()) return {};
+  const Header& header = *as_pointer<const Header>(address);
+  const auto value = [&](uint16_t id) -> Word {
+    for (const Attribute& attribute : readable<Attribute>(address + sizeof header, header.count))
+      if (attribute.id == id) return attribute.data;
+    return 0;
+  };
+  if (header.object == UVERBS_OBJECT_DEVICE && header.method == UVERBS_METHOD_INVOKE_WRITE)
+    return registered_by_command(value(UVERBS_ATTR_WRITE_CMD), value(UVERBS_ATTR_CORE_IN));
+  if (header.object == UVERBS_OBJECT_MR && header.method == register_method)
+    return bytes_at(value(register_address), value(register_length));
+  if (header.driver == RDMA_DRIVER_MLX5 && header.object == MLX5_IB_OBJECT_DEVX_UMEM &&
+      header.method == MLX5_IB_METHOD_DEVX_UMEM_REG)
+    return bytes_at(value(MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR), value(MLX5_IB_ATTR_DEVX_UMEM_REG_LEN));
   return {};
 }
 

@@ -11,6 +11,6 @@ void after_registering(Range bytes);
 
 // RDMA_VERBS_IOCTL, and what one registers. Its other pointers lead to the library's own memory.
 inline constexpr unsigned verbs_request = 0xc0181b01;
-Range registered_by(Word header);
+Range registered_by(Word address);
 
 }  // namespace gpuvm::guard

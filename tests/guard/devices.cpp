@@ -6,6 +6,9 @@
 #include <linux/videodev2.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+#include <rdma/mlx5_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <termios.h>
@@ -92,6 +95,29 @@ CASE(controls, verbs_registration_keeps_only_its_range, .modes = modes) {
   REQUIRE_MOVES_AT_MOST(0, REQUIRE(holds(scene.words, 1)));
   bystander.require_deferred();
   require_left_alone(scene, scene.words);
+}
+
+// Requests with the range in two attributes: Linux 6.17's own, and that of mlx5dv_devx_umem_reg.
+CASE(controls, newer_registrations_keep_only_their_range, .modes = modes) {
+  struct Form {
+    uint64_t object, method, driver, address_id;
+  };
+  const Scene first;
+  const Bystander bystander(first);
+  for (const Form form :
+       {Form{UVERBS_OBJECT_MR, 5, 0, 4}, Form{MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_REG,
+                                              RDMA_DRIVER_MLX5, MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR}}) {
+    Scene scene = first;
+    scene.words = heap_words(array_bytes);
+    const uint64_t header = 56 | form.object << 16 | form.method << 32 | 2UL << 48,
+                   id = form.address_id | 8 << 16;
+    std::array<uint64_t, 7> request{header, 0,          form.driver, id, number(scene.defer(1).data()),
+                                    id + 1, array_bytes};
+    refused(_IOWR(0x1b, 1, uint64_t[3]), request.data());
+    REQUIRE_MOVES_AT_MOST(0, REQUIRE(holds(scene.words, 1)));
+    require_left_alone(scene, scene.words);
+  }
+  bystander.require_deferred();
 }
 
 CASE(controls, option_that_is_read_may_point_to_an_array, .modes = modes) {

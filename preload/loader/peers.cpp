@@ -3,6 +3,7 @@
 #include "preload/loader/peers.h"
 
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "guard/call.h"
@@ -151,6 +152,18 @@ bool announces_itself(const os::Object& object) {
   return is_bound && object.is_library();
 }
 
+// No call of such an MPI can be hooked, and its symbols may be stripped. Its own texts show it: Open MPI's, and
+// those of MPICH and its descendants.
+bool holds_mpi(const os::Object& program) {
+  if (os::first_symbol("PMPI_Init") && !program.symbols().find("PMPI_Init")) return false;  // saves the search
+  for (const Elf64_Phdr& segment : program.segments) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) continue;
+    for (const std::string_view mark : {"ompi_mpi_init", "MPIR_CVAR_"})
+      if (memmem(program.range_of(segment).data(), segment.p_filesz, mark.data(), mark.size())) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 // The executable's own calls go through no table.
@@ -169,6 +182,11 @@ void watch_for_peers(const os::Object& library) {
 }
 
 void require_watched_for_peers(const os::Object& object) {
+  // Not even the pool is safe: such an MPI's registration cache overwrites the guards.
+  if (!object.is_library() && os::placement().has_mpi_peers && holds_mpi(object))
+    return step_down(Level::staged,
+                     "other MPI processes may read this one's memory, and MPI is linked statically",
+                     "Link MPI as a shared library.");
   for_each_unhooked(object, [&](const Entry& entry, const Elf64_Sym&) {
     if (!announces_itself(object)) give_up_watching(entry);
   });

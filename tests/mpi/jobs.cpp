@@ -14,6 +14,7 @@ constexpr const char* open_mpi = "mpirun.openmpi --allow-run-as-root --oversubsc
 constexpr const char* open_mpi_on_ucx =
     "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca pml ucx --mca pml_ucx_tls any "
     "--mca pml_ucx_devices any --mca opal_common_ucx_opal_mem_hooks 1";
+constexpr const char* hydra = "mpirun.mpich -launcher fork -hosts 127.0.0.1";
 constexpr const char* stepped_down = "stopped protecting memory: other MPI processes";
 
 // The script has $mpirun and $ring, and runs in an empty folder.
@@ -48,7 +49,7 @@ class Job : public testing::TestWithParam<Mpi> {
 INSTANTIATE_TEST_SUITE_P(of, Job,
                          testing::Values(Mpi{"open_mpi", "ompi-c", open_mpi},
                                          Mpi{"open_mpi_on_ucx", "ompi-c", open_mpi_on_ucx},
-                                         Mpi{"mpich", "mpich", "mpirun.mpich -launcher fork -hosts 127.0.0.1"}),
+                                         Mpi{"mpich", "mpich", hydra}),
                          [](const auto& parameter) { return parameter.param.name; });
 
 TEST_P(Job, runs_the_tool_in_each_rank) {
@@ -89,6 +90,14 @@ TEST_P(Job, ends_on_a_signal) {
     const Outcome outcome = run(form + rest);
     EXPECT_THAT(outcome.output, testing::EndsWith("ended\n")) << form << outcome.describe();
   }
+}
+
+TEST(StaticMpi, is_found_in_the_program) {
+  const Mpi mpi{"", "static", hydra};
+  if (run_job(mpi, "command -v $ring").exit_status != 0) GTEST_SKIP() << "it needs MPICH";
+  const Outcome outcome = run_job(mpi, "$mpirun -n 2 gpuvm run $ring early");
+  expect_right(outcome, 2);
+  EXPECT_THAT(outcome.errors, HasSubstr("MPI is linked statically"));
 }
 
 // Debian builds mpi4py for Open MPI.

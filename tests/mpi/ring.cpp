@@ -61,7 +61,9 @@ int main(int argc, char** argv) {
   const Counters counted = before.since();
   if (under_gpuvm() && ranks > 1) {
     REQUIRE_THAT(counted.deferred + counted.faults, ==, 0);
+#ifndef MPI_IS_STATIC
     REQUIRE_THAT(counted.pinned, >=, 2 * array_bytes * steps);
+#endif
   }
   if (ranks == 1) REQUIRE_IF_LAZY(counted.deferred, >=, steps);
   printf("rank %d of %d is right\n", rank, ranks);

@@ -83,6 +83,16 @@ CASE(mpi, that_cannot_be_watched_counts_as_started, .modes = once, .environment 
   require_synced_by(Scene(), [] { load_mock("libmpi-silent.so"); });
 }
 
+CASE(static_mpi, of_open_mpi, .modes = once, .environment = two_ranks, .says = "linked statically") {
+  become("lib/helpers/network/holds_open_mpi");
+}
+
+CASE(static_mpi, of_mpich, .modes = once, .environment = "PMI_RANK=0;PMI_SIZE=2", .says = "linked statically") {
+  become("lib/helpers/network/holds_mpich");
+}
+
+CASE(static_mpi, stays_lazy_alone, .modes = once) { become("lib/helpers/network/holds_mpich", "alone"); }
+
 CASE(mpi, is_never_started, .modes = once, .environment = two_ranks) {
   load_mock("libsolver.so");
   require_lazy(Scene());

@@ -65,43 +65,24 @@ struct Hooks {
 };
 
 // Zero when the stock is used up.
-Address hook_for(Address real, std::string_view name) {
+Address hook_for(std::string_view name, Address real) {
   void* function = guard::as_pointer(real);
   if (name == "ibv_rereg_mr") return address_of(Hooks<Change>::Stock::wrap(function));
   if (name == "ibv_reg_mr_ex") return address_of(Hooks<RegisterByStructure>::Stock::wrap(function));
   return address_of(Hooks<Register>::Stock::wrap(function));
 }
 
-void give_up() {
-  step_down(Level::staged, "gpuvm cannot see which memory is registered with verbs",
-            "Let the process change the protection of its libraries.");
-}
-
-// For the references that the loader has resolved already.
-void lead_to_hooks(const os::Object& object, const os::Object& verbs) {
-  const auto choose = [&](const char* name, Address bound) {
-    return name[0] == 'i' && is_registration(name) && verbs.symbols().find_at(guard::as_pointer(bound), name)
-               ? hook_for(bound, name)
-               : 0;
-  };
-  if (!os::rebind(object, choose)) give_up();
-}
-
 // The loader's list is locked meanwhile, so threads take turns, and no new object binds.
 void hook(const os::Object& verbs) {
   const os::DynamicSymbols symbols = verbs.symbols();
-  const auto is_unhooked = [&](const Elf64_Sym* symbol) {
-    return symbol && os::defines_function(*symbol) && verbs.segment_at(verbs.base + symbol->st_value);
+  const auto is_unhooked = [&](const char* name) {
+    const Elf64_Sym* symbol = symbols.find(name);
+    return symbol && verbs.holds_function(*symbol);
   };
-  if (std::ranges::none_of(registrations, [&](const char* name) { return is_unhooked(symbols.find(name)); }))
-    return;
-  if (os::sandboxed) return;
-  os::for_each_object([&](const os::Object& object) { lead_to_hooks(object, verbs); });
-  for (const Elf64_Sym& symbol : symbols.all()) {
-    if (!is_registration(symbols.name_of(symbol)) || !is_unhooked(&symbol)) continue;
-    const Address hook = hook_for(verbs.base + symbol.st_value, symbols.name_of(symbol));
-    if (!hook || !verbs.overwrite(address_of(&symbol.st_value), hook - verbs.base)) give_up();
-  }
+  if (std::ranges::none_of(registrations, is_unhooked) || os::sandboxed) return;
+  if (!os::redirect(verbs, is_registration, hook_for))
+    step_down(Level::staged, "gpuvm cannot see which memory is registered with verbs",
+              "Let the process change the protection of its libraries.");
 }
 
 // For a library without the toolchain's start-up code, which announces the others.

@@ -22,6 +22,10 @@ struct Object {
   }
   Range range_of(Elf64_Word type) const;  // of the first such segment
   const Elf64_Phdr* segment_at(Address address) const;
+  // Not once the symbol leads to a hook.
+  bool holds_function(const Elf64_Sym& symbol) const {
+    return defines_function(symbol) && segment_at(base + symbol.st_value);
+  }
   // Also where the loader has left the word read-only. False if Linux refuses. Callers take turns.
   bool overwrite(Address word, Address value) const;
   DynamicSymbols symbols() const { return {base, reinterpret_cast<Elf64_Dyn*>(range_of(PT_DYNAMIC).begin)}; }

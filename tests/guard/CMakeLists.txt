@@ -57,4 +57,4 @@ list(TRANSFORM system_calls REPLACE "^#define __NR_([a-z0-9_]+).*" "\\1")
 list(JOIN system_calls " " system_calls)
 set_source_files_properties(symbols.cpp PROPERTIES COMPILE_DEFINITIONS "GPUVM_SYSTEM_CALLS=\"${system_calls}\"")
 
-gpuvm_add_suite(guard_linked SOURCES linked/guards.cpp LIBRARIES gpuvm)
+gpuvm_add_suite(guard_linked SOURCES linked/guards.cpp LIBRARIES gpuvm DEPENDS guard_locking_malloc)

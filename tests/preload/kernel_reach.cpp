@@ -1,10 +1,10 @@
 // Kernels that reach the host's memory themselves, as those of a processor can.
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 
 #include "support/harness/scene.h"
 
@@ -54,31 +54,32 @@ CASE(kernels, follow_a_pointer_in_a_small_block, .modes = on_a_processor) {
 
 CASE(kernels, follow_a_pointer_in_svm, .modes = on_a_processor) { follow_descriptor(new_svm); }
 
-CASE(kernels, follow_a_pointer_that_came_as_a_number, .modes = on_a_processor) {
+// The condition holds as the argument is set, and ends with what it returns.
+template <class Condition>
+static void follow_number(Condition begin) {
   const Scene scene;
   cl_kernel kernel = new_kernel(scene, "by_number");
-  set_arguments(kernel, scene.words.data());
+  {
+    [[maybe_unused]] const auto lasting = begin(scene.words);
+    set_arguments(kernel, scene.words.data());
+  }
   scene.upload(scene.data, fill(scene.words, 1));
   require_upload_after(scene, kernel);
+}
+
+CASE(kernels, follow_a_pointer_that_came_as_a_number, .modes = on_a_processor) {
+  follow_number([](Words) { return 0; });
 }
 
 CASE(kernels, follow_a_pointer_beyond_a_locked_page, .modes = on_a_processor) {
-  const Scene scene;
-  cl_kernel kernel = new_kernel(scene, "by_number");
-  REQUIRE(mlock(scene.words.data(), 1) == 0);
-  set_arguments(kernel, scene.words.data());
-  scene.upload(scene.data, fill(scene.words, 1));
-  require_upload_after(scene, kernel);
+  follow_number([](Words words) {
+    REQUIRE(mlock(words.data(), 1) == 0);
+    return 0;
+  });
 }
 
 CASE(kernels, follow_a_pointer_that_came_while_the_maps_were_open, .modes = on_a_processor) {
-  const Scene scene;
-  cl_kernel kernel = new_kernel(scene, "by_number");
-  const int maps = open("/proc/self/maps", O_RDONLY);
-  set_arguments(kernel, scene.words.data());
-  REQUIRE(close(maps) == 0);
-  scene.upload(scene.data, fill(scene.words, 1));
-  require_upload_after(scene, kernel);
+  follow_number([](Words) { return std::ifstream("/proc/self/maps"); });
 }
 
 CASE(kernels, are_given_a_number_that_leads_to_reserved_addresses, .modes = on_a_processor) {

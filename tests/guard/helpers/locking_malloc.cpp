@@ -1,4 +1,4 @@
-// Stands behind gpuvm as an allocator with one lock for all threads, and lets a case act while it is held.
+// An allocator with one lock for all threads, and lets a case act while it is held.
 #include <dlfcn.h>
 
 #include <mutex>

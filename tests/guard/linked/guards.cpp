@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <gpuvm.h>
 
+#include <atomic>
 #include <cstdlib>
+#include <memory>
 #include <thread>
 
 #include "guard/fixtures.h"
@@ -82,6 +84,55 @@ CASE(linked, reader_blocks_all_signals) {
     REQUIRE(holds(array.words, 1) && is_blocked(SIGSEGV));
   }).join();
 }
+
+// The fetch needs the allocator's lock.
+CASE(linked, handler_waits_for_an_allocator_in_front, .modes = mode::linked,
+     .preload_before = "libguard_locking_malloc.so") {
+  static Words result;
+  static int calls = 0;
+  const Linked array;
+  signal(SIGALRM, [](int) { REQUIRE_THAT(result[middle], ==, pattern(middle, ++calls)); });
+  const auto inside_next_malloc =
+      reinterpret_cast<void (*)(void (*)())>(dlsym(RTLD_DEFAULT, "inside_next_malloc"));
+  for (const auto allocate : {&malloc, reinterpret_cast<decltype(&malloc)>(dlsym(RTLD_DEFAULT, "malloc"))}) {
+    result = array.compute(calls + 1);
+    inside_next_malloc([] { raise(SIGALRM); });
+    void* volatile block = allocate(24);
+    free(block);
+  }
+  REQUIRE(calls == 2 && Counters::now().faults >= 2);
+}
+
+// A timer finds a real one at any instruction.
+static void interrupt_allocator() {
+  static Words result;
+  static std::atomic<Word> calls = 0;
+  const Linked array;
+  signal(SIGALRM, [](int) {
+    REQUIRE_THAT(result[middle], ==, pattern(middle, calls + 1));
+    ++calls;
+  });
+  for (Word round = 1; round <= 100; ++round) {
+    result = array.compute(round);
+    ualarm(200, 0);
+    while (calls < round) {
+      std::array<std::unique_ptr<char[]>, 64> blocks;
+      for (auto& block : blocks) block.reset(new char[300 * KiB]);
+    }
+  }
+  REQUIRE_THAT(Counters::now().faults, >=, 100);
+}
+
+#define IN_FRONT(name, library, settings)                                                  \
+  CASE(linked, handler_waits_for_##name, .modes = mode::linked, .environment = (settings), \
+       .preload_before = (library)) {                                                      \
+    interrupt_allocator();                                                                 \
+  }
+
+IN_FRONT(jemalloc, "libjemalloc.so.2", "MALLOC_CONF=narenas:1,tcache:false")
+IN_FRONT(tcmalloc, "libtcmalloc_minimal.so.4", "TCMALLOC_MAX_TOTAL_THREAD_CACHE_BYTES=0")
+IN_FRONT(mimalloc, "libmimalloc.so.2", "")
+IN_FRONT(tbb_proxy, "libtbbmalloc_proxy.so.2", "")
 
 // No call of the program's reaches a guard, so gpuvm has to win its place back from a late handler, which
 // then chains to what it found there.

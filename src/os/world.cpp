@@ -22,7 +22,7 @@ struct Exempt {
 };
 
 constexpr size_t max_targets = 64 * KiB;
-constexpr uint64_t patience_ns = 100'000;
+constexpr uint64_t patience_ns = 100'000, repeat_after_ns = 50'000'000;
 constexpr uint64_t patience_with_libc_ns = 2'000'000'000;  // a raw system call can imitate libc's mask
 
 constinit Mutex mutex(Rank::world);
@@ -39,17 +39,21 @@ bool is_exempt(pid_t thread) {
   });
 }
 
+void send_request(pid_t thread) {
+  siginfo_t info{};
+  info.si_signo = SIGSEGV;
+  info.si_code = SI_QUEUE;
+  info.si_value.sival_ptr = &targets;
+  sys(SYS_rt_tgsigqueueinfo, getpid(), thread, SIGSEGV, &info);
+}
+
 bool ask(pid_t thread) {
   if (target_count == max_targets) return false;
   Target& target = targets[target_count];
   target.thread = thread;
   target.state = asked(thread);
   ++target_count;
-  siginfo_t info{};
-  info.si_signo = SIGSEGV;
-  info.si_code = SI_QUEUE;
-  info.si_value.sival_ptr = &targets;
-  sys(SYS_rt_tgsigqueueinfo, getpid(), thread, SIGSEGV, &info);
+  send_request(thread);
   return true;
 }
 
@@ -57,11 +61,13 @@ bool ask(pid_t thread) {
 // can touch a protected page and live. But inside libc it may be about to start a thread, which no listing
 // would then have shown.
 void await(const Target& target, uint64_t asked_at) {
-  for (; target.state == asked(target.thread); yield()) {
+  for (uint64_t sent_at = now_ns(); target.state == asked(target.thread); yield()) {
     if (now_ns() - asked_at < patience_ns) continue;
     const TaskState state = task_state(target.thread);
     const bool may_start_thread = state.busy_in_libc && now_ns() - asked_at < patience_with_libc_ns;
     if (state.ended || ((state.blocks_segv || state.uninterruptible) && !may_start_thread)) return;
+    // The request is lost if it became one with the signal of a timer that is then deleted.
+    if (now_ns() - sent_at >= repeat_after_ns) send_request(target.thread), sent_at = now_ns();
   }
 }
 

@@ -38,7 +38,7 @@ void never_stop_me();
 void end_exemption();  // before a thread that called never_stop_me ends
 
 // The SIGSEGV handler calls this first, whatever the cause, since two signals may have become one. True if the
-// signal was only a request to stop.
+// signal was only a request to stop. Call it with signals blocked.
 bool stop_if_asked(const siginfo_t& info);
 
 }  // namespace gpuvm::os

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "os/process.h"
+#include "os/world.h"
 #include "signals/forwarding.h"
 #include "signals/kept.h"
 #include "signals/timer.h"
@@ -56,6 +57,21 @@ bool must_wait(const ucontext_t& context) {
   return busy.in_driver && operation != FUTEX_WAIT_BITSET && !(busy.waiting && reminders) && !is_overdue;
 }
 
+bool is_reminder(const siginfo_t& info) {
+  return info.si_code == SI_TIMER && info.si_value.sival_ptr == &reminder;
+}
+
+// Linux drops the pending signal of a deleted timer, and with it any that has become one with it, until the
+// thread takes it. A request to stop must not go that way: this thread may count as stopped already.
+void end_reminders() {
+  os::sys(SYS_timer_delete, std::exchange(reminder, no_timer));
+  constexpr os::SignalSet segv = os::signal_bit(SIGSEGV);
+  constexpr timespec no_wait{};
+  siginfo_t taken{};
+  os::sys(SYS_rt_sigtimedwait, &segv, &taken, &no_wait, sizeof segv);
+  if (!os::stop_if_asked(taken) && taken.si_signo && !is_reminder(taken)) os::signal_this_thread(taken);
+}
+
 void let_in() {
   if (busy.locks || busy.in_driver || busy.in_allocator) return;
   const os::SignalSet before = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
@@ -68,7 +84,7 @@ void let_in() {
 
 void send_again() {
   if (!os::let_signals_in.exchange(nullptr)) return;
-  if (reminder != no_timer) os::sys(SYS_timer_delete, std::exchange(reminder, no_timer));
+  if (reminder != no_timer) end_reminders();
   kept.send();
 }
 
@@ -94,7 +110,7 @@ bool put_off(siginfo_t& record, const os::Action& action, ucontext_t& context) {
 }
 
 bool take_reminder(const siginfo_t& info, ucontext_t& context) {
-  if (info.si_code != SI_TIMER || info.si_value.sival_ptr != &reminder) return false;
+  if (!is_reminder(info)) return false;
   if (!os::let_signals_in) return true;
   ++reminders;
   forwarding::cut_short(context);

@@ -5,7 +5,10 @@
 
 #include <thread>
 
+#include "os/process.h"
+#include "os/tasks.h"
 #include "os/thread.h"
+#include "signals/postpone.h"
 
 namespace gpuvm::os {
 namespace {
@@ -83,6 +86,49 @@ TEST_F(World, does_not_wait_for_a_thread_that_blocks_the_signal_permanently) {
   repeat([] { change_mask(SIG_BLOCK, ~SignalSet{0}), usleep(1000); });
   repeat([] { change_mask(SIG_BLOCK, signal_bit(SIGSEGV)), yield(); });
   for (unsigned round = 0; round < 20; ++round) EXPECT_TRUE(stands_still_for(0));
+}
+
+// Linux drops the pending signal of a timer that is deleted, and a request may have become one with it.
+TEST_F(World, stops_a_thread_whose_reminder_was_pending) {
+  std::atomic<bool> is_pending = false, is_stopped = false;
+  ++array_count;
+  threads.emplace_back([&] {
+    const HandlersPostponed postponed;
+    const SignalSet before = change_mask(SIG_BLOCK, ~signal_bit(libc_signal));
+    siginfo_t record{};
+    record.si_signo = SIGURG;
+    ucontext_t context{};
+    EXPECT_TRUE(postpone::put_off(record, {}, context));
+    for (sigset_t pending; sigpending(&pending), !sigismember(&pending, SIGSEGV);) yield();
+    is_pending = true;
+    while (!is_stopped) yield();
+    postpone::send_again();
+    change_mask(SIG_SETMASK, before);
+    ++steps;
+  });
+  while (!is_pending) yield();
+  {
+    const StoppedWorld stopped;
+    is_stopped = true;
+    usleep(100'000);
+    EXPECT_TRUE(stopped.holds() && steps == 0);
+  }
+  while (steps == 0) yield();
+  --array_count;
+}
+
+TEST_F(World, asks_again_if_a_request_is_lost) {
+  std::atomic<pid_t> taker = 0;
+  threads.emplace_back([&] {
+    const SignalSet segv = signal_bit(SIGSEGV);
+    change_mask(SIG_BLOCK, segv);
+    taker = thread_id();
+    EXPECT_EQ(sys(SYS_rt_sigtimedwait, &segv, nullptr, nullptr, sizeof segv), SIGSEGV);
+    change_mask(SIG_UNBLOCK, segv);
+    while (!over) yield();
+  });
+  while (!taker || task_state(taker).blocks_segv) yield();
+  EXPECT_TRUE(stands_still_for(0));
 }
 
 TEST_F(World, leaves_exempt_threads_running) {

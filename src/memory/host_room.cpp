@@ -35,7 +35,7 @@ size_t share_of_memory() {
 // An allocator that maps memory may hold such a lock too, and the guard around it has its own turn.
 template <class Work>
 bool shrink(Work work) {
-  if (in_forked_child || os::HandlersPostponed::active() || os::busy.in_allocator) return false;
+  if (in_forked_child || os::HandlersPostponed::active() || os::busy.allocates()) return false;
   const size_t before = yieldable_bytes();
   run_on_worker(DriverScope::active() ? Patience::while_it_progresses : Patience::endless, work);
   return yieldable_bytes() < before;

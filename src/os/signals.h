@@ -76,7 +76,10 @@ struct Busy {
   uint32_t ranks = 0;  // of those, if checks are enabled
   bool in_driver = false;
   bool in_allocator = false;
-  bool waiting = false;  // see LongWait
+  bool in_front_allocator = false;  // one before the guards, which it may call
+  bool waiting = false;             // see LongWait
+
+  bool allocates() const { return in_allocator || in_front_allocator; }
 };
 inline constinit thread_local Busy busy;
 

@@ -52,7 +52,7 @@ bool must_wait(const ucontext_t& context) {
   // A thread that waits for the allocator's lock does not hold it. The holder may have been stopped by a
   // collector, which now waits for this signal.
   const long operation = futex_operation(context);
-  if (busy.in_allocator && operation < 0) return true;
+  if (busy.allocates() && operation < 0) return true;
   // libc sleeps on a condition with a bit set, and on a mutex without.
   return busy.in_driver && operation != FUTEX_WAIT_BITSET && !(busy.waiting && reminders) && !is_overdue;
 }
@@ -67,13 +67,18 @@ void end_reminders() {
   os::sys(SYS_timer_delete, std::exchange(reminder, no_timer));
   constexpr os::SignalSet segv = os::signal_bit(SIGSEGV);
   constexpr timespec no_wait{};
-  siginfo_t taken{};
-  os::sys(SYS_rt_sigtimedwait, &segv, &taken, &no_wait, sizeof segv);
-  if (!os::stop_if_asked(taken) && taken.si_signo && !is_reminder(taken)) os::signal_this_thread(taken);
+  // The timer's may lie behind another, so look for a request once more when none is left.
+  siginfo_t taken, foreign{};
+  do {
+    taken = {};
+    os::sys(SYS_rt_sigtimedwait, &segv, &taken, &no_wait, sizeof segv);
+    if (!os::stop_if_asked(taken) && taken.si_signo && !is_reminder(taken)) foreign = taken;
+  } while (taken.si_signo);
+  if (foreign.si_signo) os::signal_this_thread(foreign);
 }
 
 void let_in() {
-  if (busy.locks || busy.in_driver || busy.in_allocator) return;
+  if (busy.locks || busy.in_driver || busy.allocates()) return;
   const os::SignalSet before = os::change_mask(SIG_BLOCK, ~os::SignalSet{0});
   send_again();
   reminders = 0;
@@ -132,7 +137,7 @@ Waking::Waking(os::Semaphore& semaphore) { sleeper = &semaphore; }
 Waking::~Waking() { sleeper = nullptr; }
 
 bool Waking::handler_is_due() {
-  return os::let_signals_in && busy.locks == 1 && !busy.in_driver && !busy.in_allocator;
+  return os::let_signals_in && busy.locks == 1 && !busy.in_driver && !busy.allocates();
 }
 
 }  // namespace postpone

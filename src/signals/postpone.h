@@ -35,20 +35,23 @@ class SignalsBlocked {
 };
 
 // Marks the thread. No count, so that the next call repairs what a jump out of the allocator left behind.
-class InAllocator {
+template <bool os::Busy::*mark>
+class Marked {
  public:
-  InAllocator() {
+  Marked() {
     own_stack::provide();
-    os::set_busy(os::busy.in_allocator, true);
+    os::set_busy(os::busy.*mark, true);
   }
-  InAllocator(const InAllocator&) = delete;
-  ~InAllocator() {
-    os::set_busy(os::busy.in_allocator, false);
+  Marked(const Marked&) = delete;
+  ~Marked() {
+    os::set_busy(os::busy.*mark, false);
     os::catch_up_on_signals();
   }
 
-  static bool active() { return os::busy.in_allocator; }
+  static bool active() { return os::busy.*mark; }
 };
+using InAllocator = Marked<&os::Busy::in_allocator>;
+using InFrontAllocator = Marked<&os::Busy::in_front_allocator>;
 
 namespace postpone {
 

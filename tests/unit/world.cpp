@@ -88,6 +88,14 @@ TEST_F(World, does_not_wait_for_a_thread_that_blocks_the_signal_permanently) {
   for (unsigned round = 0; round < 20; ++round) EXPECT_TRUE(stands_still_for(0));
 }
 
+// That starts the timer of reminders, if there is an array.
+void put_a_signal_off() {
+  siginfo_t record{};
+  record.si_signo = SIGURG;
+  ucontext_t context{};
+  EXPECT_TRUE(postpone::put_off(record, {}, context));
+}
+
 // Linux drops the pending signal of a timer that is deleted, and a request may have become one with it.
 TEST_F(World, stops_a_thread_whose_reminder_was_pending) {
   std::atomic<bool> is_pending = false, is_stopped = false;
@@ -95,10 +103,7 @@ TEST_F(World, stops_a_thread_whose_reminder_was_pending) {
   threads.emplace_back([&] {
     const HandlersPostponed postponed;
     const SignalSet before = change_mask(SIG_BLOCK, ~signal_bit(libc_signal));
-    siginfo_t record{};
-    record.si_signo = SIGURG;
-    ucontext_t context{};
-    EXPECT_TRUE(postpone::put_off(record, {}, context));
+    put_a_signal_off();
     for (sigset_t pending; sigpending(&pending), !sigismember(&pending, SIGSEGV);) yield();
     is_pending = true;
     while (!is_stopped) yield();
@@ -114,6 +119,22 @@ TEST_F(World, stops_a_thread_whose_reminder_was_pending) {
     EXPECT_TRUE(stopped.holds() && steps == 0);
   }
   while (steps == 0) yield();
+  --array_count;
+}
+
+TEST_F(World, a_deleted_reminder_swallows_no_later_request) {
+  ++array_count;
+  const HandlersPostponed postponed;
+  const SignalSet segv = signal_bit(SIGSEGV), before = change_mask(SIG_BLOCK, ~signal_bit(libc_signal));
+  raise(SIGSEGV);
+  put_a_signal_off();
+  usleep(20'000);  // the reminder queues behind it
+  postpone::send_again();
+  constexpr timespec no_wait{};
+  EXPECT_EQ(sys(SYS_rt_sigtimedwait, &segv, nullptr, &no_wait, sizeof segv), SIGSEGV);
+  raise(SIGSEGV);
+  EXPECT_EQ(sys(SYS_rt_sigtimedwait, &segv, nullptr, &no_wait, sizeof segv), SIGSEGV);
+  change_mask(SIG_SETMASK, before);
   --array_count;
 }
 

@@ -35,7 +35,7 @@ using Real = Word (*)(Word, Word, Word);
 // It has a frame pointer, by which a sanitizer finds the caller.
 [[gnu::noinline]] Word call_marked(Word a, Word b, Word c, Real real) {
   asm volatile("" : : "r"(__builtin_frame_address(0)));
-  const InAllocator handlers_wait;
+  const InFrontAllocator handlers_wait;
   return real(a, b, c);
 }
 

@@ -17,4 +17,12 @@ void* malloc(size_t bytes) noexcept {
   if (next_action) std::exchange(next_action, nullptr)();
   return libc_malloc(bytes);
 }
+
+// In front of gpuvm, this one goes on to its guard.
+void* valloc(size_t bytes) noexcept {
+  static const auto next_valloc = reinterpret_cast<void* (*)(size_t)>(dlsym(RTLD_NEXT, "valloc"));
+  const std::lock_guard locked(lock);
+  if (next_action) std::exchange(next_action, nullptr)();
+  return next_valloc(bytes);
+}
 }

@@ -94,13 +94,14 @@ CASE(linked, handler_waits_for_an_allocator_in_front, .modes = mode::linked,
   signal(SIGALRM, [](int) { REQUIRE_THAT(result[middle], ==, pattern(middle, ++calls)); });
   const auto inside_next_malloc =
       reinterpret_cast<void (*)(void (*)())>(dlsym(RTLD_DEFAULT, "inside_next_malloc"));
-  for (const auto allocate : {&malloc, reinterpret_cast<decltype(&malloc)>(dlsym(RTLD_DEFAULT, "malloc"))}) {
+  for (const auto allocate :
+       {&malloc, &valloc, reinterpret_cast<decltype(&malloc)>(dlsym(RTLD_DEFAULT, "malloc"))}) {
     result = array.compute(calls + 1);
     inside_next_malloc([] { raise(SIGALRM); });
     void* volatile block = allocate(24);
     free(block);
   }
-  REQUIRE(calls == 2 && Counters::now().faults >= 2);
+  REQUIRE(calls == 3 && Counters::now().faults >= 3);
 }
 
 // A timer finds a real one at any instruction.

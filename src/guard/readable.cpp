@@ -46,7 +46,7 @@ bool is_known_readable(Range bytes) {
   if (frame <= bytes.begin && is_on_own_stack({frame, bytes.end})) return true;
   const Range pages = bytes.outer(page_bytes);
   return guards_are_live && !bytes.empty() && (images.contains(pages) || is_anonymous(pages)) &&
-         !is_barred(pages);
+         !may_be_unreadable(pages);
 }
 
 bool is_readable(Range bytes) {

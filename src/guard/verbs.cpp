@@ -5,6 +5,7 @@
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
 
+#include <algorithm>
 #include <span>
 
 #include "guard/buffers.h"
@@ -58,20 +59,22 @@ void after_registering(Range bytes) {
 }
 
 Range registered_by(Word address) {
-  constexpr uint16_t register_method = 5, register_address = 4, register_length = 5;  // of Linux 6.17
+  // Older headers lack these.
+  enum : uint16_t { reg_mr = 5, reg_mr_address = 4, reg_mr_length = 5, reg_mr_descriptor = 7 };
+  constexpr uint16_t umem_descriptor = MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR + 5;
   if (readable<Header>(address).empty()) return {};
   const Header& header = *as_pointer<const Header>(address);
-  const auto value = [&](uint16_t id) -> Word {
-    for (const Attribute& attribute : readable<Attribute>(address + sizeof header, header.count))
-      if (attribute.id == id) return attribute.data;
-    return 0;
-  };
+  const auto attributes = readable<Attribute>(address + sizeof header, header.count);
+  const auto find = [&](uint16_t id) { return std::ranges::find(attributes, id, &Attribute::id); };
+  const auto has = [&](uint16_t id) { return find(id) != attributes.end(); };
+  const auto value = [&](uint16_t id) -> Word { return has(id) ? find(id)->data : 0; };
   if (header.object == UVERBS_OBJECT_DEVICE && header.method == UVERBS_METHOD_INVOKE_WRITE)
     return registered_by_command(value(UVERBS_ATTR_WRITE_CMD), value(UVERBS_ATTR_CORE_IN));
-  if (header.object == UVERBS_OBJECT_MR && header.method == register_method)
-    return bytes_at(value(register_address), value(register_length));
+  // With a descriptor, the memory is a device's.
+  if (header.object == UVERBS_OBJECT_MR && header.method == reg_mr && !has(reg_mr_descriptor))
+    return bytes_at(value(reg_mr_address), value(reg_mr_length));
   if (header.driver == RDMA_DRIVER_MLX5 && header.object == MLX5_IB_OBJECT_DEVX_UMEM &&
-      header.method == MLX5_IB_METHOD_DEVX_UMEM_REG)
+      header.method == MLX5_IB_METHOD_DEVX_UMEM_REG && !has(umem_descriptor))
     return bytes_at(value(MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR), value(MLX5_IB_ATTR_DEVX_UMEM_REG_LEN));
   return {};
 }

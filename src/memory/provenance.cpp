@@ -12,7 +12,7 @@ namespace {
 
 constinit PageSet anonymous(PageSet::Errs::smaller);
 constinit PageSet restricted(PageSet::Errs::larger), excluded(PageSet::Errs::larger),
-    drivers(PageSet::Errs::larger), registered(PageSet::Errs::larger);
+    drivers(PageSet::Errs::larger), registered(PageSet::Errs::larger), pointed_to(PageSet::Errs::larger);
 constinit std::atomic<bool> ever_barred = false;  // saves a large malloc two look-ups
 
 void bar(PageSet& set, Range bytes) {
@@ -20,11 +20,18 @@ void bar(PageSet& set, Range bytes) {
   set.insert(bytes.outer(page_bytes));
 }
 
+void bar_and_release(PageSet& set, Range bytes) {
+  if (bytes.empty()) return;
+  bar(set, bytes);
+  if (runtime_in_use) release(bytes);
+}
+
 void lift_bars(Range pages) {
   if (!ever_barred) return;
   restricted.erase(pages);
   excluded.erase(pages);
   drivers.erase(pages);
+  pointed_to.erase(pages);
 }
 
 // Fibres that switch stacks by hand tell libc nothing, but a local array lies above the frame that passes it.
@@ -52,6 +59,7 @@ bool record_anonymous(Range pages, bool writable) {
   } else {
     record_restricted(pages);
     excluded.erase(pages);
+    pointed_to.erase(pages);
   }
   anonymous.insert(pages);
   return true;
@@ -81,8 +89,9 @@ Range allocation_from(Address byte) {
 }
 
 bool is_recorded(Range pages) { return anonymous.overlaps(pages) || !heap_blocks.around(pages.begin).empty(); }
+bool may_be_unreadable(Range pages) { return excluded.overlaps(pages) || restricted.overlaps(pages); }
 bool is_barred(Range pages) {
-  return excluded.overlaps(pages) || restricted.overlaps(pages) || registered.overlaps(pages);
+  return may_be_unreadable(pages) || registered.overlaps(pages) || pointed_to.overlaps(pages);
 }
 
 bool is_ordinary(Range pages) {
@@ -98,16 +107,13 @@ bool is_trackable(Range bytes) {
   return !segment.empty() && !is_on_this_stack(bytes, segment);
 }
 
-void exclude(Range bytes) {
-  if (bytes.empty()) return;
-  bar(excluded, bytes);
-  if (runtime_in_use) release(bytes);
-}
+void exclude(Range bytes) { bar_and_release(excluded, bytes); }
 
 void exclude_pointed_to(Address word) {
   if (!could_be_pointer(word)) return;
   const Range allocation = allocation_from(word), byte{word, word + 1};
-  exclude(allocation.empty() && is_tracked(byte) ? byte : allocation);  // a linked array may lie anywhere
+  // A linked array may lie anywhere.
+  bar_and_release(pointed_to, allocation.empty() && is_tracked(byte) ? byte : allocation);
 }
 
 void exclude_while_mapped(Range bytes) {

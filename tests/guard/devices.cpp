@@ -100,20 +100,24 @@ CASE(controls, verbs_registration_keeps_only_its_range, .modes = modes) {
 // Requests with the range in two attributes: Linux 6.17's own, and that of mlx5dv_devx_umem_reg.
 CASE(controls, newer_registrations_keep_only_their_range, .modes = modes) {
   struct Form {
-    uint64_t object, method, driver, address_id;
+    uint64_t object, method, driver, address_id, descriptor_id;
   };
   const Scene first;
   const Bystander bystander(first);
-  for (const Form form :
-       {Form{UVERBS_OBJECT_MR, 5, 0, 4}, Form{MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_REG,
-                                              RDMA_DRIVER_MLX5, MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR}}) {
+  for (const Form form : {Form{UVERBS_OBJECT_MR, 5, 0, 4, 7},
+                          Form{MLX5_IB_OBJECT_DEVX_UMEM, MLX5_IB_METHOD_DEVX_UMEM_REG, RDMA_DRIVER_MLX5,
+                               MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR, MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR + 5}}) {
     Scene scene = first;
     scene.words = heap_words(array_bytes);
-    const uint64_t header = 56 | form.object << 16 | form.method << 32 | 2UL << 48,
-                   id = form.address_id | 8 << 16;
-    std::array<uint64_t, 7> request{header, 0,          form.driver, id, number(scene.defer(1).data()),
-                                    id + 1, array_bytes};
-    refused(_IOWR(0x1b, 1, uint64_t[3]), request.data());
+    const auto request = [&](uint64_t attributes) {
+      const uint64_t header = form.object << 16 | form.method << 32 | attributes << 48, id = form.address_id;
+      std::array<uint64_t, 9> words{header, 0,           form.driver,       id, number(scene.words.data()),
+                                    id + 1, array_bytes, form.descriptor_id};
+      refused(_IOWR(0x1b, 1, uint64_t[3]), words.data());
+    };
+    scene.defer(1);
+    REQUIRE_MOVES_AT_MOST(0, request(3));  // an offset in a device's memory
+    request(2);
     REQUIRE_MOVES_AT_MOST(0, REQUIRE(holds(scene.words, 1)));
     require_left_alone(scene, scene.words);
   }
@@ -141,6 +145,18 @@ CASE(controls, pointer_keeps_the_rest_of_its_allocation, .modes = modes) {
     REQUIRE(ioctl(any_socket, _IOW('z', 1, void*), &aligned_by_hand) == -1);
     require_left_alone(scene, words.last(array_words));
   }
+}
+
+CASE(controls, pointers_count_before_the_first_transfer, .modes = modes) {
+  static const void* in_static_data = &in_static_data;
+  const int any_socket = socket_pair(SOCK_STREAM)[0];
+  const auto hand_over = [&](const void*& structure) {
+    REQUIRE(ioctl(any_socket, _IOW('z', 1, void*), &structure) == -1);
+  };
+  hand_over(in_static_data);
+  const Words words = heap_words(array_bytes);
+  hand_over(in_static_data = words.data());
+  require_left_alone(Scene(), words);
 }
 
 CASE(linux_aio, buffers_are_left_alone, .modes = modes) {

@@ -46,18 +46,23 @@ void require_absent(void* library) {
 
 using Novelty = int (*)(void*, const void*, int, int, int, int, int, size_t);
 
-void call_novelty(void* novelty) {
-  const Gpu gpu;
-  const Words copy = heap_words(gpu.bytes);
-  REQUIRE(novelty);
-  const auto call = reinterpret_cast<Novelty>(novelty);
-  REQUIRE_THAT(call(copy.data(), gpu.defer(1).data(), 0, 0, 0, 0, 0, gpu.bytes), ==, success);
+// The words are deferred no more, while a new array still is.
+void require_only_words_kept(const Gpu& gpu, ConstWords copy) {
   const Counters before = Counters::now();
   REQUIRE(holds(copy, 1) && holds(gpu.receive(2), 2));
   REQUIRE_THAT(before.since().deferred, ==, 0);
   Gpu other = gpu;
   other.words = heap_words(gpu.bytes);
   REQUIRE(holds(other.defer(3), 3));
+}
+
+void call_novelty(void* novelty) {
+  const Gpu gpu;
+  const Words copy = heap_words(gpu.bytes);
+  REQUIRE(novelty);
+  const auto call = reinterpret_cast<Novelty>(novelty);
+  REQUIRE_THAT(call(copy.data(), gpu.defer(1).data(), 0, 0, 0, 0, 0, gpu.bytes), ==, success);
+  require_only_words_kept(gpu, copy);
 }
 
 }  // namespace
@@ -168,9 +173,7 @@ CASE(unknown_functions, keep_an_array_whose_first_page_is_locked, .modes = mock_
   const Words source = fill(heap_words(gpu.bytes), 1);
   REQUIRE(mlock(gpu.words.data(), 1) == 0);
   REQUIRE_THAT(novelty(gpu.words.data(), source.data(), 0, 0, 0, 0, 0, gpu.bytes), ==, success);
-  const Counters before = Counters::now();
-  REQUIRE(holds(gpu.words, 1) && holds(gpu.receive(2), 2));
-  REQUIRE_THAT(before.since().deferred, ==, 0);
+  require_only_words_kept(gpu, gpu.words);
 }
 
 CASE(stepping_down, not_for_the_export_table, .modes = once) {

@@ -9,7 +9,8 @@ namespace gpuvm::preload {
 // For each library, once it is relocated and before its constructors run.
 void watch_for_peers(const os::Object& library);
 
-// For each object, once a driver is found. One that could not be watched may have been started already.
+// For each object, once a driver is found. One that could not be watched may have been started already, and so
+// may an MPI inside the executable.
 void require_watched_for_peers(const os::Object& object);
 
 }  // namespace gpuvm::preload

@@ -57,7 +57,9 @@ bool is_recorded(Range pages);
 
 // Whether any of the pages is excluded or restricted.
 bool is_barred(Range pages);
-bool may_be_unreadable(Range pages);  // the same, unless they are only pointed to
+
+// Likewise, but a pointer to a page or a lasting registration does not count: neither changes its mapping.
+bool may_be_unreadable(Range pages);
 
 // Whether the pages are all private memory of the common kind: not sealed, locked, huge or a device's.
 bool is_ordinary(Range pages);

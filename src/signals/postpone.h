@@ -36,22 +36,22 @@ class SignalsBlocked {
 
 // Marks the thread. No count, so that the next call repairs what a jump out of the allocator left behind.
 template <bool os::Busy::*mark>
-class Marked {
+class AllocatorScope {
  public:
-  Marked() {
+  AllocatorScope() {
     own_stack::provide();
     os::set_busy(os::busy.*mark, true);
   }
-  Marked(const Marked&) = delete;
-  ~Marked() {
+  AllocatorScope(const AllocatorScope&) = delete;
+  ~AllocatorScope() {
     os::set_busy(os::busy.*mark, false);
     os::catch_up_on_signals();
   }
 
   static bool active() { return os::busy.*mark; }
 };
-using InAllocator = Marked<&os::Busy::in_allocator>;
-using InFrontAllocator = Marked<&os::Busy::in_front_allocator>;
+using InAllocator = AllocatorScope<&os::Busy::in_allocator>;
+using InFrontAllocator = AllocatorScope<&os::Busy::in_front_allocator>;
 
 namespace postpone {
 

@@ -16,7 +16,7 @@ namespace {
 
 using guard::Word;
 
-bool is_allocators(std::string_view name) {
+bool is_allocator_function(std::string_view name) {
   constexpr std::string_view functions[] = {
       "malloc",         "calloc", "realloc", "reallocarray", "memalign",           "aligned_alloc",
       "posix_memalign", "valloc", "pvalloc", "free",         "free_aligned_sized", "free_sized"};
@@ -51,7 +51,7 @@ Word Thunk<slot>::call(Word a, Word b, Word c) {
   if (first == os::own_symbol("malloc") || first == os::libc_symbol("malloc")) return;
   const os::Object allocator = os::wait_for_object_at(address_of(first));
   if (!allocator.is_library() || allocator.symbols().find("__tsan_init") || !guard::is_live()) return;
-  os::redirect(allocator, is_allocators,
+  os::redirect(allocator, is_allocator_function,
                [](const char*, Address real) { return address_of(Thunks::wrap(guard::as_pointer(real))); });
 }
 

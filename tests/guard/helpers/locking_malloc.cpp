@@ -1,4 +1,4 @@
-// An allocator with one lock for all threads, and lets a case act while it is held.
+// An allocator with one lock for all threads. It lets a case act while that is held.
 #include <dlfcn.h>
 
 #include <mutex>

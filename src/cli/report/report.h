@@ -13,7 +13,8 @@ struct FinishedRun {
   const Outcome& outcome;
   const Counters& counters;
   const Recording& recording;
-  uint64_t nanoseconds;  // since the recording's start
+  uint64_t nanoseconds;        // since the recording's start
+  bool still_running = false;  // the report shows the run so far, and of the outcome only `seconds` counts
 };
 
 using Sink = std::function<void(std::string_view)>;

@@ -68,7 +68,12 @@ enum {
   GPUVM_STAT_DEFERRED_TRANSFERS = 12,
   GPUVM_STAT_DEVICE_COPY_BYTES = 13, /* copied between device buffers */
   GPUVM_STAT_PINNED_BYTES = 14,      /* moved directly to or from pinned arrays */
-  GPUVM_STAT_CACHED_BYTES = 15       /* device memory that gpuvm holds now for GPUVM_MANAGED links */
+  GPUVM_STAT_CACHED_BYTES = 15,      /* device memory that gpuvm holds now for GPUVM_MANAGED links */
+  GPUVM_STAT_UPLOAD_BYTES_REQUESTED = 16,
+  GPUVM_STAT_DOWNLOAD_BYTES_REQUESTED = 17,
+  GPUVM_STAT_TRANSFERS = 18,       /* copies that a preloaded program has asked for */
+  GPUVM_STAT_PEAK_HOST_BYTES = 19, /* the most memory that gpuvm has held beyond the program's */
+  GPUVM_STAT_PEAK_DEVICE_BYTES = 20
 };
 
 enum {

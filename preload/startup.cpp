@@ -10,6 +10,7 @@
 #include "os/settings.h"
 #include "os/syscall.h"
 #include "stats/counters.h"
+#include "stats/summary.h"
 
 namespace gpuvm::preload {
 namespace {

@@ -40,7 +40,7 @@ class CudaFrontEnd final : public hooks::cuda::FrontEnd {
     if (type == MemoryType::ordinary) return preload::substitute(transfer, *context);
     if (const engine::DevicesInUse devices(false); devices && type == MemoryType::host)
       if (const Device* device = CudaShadows::of(*context)) engine::note_pinned_copy(transfer, *device);
-    return {false, Bypass::untracked_memory};
+    return {false, Bypass::own_pinned};
   }
 
   void leave(ProgramContext& context) override { CudaShadows::leave(context); }

@@ -50,7 +50,7 @@ Fences unfinished_io(cl_context context) {
 
 void end_context(const os::Vector<ShadowDevice*>& devices, Fences work) {
   const DriverScope in_driver;
-  SiteScope::fetch_for(Need::other);
+  const FetchFor cause(Need::context_end);
   if (!devices.empty()) engine::await_device_users();
   for (ShadowDevice* device : devices)
     for (const FenceRef& fence : unfinished_work(*device)) work.push_back(fence);

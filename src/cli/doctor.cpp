@@ -8,6 +8,7 @@
 #include "cli/preload.h"
 #include "os/pages.h"
 #include "os/settings.h"
+#include "stats/summary.h"
 
 namespace gpuvm::cli {
 namespace {

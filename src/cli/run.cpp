@@ -11,6 +11,7 @@
 #include "os/launcher.h"
 #include "os/settings.h"
 #include "os/thread.h"
+#include "stats/summary.h"
 
 namespace gpuvm::cli {
 namespace {

@@ -22,7 +22,10 @@ constinit thread_local uint64_t copying_ns = 0;
 bool has_staging(Device& device, CopyQueue& queue) {
   if (!queue.staging && device.staging_queues++ < max_staging_queues) {
     queue.staging = queue.allocate_staging(piece_bytes);
-    if (!queue.staging) device.staging_queues = max_staging_queues;
+    if (queue.staging)
+      count_extra_memory(Side::host, piece_bytes);
+    else
+      device.staging_queues = max_staging_queues;
   }
   device.staging_queues = std::min(device.staging_queues.load(), max_staging_queues);
   return queue.staging;
@@ -119,7 +122,11 @@ BorrowedQueue::~BorrowedQueue() {
 }
 
 void destroy_copy_queues(Device& device) {
-  while (!device.idle_queues.empty()) device.idle_queues.pop_back()->destroy();
+  while (!device.idle_queues.empty()) {
+    CopyQueue* const queue = device.idle_queues.pop_back();
+    if (queue->staging) count_extra_memory(Side::host, -static_cast<ptrdiff_t>(piece_bytes));
+    queue->destroy();
+  }
   device.staging_queues = 0;
 }
 

@@ -3,6 +3,7 @@
 #include "engine/direct_copy.h"
 #include "engine/lazy_copy.h"
 #include "engine/tracking.h"
+#include "memory/block_pool.h"
 #include "memory/device_cache.h"
 #include "memory/lifecycle.h"
 #include "memory/pending_io.h"
@@ -14,17 +15,22 @@ namespace {
 Outcome bypass(Bypass reason) { return {false, reason}; }
 
 std::optional<Bypass> objection_to_deferring(const Copy& copy, Device& device, Level allowed) {
-  if (allowed != Level::lazy) return Bypass::stepped_down;
-  if (!copy.host.is_dense()) return Bypass::irregular_call;  // the gaps between rows hold other people's data
-  if (kernels_reach_host_memory) return Bypass::untracked_memory;
+  if (allowed != Level::lazy) return why_not_protecting();
+  if (!copy.host.is_dense()) return Bypass::gaps;  // they hold other people's data
+  if (kernels_reach_host_memory) return Bypass::kernels_reach_memory;
   if (!suits_callbacks(copy, device)) return Bypass::user_event;
   return {};
+}
+
+// Without the pool, a block that is no array yet would be new memory.
+bool would_be_fresh(Range bytes) {
+  return !is_tracked(bytes) && (lies_in_block(bytes) || os::resident(bytes) == os::Resident::none);
 }
 
 }  // namespace
 
 Outcome substitute(const Copy& copy, CommandStream& stream) {
-  if (level == Level::untouched || in_forked_child) return bypass(Bypass::stepped_down);
+  if (level == Level::untouched || in_forked_child) return bypass(why_not_protecting());
   const DriverScope in_driver;
   if (!copy.host.rows_are_apart() || !stream.is_regular()) return bypass(Bypass::irregular_call);
   const os::CancellationDeferred uncancelled;
@@ -53,6 +59,8 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   const std::optional<Bypass> objection = objection_to_deferring(copy, *device, allowed);
   const bool may_defer = !objection;
   open_shadow_cache(*device);
+  if (recording && !copy.is_upload() && would_be_fresh(bytes))
+    count(Counter::into_fresh_pages, copy.host.payload());
   const bool is_tracked = allowed < Level::staged && copy.host.is_dense() &&
                           (!any_callback_due() || device->works_beside_callbacks()) && track(bytes);
   if (is_tracked && !device->shares_host_memory) note_transfer_size(bytes.size());
@@ -60,8 +68,9 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   std::optional<BorrowedQueue> own_queue;
   if (copy.creates_buffer && !own_queue.emplace(*device)) return bypass(Bypass::no_device_memory);
   stream.open(own_queue ? &**own_queue : nullptr);
-  Outcome outcome = bypass(objection.value_or(Bypass::untracked_memory));
-  if (is_tracked && may_defer) outcome = copy_lazily(copy, stream, *device, devices);
+  Outcome outcome = objection    ? bypass(*objection)
+                    : is_tracked ? copy_lazily(copy, stream, *device, devices)
+                                 : bypass(why_not_tracked(bytes));
   if (is_tracked && (!may_defer || (devices && copy.pageable && outcome.why_not == Bypass::no_device_memory)))
     if (const LockedArray array(bytes); array && !array->linked)
       prepare_pages(*array, copy, *device, Treatment::direct);
@@ -87,6 +96,7 @@ void count_copy(Direction direction, size_t payload, const Outcome& outcome) {
   if (outcome.done && !outcome.is_direct) return;
   count(up ? Counter::uploaded : Counter::downloaded, payload);
   count(outcome.why_not, payload);
+  if (outcome.is_direct) count(Counter::direct, payload);
   if (outcome.pinned) count(Counter::pinned_moved, outcome.pinned);
 }
 

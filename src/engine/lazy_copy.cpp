@@ -124,7 +124,7 @@ class LazyCopy {
   }
 
   bool decide(ShadowedArray& array) {
-    if (!may_protect()) return refuse(Bypass::stepped_down);
+    if (!may_protect()) return refuse(why_not_protecting());
     treatment_ = array.policy.choose(copy_, device_, array.costs);
     prepare_pages(array, copy_, device_, treatment_);
     return treatment_ != Treatment::direct || refuse(Bypass::does_not_pay);
@@ -165,7 +165,7 @@ class LazyCopy {
       edges_in_use_.add(edge, copy_.host_access());
       to_host(array, edge.outer(os::page_size()), copy_.host_access());
     }
-    array.sites.note(copy_.direction, pages_.size());
+    array.sites.note(copy_.direction, array.bytes, pages_, pages_.size());
     if (!(copy_.is_upload() ? (split_ ? step.upload_split() : step.upload_whole())
                             : (split_ ? step.download_split() : step.download_whole())))
       return refuse(Bypass::irregular_call);

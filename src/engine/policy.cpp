@@ -1,6 +1,7 @@
 #include "engine/policy.h"
 
 #include "os/settings.h"
+#include "stats/counters.h"
 
 namespace gpuvm::engine {
 namespace {
@@ -74,7 +75,10 @@ bool pays(uint64_t earned, uint64_t spent) { return spent <= earned / 4 * 3; }
 }  // namespace
 
 void note_device(bool shares_host_memory) {
-  if (!shares_host_memory) any_discrete_device = true;
+  if (shares_host_memory)
+    count(Counter::shared_memory_devices);
+  else
+    any_discrete_device = true;
 }
 
 bool has_discrete_device() { return any_discrete_device; }
@@ -93,7 +97,7 @@ std::optional<Bypass> bypass_by_device(const Copy& copy, const Device& device) {
   if (payload < smallest_worthwhile(device.shares_host_memory)) return Bypass::small;
   // Such a device gains only by copies that are dropped, as only those into a buffer that exists can be.
   if (device.shares_host_memory && (!copy.linear || copy.creates_buffer)) return Bypass::does_not_pay;
-  return repays_set_up(copy, device) ? std::nullopt : std::optional(Bypass::small);
+  return repays_set_up(copy, device) ? std::nullopt : std::optional(Bypass::warming_up);
 }
 
 // From this size on, several threads copying through pinned memory beat the driver by more than the way through

@@ -53,6 +53,12 @@ bool track(Range bytes) {
   return false;
 }
 
+Bypass why_not_tracked(Range bytes) {
+  if (any_linked_array(bytes)) return Bypass::linked;
+  if (is_shared(bytes)) return Bypass::given_to_device;
+  return why_not_trackable(bytes).value_or(Bypass::memory_in_use);
+}
+
 bool may_copy(Range bytes) { return !is_shared(bytes) && may_stage(bytes) && !any_linked_array(bytes); }
 
 void begin_sharing(Range bytes) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "os/range.h"
+#include "stats/counter_ids.h"
 
 namespace gpuvm::engine {
 
 // Makes sure that one array holds all of the bytes, if they may be tracked. It can be gone again at any time.
 bool track(Range bytes);
+Bypass why_not_tracked(Range bytes);
 
 // Whether gpuvm may copy the bytes itself, tracked or not.
 bool may_copy(Range bytes);

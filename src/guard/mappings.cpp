@@ -80,6 +80,7 @@ Word map(Call& call) {
   const bool recorded = (flags & telling) == (MAP_PRIVATE | MAP_ANONYMOUS) &&
                         record_anonymous(pages, as_int(call.c) == read_write);
   if (!recorded) record_foreign(pages, address == call.a);
+  if ((flags & (MAP_TYPE | MAP_ANONYMOUS)) != (MAP_PRIVATE | MAP_ANONYMOUS)) record_file(pages);
   return address;
 }
 

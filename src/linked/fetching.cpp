@@ -14,6 +14,7 @@ namespace {
 // Bytes that a later kernel replaces are no longer wanted: the host will see that kernel's. It may have only
 // the first or last page in common with them.
 bool fetch_unless_overtaken(Range bytes) {
+  const FetchFor cause(Need::host);
   // The holder's work may be in a queue that waits for this fetch.
   const LockedLinkedArray array(bytes.data(), [](const Array& held) {
     return !held.linked || static_cast<const LinkedArray&>(held).holder_waits;

@@ -55,7 +55,8 @@ void ask_for(Direction direction, LinkedArray& array, size_t bytes) {
   count(direction == Direction::upload ? Counter::upload_requested : Counter::download_requested, bytes);
   if (!recording) return;
   count(Counter::transfers);  // only reports show it, and a resident array's brackets must stay cheap
-  array.sites.note(direction, std::min(bytes, array.bytes.inner(os::page_size()).size()));
+  const Range pages = array.bytes.inner(os::page_size());
+  array.sites.note(direction, array.bytes, pages, std::min(bytes, pages.size()));
 }
 
 void count_upload(LinkedArray& array, const Target& target, Usage usage) {

@@ -47,6 +47,11 @@ int gpuvm_stat(int parameter, void* value) {
     case GPUVM_STAT_DEVICE_COPY_BYTES: return answer(counters[Counter::device_copied]);
     case GPUVM_STAT_PINNED_BYTES: return answer(counters[Counter::pinned_moved]);
     case GPUVM_STAT_CACHED_BYTES: return answer(all_cached_bytes());
+    case GPUVM_STAT_UPLOAD_BYTES_REQUESTED: return answer(counters[Counter::upload_requested]);
+    case GPUVM_STAT_DOWNLOAD_BYTES_REQUESTED: return answer(counters[Counter::download_requested]);
+    case GPUVM_STAT_TRANSFERS: return answer(counters[Counter::transfers]);
+    case GPUVM_STAT_PEAK_HOST_BYTES: return answer(counters[Side::host]);
+    case GPUVM_STAT_PEAK_DEVICE_BYTES: return answer(counters[Side::device]);
     default: return linked::fail(GPUVM_EARG, "the parameter is not a GPUVM_STAT_ figure");
   }
 }

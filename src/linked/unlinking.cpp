@@ -60,6 +60,7 @@ int prefer_device(LinkedArray& array, const os::Vector<LinkedReplica*>& replicas
 
 void linked::remove_links(LockedArray& locked, unsigned number, OnlyCopy only_copy) {
   LinkedArray& array = as_linked(*locked);
+  const FetchFor cause(Need::unlink);
   ++array.generation;
   for (LinkedReplica* replica : replicas_named(array, number)) remove_replica(array, *replica, only_copy);
   array.managed.erase_if([&](unsigned managed) { return names(number, managed); });

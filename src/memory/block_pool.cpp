@@ -8,6 +8,7 @@
 #include "os/range_map.h"
 #include "os/thread.h"
 #include "os/workers.h"
+#include "stats/counters.h"
 
 namespace gpuvm {
 namespace {
@@ -48,6 +49,7 @@ void add_spare(Record& record) {
   record.freed_ns = os::now_ns();
   spares->push_back(&record);
   spare_block_bytes += record.pages.size();
+  count_extra_memory(Side::host, static_cast<ptrdiff_t>(record.pages.size()));
 }
 
 bool fits(const Record& spare, const BlockSource& source, size_t bytes, size_t alignment) {
@@ -60,6 +62,7 @@ Record* remove_spare(Record** place) {
   Record* const spare = *place;
   spares->erase(place);
   spare_block_bytes -= spare->pages.size();
+  count_extra_memory(Side::host, -static_cast<ptrdiff_t>(spare->pages.size()));
   return spare;
 }
 

@@ -29,13 +29,14 @@ bool open_pages(Array& array, Range pages, Access access, OnlyCopy only_copy, De
     Range done = run.pages.clip(pages);
     if (run.protection() < wanted) {
       if (!(run.copies & host_copy) && only_copy == OnlyCopy::fetch)
-        done = publish(array, source_of(array, run.copies), done.clip(Range::of(done.data(), step_bytes)),
-                       wanted, demand);
+        done = publish(array, source_of(array, run.copies),
+                       array.sites.of_one_site(done.clip(Range::of(done.data(), step_bytes))), wanted, demand);
       else if (!os::protect(done, wanted))
         done = {};
       ++opening_count;
       if (done.empty()) return false;
       note_progress();
+      if (access == Access::write) LastSites::note_given_up(array.bytes);
       array.runs.assign(done, access == Access::write ? host_copy : run.copies | host_copy);
     }
     pages.begin = done.end;
@@ -142,11 +143,15 @@ bool may_protect() {
   return true;
 }
 
+Bypass why_not_protecting() {
+  return in_forked_child ? Bypass::forked_child : level == Level::lazy ? Bypass::paused : Bypass::stepped_down;
+}
+
 Protectable protectable(Array& array, Range pages, Access lost) {
   ++array.generation;
   array.faults = {};
-  if (array.is_read_only()) return {{}, Bypass::untracked_memory};
-  if (!may_protect()) return {{}, Bypass::stepped_down};
+  if (array.is_read_only()) return {{}, Bypass::barred_memory};
+  if (!may_protect()) return {{}, why_not_protecting()};
   pages = pages.clip(array.pages());
   const bool whole_again = pages == array.pages() && !array.runs.all_host();
   if ((!whole_again && mappings_are_short(array.bytes.size())) || !keep_reserve())

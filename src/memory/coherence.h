@@ -21,6 +21,7 @@ void discard_copies(Array& array, Range pages);
 
 // Called with the array locked, so that whoever bars protection can wait for it by taking that lock.
 bool may_protect();
+Bypass why_not_protecting();
 
 struct Protectable {
   Range pages;

@@ -72,6 +72,7 @@ bool fetch_only_copies(Array& array, const Replica& replica) {
 
 // Tries the arrays from the least recently used on.
 bool evict_one(Device& device, bool await_work) {
+  const FetchFor cause(Need::eviction);
   os::Vector<std::pair<uint64_t, Array*>> candidates;
   {
     const os::Locked locked(device.mutex);
@@ -106,7 +107,6 @@ Replica* allocate_within(Device& device, const ReplicaRequest& request, size_t b
 }
 
 void shrink_all(Shrink goal) {
-  SiteScope::fetch_for(Need::other);
   for (const ShadowCaches caches; Device * device : caches)
     shrink_cache(*device, goal == Shrink::to_budget ? cache_budget(*device) : 0);
 }
@@ -273,7 +273,6 @@ bool DeviceShortage::yield(Yield part) {
   if (!std::exchange(has_begun_, true)) ++shortages;
   const DriverScope in_driver;
   const os::CancellationDeferred uncancelled;
-  SiteScope::fetch_for(Need::other);
   bool freed = false;
   for (const ShadowCaches caches; Device * device : caches) {
     const size_t before = device->cached_bytes;

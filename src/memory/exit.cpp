@@ -25,7 +25,7 @@ Fences sync_array(LockedArray& array) {
 }
 
 void sync_arrays() {
-  SiteScope::fetch_for(Need::exit);
+  const FetchFor cause(Need::exit);
   const ShadowCaches devices_stay;
   os::Vector<EdgePins> edge_pins;
   Fences kernels;
@@ -51,7 +51,7 @@ void sync_for_exit() {
   if (in_forked_child || os::sandboxed) return;  // nothing is left, and a filter may forbid waking a worker
   end_sweeps();
   // A shared mapping outlasts the process, so somebody will read it.
-  SiteScope::fetch_for(Need::exit);
+  const FetchFor cause(Need::exit);
   for_each_entry(Range::everything(), [](const ArrayEntry& entry) {
     const auto mapping =
         entry.linked ? os::mapping_at(entry.bytes.begin + entry.bytes.size() / 2) : std::nullopt;

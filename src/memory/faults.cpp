@@ -12,6 +12,7 @@
 #include "memory/release.h"
 #include "memory/reserve.h"
 #include "os/arena.h"
+#include "os/fault_escape.h"
 #include "os/settings.h"
 #include "os/thread.h"
 #include "os/workers.h"
@@ -31,6 +32,7 @@ struct Request : Job {
   Access access = Access::read;
   Reach reach = Reach::ahead;
   uint64_t posted_ns = timing_enabled ? os::now_ns() : 0;
+  SiteId site = SiteScope::current_site();
   bool opened = false;
   std::atomic<bool> is_served = false;
   std::atomic<unsigned> owners = 2;
@@ -92,6 +94,7 @@ Stream open_needed(const Request& request) {
     Fences writers;
     const Stream stream = try_to_open(request, round < patience ? &writers : nullptr);
     if (writers.empty()) return stream;
+    const SiteScope scope(Work::wait, request.site);
     std::ignore = wait_for_all(writers);  // the fetch reports a failure
   }
 }
@@ -115,7 +118,7 @@ void read_ahead(Stream stream) {
 
 void serve(Job& job) {
   auto& request = static_cast<Request&>(job);
-  SiteScope::fetch_for(Need::host);
+  const FetchFor cause(Need::host);
   const uint64_t copying_before = copying_ns_of_this_thread();
   const Stream stream = open_needed(request);
   if (request.posted_ns)
@@ -178,10 +181,15 @@ bool wait_in_fault(Address address, Access access, const ucontext_t& context) {
 bool handle_fault(Address address, const ucontext_t& context) {
   constexpr greg_t was_write = 2;
   constexpr greg_t was_instruction_fetch = 16;
-  const greg_t cause = context.uc_mcontext.gregs[REG_ERR];
+  const greg_t* const registers = context.uc_mcontext.gregs;
+  const greg_t cause = registers[REG_ERR];
   if (const auto entry = find_array({address, address + 1}); entry && !(cause & was_instruction_fetch)) {
     const Access access = cause & was_write ? Access::write : Access::read;
-    const SiteScope scope(Work::fault, entry->array->sites.that_forbade(access));
+    LastSites& sites = entry->array->sites;
+    if (sites.awaits_touch(address, access))
+      sites.note_touch(address, access,
+                       {static_cast<Address>(registers[REG_RIP]), static_cast<Address>(registers[REG_RSP])});
+    const SiteScope scope(Work::fault, sites.that_forbade(address, access));
     const bool again = wait_in_fault(address, access, context);
     count(Counter::faults);
     if (again) return true;
@@ -196,6 +204,7 @@ bool handle_fault(Address address, const ucontext_t& context) {
 // Leaves errno alone, as nothing here goes through libc's system calls.
 void on_segv(int, siginfo_t* info, void* context) {
   auto& interrupted = *static_cast<ucontext_t*>(context);
+  if (os::escape_if_asked(*info, interrupted)) return;
   if (!on_driver_thread && !os::HandlersPostponed::active()) own_stack::provide(interrupted);
   if (os::stop_if_asked(*info) || early_threads::answer(*info, interrupted) ||
       postpone::take_reminder(*info, interrupted))

@@ -4,6 +4,7 @@
 #include "os/process.h"
 #include "os/thread.h"
 #include "os/workers.h"
+#include "stats/counters.h"
 
 namespace gpuvm {
 namespace {
@@ -57,6 +58,7 @@ size_t host_budget(Device& device) {
 void note_cached(const Device& device, ptrdiff_t bytes) {
   if (device.serves_links) return;
   shadow_bytes += bytes;
+  count_extra_memory(device.shares_host_memory ? Side::host : Side::device, bytes);
   if (device.shares_host_memory) in_host_memory += bytes;
 }
 

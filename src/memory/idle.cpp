@@ -86,7 +86,7 @@ void sweep(Job&) {
   const bool spares_expire = now - spares_expired_ns >= period_ns;
   if (spares_expire) spares_expired_ns = now;
   const bool budgets_are_due = has_grown() || os::placement().local_ranks > 1;  // another may have come
-  SiteScope::fetch_for(Need::other);
+  const FetchFor cause(Need::idle);
   {
     const ShadowCaches caches;
     for (Device* device : caches) {

@@ -35,6 +35,7 @@ constinit std::atomic<uint64_t> next_try_ns = 0;
 constinit thread_local os::Vector<Range>* unfinished_at_fork = nullptr;
 
 void sync_for_fork(LockedArray& array) {
+  const FetchFor cause(Need::fork);
   // Touching a linked array is how a program waits for its kernel, and the child may do so.
   if (array->linked) std::ignore = wait_for_all(array->unfinished_writers(array->pages()));
   for (const Range pages : fetch_finished(*array)) {

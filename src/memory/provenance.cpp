@@ -11,6 +11,7 @@ namespace gpuvm {
 namespace {
 
 constinit PageSet anonymous(PageSet::Errs::smaller);
+constinit PageSet files(PageSet::Errs::smaller);  // only to name a reason
 constinit PageSet restricted(PageSet::Errs::larger), excluded(PageSet::Errs::larger),
     drivers(PageSet::Errs::larger), registered(PageSet::Errs::larger), pointed_to(PageSet::Errs::larger);
 constinit std::atomic<bool> ever_barred = false;  // saves a large malloc two look-ups
@@ -43,6 +44,9 @@ bool is_on_this_stack(Range bytes, Range block) {
   return anonymous.contains(between) && !restricted.overlaps(between);
 }
 
+// A guess, for the words of a report.
+bool is_near_this_stack(Range bytes) { return bytes.begin - address_of(__builtin_frame_address(0)) < 8 * MiB; }
+
 }  // namespace
 
 void record_heap_block(Range block) {
@@ -70,7 +74,15 @@ void record_foreign(Range pages, bool at_chosen_address) {
   if (at_chosen_address) exclude(pages);
 }
 
-void forget_anonymous(Range pages) { anonymous.erase(pages); }
+void record_file(Range pages) {
+  if (!DriverScope::active()) files.insert(pages);
+}
+
+void forget_anonymous(Range pages) {
+  anonymous.erase(pages);
+  files.erase(pages);
+}
+
 void remember_anonymous(Range pages) { anonymous.insert(pages); }
 void record_restricted(Range pages) { bar(restricted, pages); }
 void record_writable(Range pages) { restricted.erase(pages); }
@@ -98,13 +110,22 @@ bool is_ordinary(Range pages) {
   return !excluded.overlaps(pages) && (is_anonymous(pages) || heap_blocks.around(pages.begin).contains(pages));
 }
 
-bool is_trackable(Range bytes) {
-  if (bytes.empty() || is_barred(bytes.inner(page_bytes)) || is_view_open()) return false;
-  if (is_anonymous(bytes.outer(page_bytes))) return !is_on_this_stack(bytes, {});
-  const Range block = heap_blocks.around(bytes.begin);
-  if (!block.empty()) return block.contains(bytes) && !is_on_this_stack(bytes, block);
-  const Range segment = static_data_around(bytes);
-  return !segment.empty() && !is_on_this_stack(bytes, segment);
+bool is_trackable(Range bytes) { return !why_not_trackable(bytes); }
+
+std::optional<Bypass> why_not_trackable(Range bytes) {
+  const Range inner = bytes.inner(page_bytes);
+  const auto unless_known = [&](Bypass reason) {
+    return drivers.overlaps(inner) ? Bypass::own_pinned : files.contains(inner) ? Bypass::mapped_file : reason;
+  };
+  if (bytes.empty() || is_barred(inner) || is_view_open()) return unless_known(Bypass::barred_memory);
+  Range whole;  // stays empty for anonymous mappings
+  if (!is_anonymous(bytes.outer(page_bytes))) {
+    whole = heap_blocks.around(bytes.begin);
+    if (whole.empty()) whole = static_data_around(bytes);
+    if (!whole.contains(bytes))
+      return unless_known(is_near_this_stack(bytes) ? Bypass::stack : Bypass::untracked_memory);
+  }
+  return is_on_this_stack(bytes, whole) ? std::optional(Bypass::stack) : std::nullopt;
 }
 
 void exclude(Range bytes) { bar_and_release(excluded, bytes); }
@@ -126,11 +147,10 @@ void leave_to_driver(Range bytes) {
   exclude(bytes);
 }
 
+bool is_drivers(Range bytes) { return drivers.overlaps(bytes.outer(page_bytes)); }
+
 // A handler of the program's may be waiting for a touch of pages that it has protected.
-bool may_stage(Range bytes) {
-  const Range pages = bytes.outer(page_bytes);
-  return !drivers.overlaps(pages) && !restricted.overlaps(pages);
-}
+bool may_stage(Range bytes) { return !is_drivers(bytes) && !restricted.overlaps(bytes.outer(page_bytes)); }
 
 // Not in the program's own mappings: one that is split cannot be given to mremap.
 void make_huge_if_fresh(Range bytes) {

@@ -1,13 +1,17 @@
 // Where the program's memory came from, and so whether the preload may protect it.
 #pragma once
 
+#include <optional>
+
 #include "os/range.h"
+#include "stats/counter_ids.h"
 
 namespace gpuvm {
 
 // Whether the bytes lie in private, writable memory that the guards saw made (a heap block or anonymous
 // mappings), or in a loaded object's writable data, and are not excluded.
 bool is_trackable(Range bytes);
+std::optional<Bypass> why_not_trackable(Range bytes);
 
 // Releases the bytes, and keeps their pages untrackable until they are freed or unmapped. Async-signal-safe.
 void exclude(Range bytes);
@@ -21,6 +25,7 @@ void exclude_while_mapped(Range bytes);
 // As exclude, for memory that only the driver should copy: its own, which is pinned already, and what a
 // protection key may close to gpuvm's threads.
 void leave_to_driver(Range bytes);
+bool is_drivers(Range bytes);
 bool may_stage(Range bytes);
 
 // For bytes that a download is about to fill. If they are most of a heap block that nobody has touched, asks
@@ -35,6 +40,7 @@ bool record_anonymous(Range pages, bool writable);  // false if it is the driver
 
 // Any other mapping. One at a chosen address may lie inside a heap block or static data.
 void record_foreign(Range pages, bool at_chosen_address);
+void record_file(Range pages);  // as well, for a file or shared memory
 
 // Before the pages go, since another thread may get their addresses at once.
 void forget_anonymous(Range pages);

@@ -37,7 +37,7 @@ Range move_aside(Range pages) {
 }
 
 bool fetch(Array& array, Replica& source, Range bytes, Range into, Demand demand, Pinned pinned) {
-  const SiteScope scope(Work::fetch, array.sites.that_forbade(Access::read));
+  const SiteScope scope(Work::fetch, array.sites.that_forbade(bytes.begin, Access::read));
   const Range offsets = array.offsets(bytes);
   // The driver may only be short of something for the moment.
   for (unsigned attempt = 0; !array.download(source, offsets.begin, into, pinned); os::pause_after(attempt++)) {
@@ -48,6 +48,7 @@ bool fetch(Array& array, Replica& source, Range bytes, Range into, Demand demand
     spend_reserve();
   }
   array.note_moved(Direction::download, bytes.size());
+  count(FetchFor::current(), source.buffer.bytes_in(offsets.clip({0, source.buffer.size})));
   return true;
 }
 

@@ -39,6 +39,11 @@ bool is_open(Range bytes, Access access) {
   return open;
 }
 
+[[gnu::noinline]] void note_touch(LastSites& sites, Address byte, Access access) {
+  const Origin origin = Origin::of_caller();
+  own_stack::run([&] { sites.note_touch(byte, access, origin); });
+}
+
 void open_bytes(Range bytes, Access access, Reach reach) {
   // Between the caller's RangesInUse and the look at the hints.
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -47,8 +52,12 @@ void open_bytes(Range bytes, Access access, Reach reach) {
     const Range pages = entry.bytes.inner(os::page_size());
     const Range needed = bytes.clip(pages);
     const uint64_t hint = entry.array->open_pages[static_cast<size_t>(access)];
-    if (!needed.empty() && !unpack(hint, pages.begin).contains(needed))
-      while (!is_open(needed, access)) open_by_worker(needed, access, reach);
+    if (needed.empty() || unpack(hint, pages.begin).contains(needed)) return;
+    while (!is_open(needed, access)) {
+      if (entry.array->sites.awaits_touch(needed.begin, access))
+        note_touch(entry.array->sites, needed.begin, access);
+      open_by_worker(needed, access, reach);
+    }
   });
 }
 

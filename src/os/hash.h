@@ -11,6 +11,12 @@ constexpr uint64_t hash(std::string_view bytes, uint64_t so_far = 0xcbf2'9ce4'84
   return so_far;
 }
 
+// A word at a time, where bytes would take too long.
+constexpr uint64_t mix(uint64_t so_far, uint64_t word) {
+  const uint64_t product = (so_far ^ word) * 0x9e37'79b9'7f4a'7c15;
+  return product ^ product >> 32;
+}
+
 template <class Value>
 uint64_t hash_of(const Value& value, uint64_t so_far = hash({})) {
   return hash({reinterpret_cast<const char*>(&value), sizeof value}, so_far);

@@ -1,15 +1,19 @@
+// From the program's present stack to its entry in the recording. This is for the program's threads, while they
+// hold no lock of gpuvm's, and needs a recording.
 #pragma once
 
+#include "stats/native_stack.h"
 #include "stats/site_scope.h"
 
 namespace gpuvm {
 
-// Loads the unwinder, if there is a recording, so that no transfer has to.
+// Finds the unwinder and Python, if there is a recording, so that no transfer has to.
 void prepare_call_sites();
 
-// The recording's site for this call from the present stack. Needs a recording. It is for the program's
-// threads, while they hold no lock of gpuvm's.
 SiteId find_call_site(const char* call);
+
+// For a thread that touches a protected page, in any code. Needs gpuvm's SIGSEGV handler. Async-signal-safe.
+StackId find_stack_of_touch(Origin origin);
 
 // Spans one of the program's calls.
 class CallScope : SiteScope {

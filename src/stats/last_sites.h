@@ -1,34 +1,54 @@
 #pragma once
 
 #include "os/access.h"
+#include "stats/native_stack.h"
 #include "stats/site_scope.h"
 
 namespace gpuvm {
 
-// The sites of an array's latest transfers, to which its later faults and fetches are charged. Needs no lock.
+// The sites of an array's latest transfers, to which its later faults and fetches are charged. Needs no lock,
+// and does nothing without a recording.
 class LastSites {
  public:
-  // The present call transfers the array, and leaves this many bytes to move only if someone needs them.
-  void note(Direction direction, size_t deferred_bytes) {
-    if (!recording) return;
-    const SiteId site = SiteScope::current_site();
-    const SiteId previous = last_.exchange(site);
-    recording->sites[site].deferred_bytes += deferred_bytes;
-    if (direction == Direction::download) {
-      last_download_ = site;
-    } else if (previous != 0 && previous == last_download_) {
-      recording->sites[previous].round_trip_bytes += deferred_bytes;
-      recording->sites[site].round_trip_bytes += deferred_bytes;
-    }
-  }
+  // The present call transfers bytes in these pages of the array, and leaves this many of them to move only if
+  // someone needs them.
+  void note(Direction direction, Range array, Range pages, size_t deferred_bytes);
 
-  void forget() { last_ = last_download_ = 0; }
+  // The host needs a byte that is protected. Only its first use after a transfer, and its first write, count.
+  bool awaits_touch(Address byte, Access access);
+  void note_touch(Address byte, Access access, Origin origin);
 
-  // Only a download takes away the right to read.
-  SiteId that_forbade(Access access) const { return access == Access::read ? last_download_ : last_; }
+  // A device no longer counts as having the array's bytes, for the reason that this thread fetches for.
+  static void note_given_up(Range array);
+
+  void forget();
+
+  SiteId that_forbade(Address byte, Access access);
+
+  // As many of the first bytes as one site has downloaded.
+  Range of_one_site(Range bytes) const;
 
  private:
-  std::atomic<SiteId> last_ = 0, last_download_ = 0;
+  // Several lines may each download their own part of one array.
+  struct Download {
+    std::atomic<SiteId> site;
+    std::atomic<bool> is_untouched;
+    std::atomic<uint32_t> number;  // the highest is the latest
+    std::atomic<Address> begin, end;
+    std::atomic<size_t> unsent_bytes;  // that no upload has sent back yet
+
+    Range bytes() const { return {begin, end}; }
+    void clear() { site = 0, is_untouched = false, number = 0, begin = end = 0, unsent_bytes = 0; }
+  };
+
+  void note_download(SiteId site, Range pages, size_t deferred_bytes);
+  void note_upload(SiteId site, Range pages, size_t deferred_bytes);
+  Download& download_of(Address byte);
+
+  std::array<Download, 4> downloads_{};
+  std::atomic<SiteId> upload_ = 0;  // if the last transfer was one
+  std::atomic<bool> is_unwritten_ = false;
+  std::atomic<StackId> first_write_ = 0;  // since the last transfer
 };
 
 }  // namespace gpuvm

@@ -14,19 +14,27 @@ namespace gpuvm {
 // An index into Recording::sites. Site 0 takes whatever belongs to no other, or finds no room.
 using SiteId = uint16_t;
 
-enum class Work : uint8_t { none, call, fault, fetch, count };
+// An index into Recording::stacks. Stack 0 is empty.
+using StackId = uint16_t;
 
-// Why bytes were fetched. After any other reason, gpuvm no longer sees whether the host reads them.
-enum class Need : uint8_t { other, host, exit, count };
+// `wait` is the part of a fault that goes by until a kernel is over.
+enum class Work : uint8_t { none, call, fault, fetch, wait, count };
 
 struct Recording {
-  static constexpr uint64_t current_format = 0x6770'7576'6d4a'0001;
+  static constexpr uint64_t current_format = 0x6770'7576'6d4a'0002;
   static constexpr const char* variable = "GPUVM_RECORDING";
   using Sum = std::atomic<uint64_t>;
 
+  // An executable, a library or a script.
   struct Module {
     std::atomic<uint64_t> key;
     std::array<char, 1016> path;
+  };
+
+  struct ScriptFunction {
+    std::atomic<uint64_t> key;
+    uint32_t module;
+    std::array<char, 116> name;
   };
 
   // A return address, in a form that means the same in every process.
@@ -34,18 +42,42 @@ struct Recording {
     uint32_t module;   // an index into `modules`; 0 if unknown
     uint32_t address;  // as the module's file counts; 0 ends the stack
   };
-  using Stack = std::array<Frame, 24>;  // innermost first
+
+  struct ScriptFrame {
+    uint32_t function;  // an index into `functions`
+    uint32_t line;      // 0 ends the stack
+  };
+
+  // Each innermost first. Where Python has frames, the native ones end at its interpreter.
+  struct Frames {
+    std::array<Frame, 24> native;
+    std::array<ScriptFrame, 96> script;
+  };
+
+  struct Stack {
+    std::atomic<uint64_t> key;
+    Frames frames;
+  };
+
+  // One of the places from which the host first touched a site's data.
+  struct Touch {
+    std::atomic<StackId> stack;
+    Sum votes;
+  };
 
   struct Site {
     std::atomic<uint64_t> key;
-    std::array<char, 40> call;
-    Stack stack;
+    std::array<char, 38> call;
+    StackId stack;
     std::array<Sum, static_cast<size_t>(Counter::count)> counters;
     std::array<Sum, static_cast<size_t>(Bypass::count)> bypassed_bytes;
     std::array<Sum, static_cast<size_t>(Work::count)> nanoseconds;
-    std::array<Sum, static_cast<size_t>(Need::count)> downloaded_for;
+    std::array<Sum, static_cast<size_t>(Need::count)> fetched_for;
+    std::array<Sum, static_cast<size_t>(Need::count)> sent_again_for;  // what the device had until then
     Sum deferred_bytes;    // of those asked for, left to move only if someone needs them
     Sum round_trip_bytes;  // of those, where an upload directly followed a download of the same array
+    Sum calls_behind_kernels, nanoseconds_behind_kernels;  // which may have waited for one
+    std::array<Touch, 8> touches;
   };
 
   struct Slice {
@@ -69,7 +101,9 @@ struct Recording {
   uint64_t start;  // by os::now_ns()
   uint64_t wants_events;
   Sum event_count;  // goes on counting when `events` is full
-  std::array<Module, 1024> modules;
+  std::array<Module, 2048> modules;
+  std::array<ScriptFunction, 8192> functions;
+  std::array<Stack, 8192> stacks;
   std::array<Site, 4096> sites;
   std::array<Level, 64 - first_slice_bits - level_bits + 1> timeline;
   std::array<Event, 500'000> events;

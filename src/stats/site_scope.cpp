@@ -35,14 +35,17 @@ void open_recording() {
 void SiteScope::begin(Work work, SiteId site) {
   work_ = work;
   outer_ = std::exchange(tally_, {site, 0, 0});
+  is_behind_kernels_ = work == Work::call && kernels_may_run_.load(std::memory_order_relaxed);
   begin_ = since_start();
 }
 
 void SiteScope::end() const {
   const Tally tally = std::exchange(tally_, outer_);
   const uint64_t now = since_start();
-  recording->sites[tally.site].nanoseconds[static_cast<size_t>(work_)] += now - begin_;
-  if (!recording->wants_events) return;
+  Recording::Site& site = recording->sites[tally.site];
+  site.nanoseconds[static_cast<size_t>(work_)] += now - begin_;
+  if (is_behind_kernels_) ++site.calls_behind_kernels, site.nanoseconds_behind_kernels += now - begin_;
+  if (!recording->wants_events || work_ == Work::wait) return;
   const uint64_t index = recording->event_count++;
   if (index >= recording->events.size()) return;
   Recording::Event& event = recording->events[index];
@@ -58,8 +61,6 @@ void SiteScope::end() const {
 
 void SiteScope::charge(Counter counter, uint64_t amount) {
   recording->sites[tally_.site].counters[static_cast<size_t>(counter)] += amount;
-  if (counter == Counter::downloaded)
-    recording->sites[tally_.site].downloaded_for[static_cast<size_t>(need_)] += amount;
   if (counter == Counter::upload_requested || counter == Counter::download_requested) {
     tally_.requested += amount;
     present_slice().requested += amount;
@@ -68,11 +69,17 @@ void SiteScope::charge(Counter counter, uint64_t amount) {
     present_slice().moved += amount;
   } else if (counter == Counter::faults) {
     present_slice().faults += amount;
+  } else if (counter == Counter::kernels) {
+    kernels_may_run_.store(true, std::memory_order_relaxed);
   }
 }
 
 void SiteScope::charge(Bypass reason, uint64_t bytes) {
   recording->sites[tally_.site].bypassed_bytes[static_cast<size_t>(reason)] += bytes;
+}
+
+void SiteScope::charge(Need need, uint64_t bytes) {
+  recording->sites[tally_.site].fetched_for[static_cast<size_t>(need)] += bytes;
 }
 
 }  // namespace gpuvm

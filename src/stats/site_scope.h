@@ -2,6 +2,8 @@
 // of one pointer.
 #pragma once
 
+#include <utility>
+
 #include "stats/recording.h"
 
 namespace gpuvm {
@@ -24,12 +26,15 @@ class SiteScope {
 
   static SiteId current_site() { return tally_.site; }
 
-  // Holds for all that this thread fetches from now on.
-  static void fetch_for(Need need) { need_ = need; }
-
   // For the Counters, once it has seen that there is a recording.
   static void charge(Counter counter, uint64_t amount);
   static void charge(Bypass reason, uint64_t bytes);
+  static void charge(Need need, uint64_t bytes);
+
+  // The program has waited for its kernels, so the time of its next transfer is that transfer's own.
+  static void note_kernels_over() {
+    if (recording) kernels_may_run_.store(false, std::memory_order_relaxed);
+  }
 
  private:
   struct Tally {
@@ -41,10 +46,25 @@ class SiteScope {
   void end() const;
 
   static inline constinit thread_local Tally tally_{};
-  static inline constinit thread_local Need need_ = Need::other;
+  static inline constinit std::atomic<bool> kernels_may_run_ = false;
   Work work_ = Work::none;
+  bool is_behind_kernels_;
   Tally outer_;
   uint64_t begin_;
+};
+
+// While it lives, this is why the thread fetches.
+class FetchFor {
+ public:
+  explicit FetchFor(Need need) : outer_(std::exchange(need_, need)) {}
+  FetchFor(const FetchFor&) = delete;
+  ~FetchFor() { need_ = outer_; }
+
+  static Need current() { return need_; }
+
+ private:
+  static inline constinit thread_local Need need_ = Need::other;
+  Need outer_;
 };
 
 }  // namespace gpuvm

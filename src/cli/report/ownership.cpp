@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <initializer_list>
 
+#include "cli/report/python_files.h"
+
 namespace gpuvm::cli {
 namespace {
 
@@ -66,7 +68,10 @@ bool is_binding(const Location& location) {
 }  // namespace
 
 std::vector<Location> from_entry_point(std::vector<Location> stack) {
-  const auto in_loader = [](const Location& at) { return file_name(at.module).starts_with("libOpenCL.so"); };
+  // A wheel may add a hash: libOpenCL-4f2ed7c0.so.1.
+  const auto in_loader = [](const Location& at) {
+    return starts_with_any(file_name(at.module), {"libOpenCL.so", "libOpenCL-"});
+  };
   stack.erase(stack.begin(), std::ranges::find_if_not(stack, in_loader));
   // All that an entry point calls is CUDA's, named or not: the functions that CUDA calls back may not copy. The
   // search stops at the program's first line.
@@ -77,13 +82,23 @@ std::vector<Location> from_entry_point(std::vector<Location> stack) {
   return stack;
 }
 
+bool is_users(const Location& location) {
+  if (location.is_python) return rank_of_python_file(location.file) == PythonFile::users;
+  return !belongs_to_system(location.module) && !belongs_to_system(location.file) && !is_binding(location) &&
+         !is_in_python_library(location.module) && !is_cuda(location);
+}
+
+bool may_be_users(const std::string& module) {
+  return !belongs_to_system(module) && !is_cuda_library(module) && !is_in_python_library(module);
+}
+
 Location user_location(const std::vector<Location>& stack) {
+  if (const auto python = std::ranges::find_if(stack, &Location::is_python); python != stack.end())
+    return *std::ranges::min_element(
+        python, stack.end(), {}, [](const Location& location) { return rank_of_python_file(location.file); });
   const auto caller = std::ranges::find_if_not(stack, is_cuda);
   if (caller == stack.end()) return stack.empty() ? Location() : stack.back();
-  const auto own = std::find_if(caller, stack.end(), [](const Location& location) {
-    return !belongs_to_system(location.module) && !belongs_to_system(location.file) && !is_binding(location);
-  });
-  if (own != stack.end()) return *own;
+  if (const auto own = std::find_if(caller, stack.end(), is_users); own != stack.end()) return *own;
   // A stripped library has names only for the functions that it exports.
   const auto named = std::find_if(caller, stack.end(), [&](const Location& location) {
     return !location.function.empty() && location.module == caller->module;

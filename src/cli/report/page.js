@@ -33,32 +33,33 @@ function where(location, shorten = baseName) {
 
 const doing = (site) => [site.call, site.function].filter(Boolean).join(' in ');
 
-function headline({bytes_requested: asked, bytes_moved: moved}) {
-  if (!report.preloaded) return 'The program ran without gpuvm: it never loaded the preload library.';
-  if (!asked && !moved) return 'The program made no transfers between host and device.';
-  if (moved > asked * 0.99) return 'gpuvm saved no transfers in this run.';
-  return `gpuvm saved ${Math.floor(1000 * (asked - moved) / asked) / 10}% of the bytes that the program asked to move.`;
+// The place, and what tells it from other sites at the same one.
+function placeOf(site) {
+  const others = (word, locations) => locations.map((location) => make('span', 'other', `${word} ${where(location)}`));
+  return make('span', 'where', make('strong', '', where(site)), ...others('from', site.called_from), ...others('via', site.through));
 }
 
 function showSummary() {
   const totals = report.totals;
-  document.title = `gpuvm report: ${baseName(report.command[0])}`;
+  document.title = `gpuvm report: ${baseName(report.command[0] ?? '')}`;
   byId('command').append(report.command.join(' '));
   byId('facts').append(
       [report.ending, time(report.seconds), `policy ${report.policy}`, `gpuvm ${report.gpuvm_version}`].join(' · '));
-  byId('headline').append(headline(totals));
+  byId('headline').append(report.headline);
+  byId('estimate').append(report.estimate ?? '');
   const figures = {
+    'In transfers': time(totals.transfer_seconds),
     'Asked for': bytes(totals.bytes_requested),
     'Moved': bytes(totals.bytes_moved),
     'Copied on the device': bytes(totals.device_copy_bytes),
     'Calls deferred': `${count(totals.deferred_calls)} of ${count(totals.calls)}`,
     'Faults': count(totals.faults),
+    'Peak extra, host': bytes(totals.peak_extra_host_bytes),
+    'Peak extra, device': bytes(totals.peak_extra_device_bytes),
   };
   for (const [name, value] of Object.entries(figures))
     byId('totals').append(make('div', '', make('dt', '', name), make('dd', '', value)));
-  const notes = totals.passed_through.map((entry) => `${bytes(entry.bytes)} passed through: ${entry.reason}.`);
-  if (report.stopped_protecting) notes.push(`gpuvm stopped protecting memory: ${report.stopped_protecting}.`);
-  byId('notes').append(...notes.map((note) => make('li', '', note)));
+  byId('notes').append(...report.notes.map((note) => make('li', '', note)));
 }
 
 function mark(series, dimension, value, most) {
@@ -72,33 +73,41 @@ function showChart() {
   const most = Math.max(...sites.flatMap((site) => [site.bytes_requested, site.bytes_moved]));
   const bar = (series, value) => make('div', 'bar', mark(series, 'width', value, most), bytes(value));
   for (const site of sites) {
-    byId('chart').append(make('div', '', make('div', 'where', where(site)), make('div', 'quiet', site.call ?? '')),
+    byId('chart').append(make('div', '', placeOf(site), make('div', 'quiet', site.call ?? '')),
                          make('div', '', bar('asked', site.bytes_requested), bar('moved', site.bytes_moved)));
   }
 }
 
+function stackUnder(stack, ...summary) {
+  const frames = stack.map((location) => make('li', '', `${location.function ?? '?'} at ${where(location, String)}`));
+  return make('details', '', make('summary', '', ...summary), make('ol', 'stack', ...frames));
+}
+
 function siteCell(site) {
-  const frames = site.stack.map((location) => make('li', '', `${location.function ?? '?'} at ${where(location, String)}`));
-  const summary = make('summary', '', make('span', 'where', where(site)), make('span', 'name quiet', doing(site)));
-  return make('details', '', summary, make('ol', 'stack', ...frames));
+  const cell = make('div', '', stackUnder(site.stack, placeOf(site), make('span', 'name quiet', doing(site))));
+  const touch = site.first_touch;
+  if (touch) cell.append(stackUnder(touch.stack, make('span', 'quiet', 'first touch '), make('span', 'where touch', where(touch))));
+  return cell;
 }
 
 function verdictCell(site) {
   const badge = make('span', 'verdict', site.verdict);
-  badge.dataset.verdict = site.verdict;
-  return make('div', '', badge, make('p', 'quiet', site.explanation));
+  badge.dataset.kind = site.estimated_seconds_saved_by_change > 0 ? 'waste' :
+      ['passed through', 'fetched early', 'sent again'].includes(site.verdict) ? 'unknown' : 'fine';
+  return make('div', '', badge, ' ', make('span', 'quiet', site.explanation), make('p', 'advice', site.advice));
 }
 
 function showSites() {
-  const figure = (title, field, format) =>
-      ({title, kind: 'number', key: (site) => site[field], cell: (site) => format(site[field])});
+  const figure = (title, key, format) => ({title, kind: 'number', key, cell: (site) => format(key(site))});
   const columns = [
-    {title: 'Site', key: where, cell: siteCell},
-    figure('Calls', 'calls', count),
-    figure('Asked for', 'bytes_requested', bytes),
-    figure('Moved', 'bytes_moved', bytes),
-    figure('Time', 'seconds', time),
-    figure('Faults', 'faults', count),
+    {title: 'Site', key: (site) => where(site), cell: siteCell},
+    figure('Time', (site) => site.transfer_seconds, time),
+    figure('Without gpuvm (est.)', (site) => site.estimated_plain_seconds, time),
+    figure('A change saves (est.)', (site) => site.estimated_seconds_saved_by_change, (seconds) => seconds ? time(seconds) : '–'),
+    figure('Calls', (site) => site.calls + site.maps, count),
+    figure('Asked for', (site) => site.bytes_requested + site.bytes_mapped, bytes),
+    figure('Moved', (site) => site.bytes_moved, bytes),
+    figure('Faults', (site) => site.faults, count),
     {title: 'Verdict', key: (site) => site.verdict, cell: verdictCell},
   ];
   const table = byId('sites');

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <cstring>
 
 namespace gpuvm::cli {
@@ -17,41 +18,53 @@ Figures figures_of(const Recording::Site& site) {
   const auto time = [&](Work which) { return site.nanoseconds[static_cast<size_t>(which)].load(); };
   Figures figures{.calls = counter(Counter::transfers),
                   .faults = counter(Counter::faults),
+                  .maps = counter(Counter::maps),
+                  .mapped = counter(Counter::mapped),
                   .upload_requested = counter(Counter::upload_requested),
                   .download_requested = counter(Counter::download_requested),
                   .moved = counter(Counter::uploaded) + counter(Counter::downloaded),
                   .deferred = site.deferred_bytes,
                   .round_trip = site.round_trip_bytes,
-                  .fetched_for_host = site.downloaded_for[static_cast<size_t>(Need::host)],
-                  .fetched_at_exit = site.downloaded_for[static_cast<size_t>(Need::exit)],
+                  .direct = counter(Counter::direct),
+                  .pinned = counter(Counter::pinned_moved),
+                  .device_copied = counter(Counter::device_copied),
+                  .into_fresh_pages = counter(Counter::into_fresh_pages),
+                  .in_background = counter(Counter::in_background),
                   .call_nanoseconds = time(Work::call),
                   .fault_nanoseconds = time(Work::fault),
-                  .bypassed = {}};
-  for (size_t reason = 0; reason < site.bypassed_bytes.size(); ++reason)
-    if (const uint64_t bytes = site.bypassed_bytes[reason])
-      figures.bypassed[static_cast<Bypass>(reason)] = bytes;
+                  .wait_nanoseconds = time(Work::wait),
+                  .calls_behind_kernels = site.calls_behind_kernels,
+                  .nanoseconds_behind_kernels = site.nanoseconds_behind_kernels,
+                  .bypassed = bytes_by<Bypass>(site.bypassed_bytes),
+                  .fetched = bytes_by<Need>(site.fetched_for),
+                  .sent_again = bytes_by<Need>(site.sent_again_for),
+                  .touches = {}};
+  for (const Recording::Touch& touch : site.touches)
+    if (const StackId stack = touch.stack) figures.touches[stack] += touch.votes;
   return figures;
 }
 
-std::vector<CodeAddress> stack_of(const Recording& recording, const Recording::Site& site) {
-  std::vector<CodeAddress> stack;
-  for (const Recording::Frame frame : site.stack) {
-    if (frame.address == 0) break;
-    const bool known = frame.module != 0 && frame.module < recording.modules.size();
-    stack.push_back({known ? text_of(recording.modules[frame.module].path) : "", frame.address});
-  }
-  return stack;
+std::string path_of(const Recording& recording, uint32_t module) {
+  return module != 0 && module < recording.modules.size() ? text_of(recording.modules[module].path) : "";
 }
 
 }  // namespace
 
 void Figures::add(const Figures& other) {
   for (const auto figure :
-       {&Figures::calls, &Figures::faults, &Figures::upload_requested, &Figures::download_requested,
-        &Figures::moved, &Figures::deferred, &Figures::round_trip, &Figures::fetched_for_host,
-        &Figures::fetched_at_exit, &Figures::call_nanoseconds, &Figures::fault_nanoseconds})
+       {&Figures::calls, &Figures::faults, &Figures::maps, &Figures::mapped, &Figures::upload_requested,
+        &Figures::download_requested, &Figures::moved, &Figures::deferred, &Figures::round_trip,
+        &Figures::direct, &Figures::pinned, &Figures::device_copied, &Figures::into_fresh_pages,
+        &Figures::in_background, &Figures::call_nanoseconds, &Figures::fault_nanoseconds,
+        &Figures::wait_nanoseconds, &Figures::calls_behind_kernels, &Figures::nanoseconds_behind_kernels})
     this->*figure += other.*figure;
-  for (const auto& [reason, bytes] : other.bypassed) bypassed[reason] += bytes;
+  const auto add_all = [](auto& sums, const auto& more) {
+    for (const auto& [key, amount] : more) sums[key] += amount;
+  };
+  add_all(bypassed, other.bypassed);
+  add_all(fetched, other.fetched);
+  add_all(sent_again, other.sent_again);
+  add_all(touches, other.touches);
 }
 
 std::map<SiteId, RecordedSite> read_sites(const Recording& recording) {
@@ -59,10 +72,27 @@ std::map<SiteId, RecordedSite> read_sites(const Recording& recording) {
   for (size_t id = 0; id < recording.sites.size(); ++id) {
     const Recording::Site& site = recording.sites[id];
     const Figures figures = figures_of(site);
-    if (figures.calls || figures.requested() || figures.moved || figures.faults)
-      sites[id] = {text_of(site.call), stack_of(recording, site), figures};
+    if (figures.calls || figures.requested() || figures.moved || figures.faults || figures.maps)
+      sites[id] = {text_of(site.call), site.stack, figures};
   }
   return sites;
+}
+
+RecordedStack read_stack(const Recording& recording, StackId id) {
+  RecordedStack stack;
+  if (id >= recording.stacks.size()) return stack;
+  const Recording::Frames frames = recording.stacks[id].frames;
+  for (const auto [module, address] : frames.native) {
+    if (address == 0) break;
+    stack.native.push_back({path_of(recording, module), address});
+  }
+  for (const auto [index, line] : frames.script) {
+    if (line == 0 || line > INT_MAX || index >= recording.functions.size()) break;
+    const Recording::ScriptFunction& function = recording.functions[index];
+    stack.script.push_back(
+        {path_of(recording, function.module), text_of(function.name), static_cast<int>(line)});
+  }
+  return stack;
 }
 
 Timeline read_timeline(const Recording& recording, uint64_t run_nanoseconds) {
@@ -89,7 +119,7 @@ uint64_t read_events(const Recording& recording, const std::function<void(const 
     const Recording::Event& event = recording.events[index];
     const Work work = event.work;
     const uint64_t begin = event.begin, end = event.end;
-    if (work == Work::none || work >= Work::count || end < begin) continue;
+    if (work == Work::none || work > Work::fetch || end < begin) continue;
     take({work, event.site, event.process, event.thread, begin, end - begin, event.requested, event.moved});
   }
   return counted - kept;

@@ -7,8 +7,7 @@
 
 #include "cli/descriptor.h"
 #include "cli/json.h"
-#include "cli/report/ownership.h"
-#include "cli/report/verdict.h"
+#include "cli/report/overview.h"
 #include "os/settings.h"
 #include "page.h"
 
@@ -16,7 +15,6 @@ namespace gpuvm::cli {
 namespace {
 
 constexpr int report_version = 1;
-constexpr std::string_view trace_start = R"({"displayTimeUnit":"ms","traceEvents":[)";
 
 double seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
@@ -30,49 +28,62 @@ Json location_json(const Location& location) {
           {"address", location.address ? Json(location.address) : Json()}};
 }
 
-Json reasons_json(const std::map<Bypass, uint64_t>& bypassed) {
+Json locations_json(const std::vector<Location>& locations) {
+  Json list = Json::array();
+  for (const Location& location : locations) list.push_back(location_json(location));
+  return list;
+}
+
+template <class Reason>
+Json reasons_json(const BytesBy<Reason>& bytes_by_reason) {
   Json reasons = Json::array();
-  for (const auto& [reason, bytes] : bypassed)
-    if (bytes) reasons.push_back({{"reason", describe(reason)}, {"bytes", bytes}});
+  for (const auto& [reason, bytes] : bytes_by_reason)
+    reasons.push_back({{"reason", describe(reason)}, {"bytes", bytes}});
   return reasons;
 }
 
-Json site_json(const std::string& call, const std::vector<Location>& stack, const Figures& figures) {
-  const Verdict verdict = judge(figures);
-  Json site = location_json(user_location(stack));
-  site.update({{"call", or_null(call)},
+Json first_touch_json(const Site& site) {
+  if (site.first_touch_stack.empty()) return nullptr;
+  Json touch = location_json(site.first_touch);
+  touch["stack"] = locations_json(site.first_touch_stack);
+  return touch;
+}
+
+Json site_json(const Site& site, const Estimate& estimate) {
+  const Figures& figures = site.figures;
+  Json json = location_json(site.place);
+  json.update({{"call", or_null(site.call)},
+               {"called_from", locations_json(site.called_from)},
+               {"through", locations_json(site.through)},
+               {"first_touch", first_touch_json(site)},
                {"calls", figures.calls},
                {"bytes_requested", figures.requested()},
                {"bytes_moved", figures.moved},
+               {"maps", figures.maps},
+               {"bytes_mapped", figures.mapped},
                {"seconds", seconds(figures.call_nanoseconds + figures.fault_nanoseconds)},
                {"fault_seconds", seconds(figures.fault_nanoseconds)},
+               {"transfer_seconds", estimate.in_this_run},
+               {"estimated_plain_seconds", estimate.in_plain_run},
+               {"estimated_seconds_saved_by_gpuvm", estimate.saved_by_gpuvm()},
+               {"estimated_seconds_saved_by_change", estimate.saved_by_change},
                {"faults", figures.faults},
-               {"verdict", verdict.words},
-               {"explanation", verdict.explanation},
+               {"verdict", site.verdict.words},
+               {"explanation", site.verdict.explanation},
+               {"advice", site.verdict.advice},
                {"passed_through", reasons_json(figures.bypassed)},
-               {"stack", Json::array()}});
-  for (const Location& location : stack) site["stack"].push_back(location_json(location));
-  return site;
+               {"fetched_early", reasons_json(early_part(figures.fetched))},
+               {"stack", locations_json(site.stack)}});
+  return json;
 }
 
-Json sites_json(const Recording& recording, Symbols& symbols) {
-  // An unrolled loop has many addresses for one line.
-  std::map<std::pair<std::string, std::vector<Location>>, Figures> merged;
-  for (const auto& [id, site] : read_sites(recording))
-    merged[{site.call, from_entry_point(symbols.resolve(site.stack))}].add(site.figures);
-  Json sites = Json::array();
-  for (const auto& [key, figures] : merged) sites.push_back(site_json(key.first, key.second, figures));
-  std::stable_sort(sites.begin(), sites.end(), [](const Json& one, const Json& other) {
-    return one["bytes_requested"] > other["bytes_requested"];
-  });
-  return sites;
-}
-
-Json totals_json(const Counters& counters) {
-  std::map<Bypass, uint64_t> bypassed;
-  for (size_t index = 0; index < counters.bypassed_bytes.size(); ++index)
-    bypassed[static_cast<Bypass>(index)] = counters.bypassed_bytes[index];
-  return {{"bytes_requested", counters.bytes_requested()},
+Json totals_json(const Counters& counters, const Estimate& estimate, double run_seconds) {
+  return {{"transfer_seconds", estimate.in_this_run},
+          {"transfer_share", share_of_run(estimate.in_this_run, run_seconds)},
+          {"estimated_plain_seconds", estimate.in_plain_run},
+          {"estimated_seconds_saved_by_gpuvm", estimate.saved_by_gpuvm()},
+          {"estimated_seconds_saved_by_change", estimate.saved_by_change},
+          {"bytes_requested", counters.bytes_requested()},
           {"bytes_moved", counters.bytes_moved()},
           {"upload_bytes_requested", counters[Counter::upload_requested]},
           {"upload_bytes_moved", counters[Counter::uploaded]},
@@ -82,18 +93,16 @@ Json totals_json(const Counters& counters) {
           {"device_copy_bytes", counters[Counter::device_copied]},
           {"calls", counters[Counter::transfers]},
           {"deferred_calls", counters[Counter::deferred]},
+          {"maps", counters[Counter::maps]},
+          {"bytes_mapped", counters[Counter::mapped]},
+          {"contexts", counters[Counter::contexts]},
+          {"kernels", counters[Counter::kernels]},
           {"faults", counters[Counter::faults]},
           {"evictions", counters[Counter::evictions]},
-          {"passed_through", reasons_json(bypassed)}};
-}
-
-// What the trace shows for a site, as JSON strings.
-struct Label {
-  std::string call = R"("transfer")", location = R"("")";
-};
-
-std::string microseconds(uint64_t nanoseconds) {
-  return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
+          {"peak_extra_host_bytes", counters[Side::host]},
+          {"peak_extra_device_bytes", counters[Side::device]},
+          {"passed_through", reasons_json(bytes_by<Bypass>(counters.bypassed_bytes))},
+          {"fetched_early", reasons_json(early_part(bytes_by<Need>(counters.fetched_bytes)))}};
 }
 
 }  // namespace
@@ -102,6 +111,14 @@ std::string json_report(const FinishedRun& run, Symbols& symbols) {
   constexpr const char* policies[] = {"auto", "lazy", "off"};
   const Ending& ending = run.outcome.ending;
   const Timeline timeline = read_timeline(run.recording, run.nanoseconds);
+  Json sites = Json::array();
+  Estimate all;
+  for (const Site& site : find_sites(run, symbols)) {
+    const Estimate estimate = estimate_time(site.figures, site.verdict, Speeds::of_this_machine(),
+                                            run.counters[Counter::shared_memory_devices]);
+    sites.push_back(site_json(site, estimate));
+    all.add(estimate);
+  }
   const Json report{{"version", report_version},
                     {"gpuvm_version", GPUVM_VERSION},
                     {"command", run.command},
@@ -112,8 +129,11 @@ std::string json_report(const FinishedRun& run, Symbols& symbols) {
                     {"seconds", run.outcome.seconds},
                     {"preloaded", run.counters.processes_entered != 0},
                     {"stopped_protecting", or_null(run.counters.step_down_reason.data())},
-                    {"totals", totals_json(run.counters)},
-                    {"sites", sites_json(run.recording, symbols)},
+                    {"headline", headline(run, all)},
+                    {"estimate", or_null(words_of_estimate(run, all))},
+                    {"notes", notes_on(run)},
+                    {"totals", totals_json(run.counters, all, run.outcome.seconds)},
+                    {"sites", sites},
                     {"timeline",
                      {{"slice_seconds", seconds(timeline.slice_nanoseconds)},
                       {"bytes_requested", timeline.requested},
@@ -122,35 +142,16 @@ std::string json_report(const FinishedRun& run, Symbols& symbols) {
   return safe_dump(report, 2) + "\n";
 }
 
+std::vector<std::string> lines_on_time(const std::string& json) {
+  const Json report = Json::parse(json);
+  if (report.at("estimate").is_null()) return {};
+  return {report.at("headline"), report.at("estimate")};
+}
+
 std::string html_report(const std::string& json) {
   constexpr std::string_view mark = "%REPORT%";
   std::string page = page_template;
   return page.replace(page.find(mark), mark.size(), json);
-}
-
-// The Chrome trace format: one complete event for each call, fault and fetch, with times in microseconds.
-void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write) {
-  std::map<SiteId, Label> labels;
-  for (const auto& [id, site] : read_sites(run.recording))
-    if (!site.call.empty())
-      labels[id] = {safe_dump(site.call),
-                    safe_dump(user_location(from_entry_point(symbols.resolve(site.stack))).describe())};
-
-  write(trace_start);
-  const char* separator = "\n";
-  const uint64_t dropped = read_events(run.recording, [&](const RecordedEvent& event) {
-    const Label& label = labels[event.site];
-    const char* category = event.work == Work::call    ? "transfer"
-                           : event.work == Work::fault ? "fault"
-                                                       : "fetch";
-    write(fmt::format(R"({}{{"name":{},"cat":"{}","ph":"X","pid":{},"tid":{},"ts":{},"dur":{},)"
-                      R"("args":{{"site":{},"bytes_requested":{},"bytes_moved":{}}}}})",
-                      std::exchange(separator, ",\n"),
-                      event.work == Work::call ? label.call : safe_dump(category), category, event.process,
-                      event.thread, microseconds(event.begin), microseconds(event.duration), label.location,
-                      event.requested, event.moved));
-  });
-  write("\n],\"otherData\":" + safe_dump({{"command", run.command}, {"events_left_out", dropped}}) + "}\n");
 }
 
 bool is_report_or_trace(const std::string& path) {

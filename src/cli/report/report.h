@@ -8,6 +8,9 @@
 
 namespace gpuvm::cli {
 
+// What to call a script in the place of its path, such as the cell of a notebook.
+using ScriptNames = std::map<std::string, std::string>;
+
 struct FinishedRun {
   const Words& command;
   const Outcome& outcome;
@@ -15,13 +18,19 @@ struct FinishedRun {
   const Recording& recording;
   uint64_t nanoseconds;        // since the recording's start
   bool still_running = false;  // the report shows the run so far, and of the outcome only `seconds` counts
+  ScriptNames script_names = {};
 };
+
+inline constexpr std::string_view trace_start = R"({"displayTimeUnit":"ms","traceEvents":[)";
 
 using Sink = std::function<void(std::string_view)>;
 
 // These two give valid JSON with no '<' in it, so that it can stand inside a page.
 std::string json_report(const FinishedRun& run, Symbols& symbols);
 void write_trace(const FinishedRun& run, Symbols& symbols, const Sink& write);
+
+// The report's sentences on time.
+std::vector<std::string> lines_on_time(const std::string& json);
 
 std::string html_report(const std::string& json);
 

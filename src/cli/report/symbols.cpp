@@ -111,21 +111,22 @@ std::vector<Location> source_locations(Dwfl_Module* module, Dwarf_Addr address, 
 
 }  // namespace
 
+std::string Location::where() const {
+  return line ? fmt::format("{}:{}", fs::path(file).filename().string(), line)
+              : fmt::format("{}+{:#x}", fs::path(module).filename().string(), address);
+}
+
 std::string Location::describe() const {
-  const std::string where = line ? fmt::format("{}:{}", fs::path(file).filename().string(), line)
-                                 : fmt::format("{}+{:#x}", fs::path(module).filename().string(), address);
-  return function.empty() ? where : fmt::format("{} ({})", function, where);
+  return function.empty() ? where() : fmt::format("{} ({})", function, where());
 }
 
 // Or libdw would go to the network for every library that has no debug information here.
-Symbols::Symbols() {
-  unsetenv("DEBUGINFOD_URLS");
-  if (!libdw()) tell("libdw is not installed, so call sites are shown by address");
-}
+Symbols::Symbols() { unsetenv("DEBUGINFOD_URLS"); }
 
 const std::vector<Location>& Symbols::locations_at(const CodeAddress& code) {
   std::vector<Location>& locations = locations_[{code.module, code.address}];
   if (!locations.empty()) return locations;
+  if (modules_.empty() && !libdw()) tell("libdw is not installed, so native code is shown by address");
   if (!modules_.contains(code.module)) modules_[code.module] = open_module(code.module);
   const Dwarf_Addr call = code.address - 1;  // the return address may lie on the next line
   Location location{.function = "", .file = "", .module = code.module};

@@ -16,9 +16,11 @@ struct Location {
   int line = 0;
   std::string module;
   uint64_t address = 0;  // only where there is no line: a compiler may copy one line to many addresses
+  bool is_python = false;
 
   auto operator<=>(const Location&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's
   std::string describe() const;                       // "solve (solver.cpp:54)"
+  std::string where() const;                          // "solver.cpp:54"
 };
 
 class Symbols {

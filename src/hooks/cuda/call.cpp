@@ -4,6 +4,7 @@
 #include "memory/device_cache.h"
 #include "memory/step_down.h"
 #include "signals/postpone.h"
+#include "stats/counters.h"
 
 namespace gpuvm::hooks::cuda {
 namespace {
@@ -44,7 +45,9 @@ int Call::forward() const {
 // Handlers run meanwhile, since one may be the program's watchdog.
 int wait(Call& call) {
   const os::LongWait waiting;
-  return call.forward();
+  const int error = call.forward();
+  SiteScope::note_kernels_over();
+  return error;
 }
 
 // Its name tells whether it may end a context or begin a capture, or keep pointers that lie deep.
@@ -74,7 +77,9 @@ extern "C" int gpuvm_cuda_call(Address* words, unsigned number, double first, do
   static constinit std::atomic<bool> in_use = false;
   if (!in_use && front_end && call.function.duty != look_up && !in_use.exchange(true))
     front_end.load()->on_first_call();
-  return call.function.duty(call);
+  const int error = call.function.duty(call);
+  if (call.function.counted && error == success) count(*call.function.counted);
+  return error;
 }
 
 }  // namespace gpuvm::hooks::cuda

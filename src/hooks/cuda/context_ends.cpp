@@ -95,7 +95,7 @@ int end(const Call& call, Ending ending) {
   if (has_synced_for_exit) return end_at_exit(call, ending);
   const DriverScope in_driver;
   const os::CancellationDeferred uncancelled;
-  SiteScope::fetch_for(Need::other);
+  const FetchFor cause(Need::context_end);
   const os::Vector<ProgramContext*> contexts = begin_to_end(ending);
   // A linked device holds a reference of its own.
   for (LinkedDevice* device = LinkedDevice::latest; device && ending.is_certain; device = device->previous)

@@ -74,6 +74,13 @@ Duty duty_of(std::string_view name) {
   return name.find("Synchronize") != name.npos ? wait : pass;
 }
 
+std::optional<Counter> counter_of(std::string_view name) {
+  if (name == "cuGraphLaunch" || (name.starts_with("cuLaunch") && !name.starts_with("cuLaunchHostFunc")))
+    return Counter::kernels;
+  if (name == "cuDevicePrimaryCtxRetain" || name.starts_with("cuCtxCreate")) return Counter::contexts;
+  return {};
+}
+
 }  // namespace
 
 void add_function(const char* name, Address real, bool is_too_old) {
@@ -90,6 +97,7 @@ void add_function(const char* name, Address real, bool is_too_old) {
   if (!is_too_old && row != std::end(rows) && row->name == base) {
     function.signature = row->signature;
     function.duty = function.signature == left_alone ? nullptr : duty_of(base);
+    function.counted = counter_of(base);
     const bool takes_own_turn = function.duty == launch_host_function || function.duty == add_stream_callback;
     function.enqueues = function.duty != wait && !takes_own_turn &&
                         (function.signature.find('q') != base.npos || base.starts_with("cuLaunch") ||

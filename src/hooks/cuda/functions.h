@@ -1,9 +1,11 @@
 // The driver's functions, and what gpuvm does about each.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "os/range.h"
+#include "stats/counter_ids.h"
 
 namespace gpuvm::hooks::cuda {
 
@@ -22,6 +24,7 @@ struct Function {
   Duty duty;           // null if the program may have the real one
   bool is_per_thread;  // so the null stream is the thread's own
   bool enqueues;
+  std::optional<Counter> counted = {};  // at each call that succeeds
 };
 
 // Takes one more. Callers take turns, and the name stays where it is. gpuvm can only step down for the

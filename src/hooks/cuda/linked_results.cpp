@@ -12,7 +12,7 @@ namespace {
 
 template <class Predicate>
 void fetch_results_where(Predicate goes) {
-  SiteScope::fetch_for(Need::other);
+  const FetchFor cause(Need::context_end);
   for_each_entry(Range::everything(), [&](const ArrayEntry& entry) {
     const LockedArray array(entry.linked ? entry.bytes : Range{});
     if (!array || !array->linked || !array->replicas.find_if(goes)) return;

@@ -4,6 +4,8 @@
 #include "device/opencl/driver.h"
 #include "engine/engine.h"
 #include "engine/policy.h"
+#include "stats/counters.h"
+#include "stats/site_scope.h"
 
 namespace gpuvm::hooks {
 
@@ -56,6 +58,16 @@ inline constinit FrontEnd* front_end = nullptr;
 // Why a transfer of this size does not go to the front end, if it does not.
 inline std::optional<Bypass> bypass_by_size(size_t payload) {
   return front_end ? engine::bypass_by_size(payload) : Bypass::policy_off;
+}
+
+// Once a command that transfers has been accepted.
+inline void count_transfer(Direction direction, size_t payload, bool blocking, const engine::Outcome& outcome) {
+  if (!front_end) return;
+  engine::count_copy(direction, payload, outcome);
+  if (blocking)
+    SiteScope::note_kernels_over();
+  else if (recording && (!outcome.done || outcome.is_direct))
+    count(Counter::in_background, payload);
 }
 
 }  // namespace gpuvm::hooks

@@ -7,6 +7,7 @@
 #include "hooks/opencl/versions.h"
 #include "memory/provenance.h"
 #include "os/slots.h"
+#include "stats/call_site.h"
 
 namespace gpuvm::hooks {
 namespace {
@@ -67,10 +68,30 @@ cl_int copy_svm(cl_command_queue queue, cl_bool blocking, void* to, const void* 
                 cl_uint wait_count, const cl_event* waits, cl_event* event) {
   const HostUse target{Range::of(to, bytes), Access::write};
   const HostUse source{Range::of(from, bytes), Access::read};
-  return enqueue_using(
+  const CallScope scope("clEnqueueSVMMemcpy");
+  const cl_int error = enqueue_using(
       queue, {target, source}, blocking ? Duration::blocking : Duration::lengthy, event, [&](cl_event* out) {
         return pass_command<&Api::clEnqueueSVMMemcpy>(queue, blocking, to, from, bytes, wait_count, waits, out);
       });
+  if (error == CL_SUCCESS)
+    count_transfer(is_drivers(target.bytes) ? Direction::upload : Direction::download, bytes, blocking,
+                   {false, Bypass::svm});
+  return error;
+}
+
+void count_map(size_t bytes, bool blocking) {
+  count(Counter::maps);
+  count(Counter::mapped, bytes);
+  if (blocking) SiteScope::note_kernels_over();
+}
+
+cl_int map_svm(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void* memory, size_t bytes,
+               cl_uint wait_count, const cl_event* waits, cl_event* event) {
+  const CallScope scope("clEnqueueSVMMap");
+  const cl_int error =
+      pass_command<&Api::clEnqueueSVMMap>(queue, blocking, flags, memory, bytes, wait_count, waits, event);
+  if (error == CL_SUCCESS) count_map(bytes, blocking);
+  return error;
 }
 
 cl_int fill_svm(cl_command_queue queue, void* to, const void* pattern, size_t pattern_bytes, size_t bytes,
@@ -89,20 +110,22 @@ void* allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t bytes, cl_
   return memory;
 }
 
-void note_mapped(cl_mem memory, Range bytes) {
-  if (!host_ptr::contains(memory)) note_drivers_memory(bytes);
+void note_mapped(cl_mem memory, const HostLayout& view, bool blocking) {
+  count_map(view.payload(), blocking);
+  if (!host_ptr::contains(memory)) note_drivers_memory(view.span());
   if (front_end && !in_forked_child) reach::note_mapping(memory);
   versions::begin_sharing(memory);
 }
 
 void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,
                  size_t bytes, cl_uint wait_count, const cl_event* waits, cl_event* event, cl_int* error) {
+  const CallScope scope("clEnqueueMapBuffer");
   SmallArguments::settle_all(wait_count, waits, event, error);
   host_ptr::before_map_or_unmap(buffer);
   const InQueue enqueuing(queue);
   void* view = call_creating(error, api(queue).clEnqueueMapBuffer, queue, buffer, blocking, flags, offset,
                              bytes, wait_count, waits, event);
-  if (view) note_mapped(buffer, Range::of(view, bytes));
+  if (view) note_mapped(buffer, HostLayout::of_bytes(view, bytes), blocking);
   if (view && blocking && flags & CL_MAP_WRITE)
     host_ptr::after_blocking_write_map(buffer, Range::of(view, bytes));
   return view;
@@ -111,13 +134,14 @@ void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map
 void* map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_map_flags flags,
                 const size_t* origin, const size_t* region, size_t* row_pitch, size_t* slice_pitch,
                 cl_uint wait_count, const cl_event* waits, cl_event* event, cl_int* error) {
+  const CallScope scope("clEnqueueMapImage");
   SmallArguments::settle_all(origin, region, row_pitch, slice_pitch, wait_count, waits, event, error);
   const InQueue enqueuing(queue);
   void* view = call_creating(error, api(queue).clEnqueueMapImage, queue, image, blocking, flags, origin, region,
                              row_pitch, slice_pitch, wait_count, waits, event);
   if (view)
-    note_mapped(image,
-                opencl::layout_of(image, view, region, *row_pitch, slice_pitch ? *slice_pitch : 0).span());
+    note_mapped(image, opencl::layout_of(image, view, region, *row_pitch, slice_pitch ? *slice_pitch : 0),
+                blocking);
   return view;
 }
 
@@ -144,7 +168,7 @@ void cover_host_commands(Api& table) {
   table.clEnqueueSVMFree = free_svm;
   table.clEnqueueSVMMemcpy = copy_svm;
   table.clEnqueueSVMMemFill = fill_svm;
-  table.clEnqueueSVMMap = pass_command<&Api::clEnqueueSVMMap>;
+  table.clEnqueueSVMMap = map_svm;
   table.clEnqueueSVMUnmap = pass_command<&Api::clEnqueueSVMUnmap>;
   table.clEnqueueSVMMigrateMem = pass_command<&Api::clEnqueueSVMMigrateMem>;
 }

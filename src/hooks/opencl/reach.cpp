@@ -78,6 +78,7 @@ cl_int set_execution_info(cl_kernel kernel, cl_kernel_exec_info name, size_t siz
 
 // A processor follows any pointer, whatever its driver claims.
 void note_context(cl_context context) {
+  count(Counter::contexts);
   os::Vector<cl_device_id> ids;
   ids.resize(info<cl_uint, &Api::clGetContextInfo>(context, CL_CONTEXT_NUM_DEVICES));
   if (ids.empty() || api(context).clGetContextInfo(context, CL_CONTEXT_DEVICES, ids.size() * sizeof ids[0],

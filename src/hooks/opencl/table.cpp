@@ -54,6 +54,7 @@ void note_anything(cl_command_queue) { versions::note_anything(); }
 void note_launch(cl_command_queue queue) {
   if (front_end && engine::has_discrete_device() && runtime_has_started())
     note_running_kernel(queue, marker_in);
+  count(Counter::kernels);
   versions::note_kernel();
   reach::note_launch();
 }

@@ -73,8 +73,8 @@ cl_int run(Transfer& transfer, const Common& common, Place... place) {
         return call_command(api(common.queue).*entry, common.queue, transfer.memory, common.blocking, place...,
                             common.wait_count, common.waits, out);
       });
-  if (error == CL_SUCCESS && front_end)
-    engine::count_copy(transfer.direction, transfer.host.payload(), outcome);
+  if (error == CL_SUCCESS)
+    count_transfer(transfer.direction, transfer.host.payload(), transfer.blocking, outcome);
   return error;
 }
 

@@ -1,0 +1,120 @@
+#include "stats/last_sites.h"
+
+#include "os/hash.h"
+#include "stats/call_site.h"
+
+namespace gpuvm {
+namespace {
+
+// Why arrays left their devices, by address, since their records may go too. The reason is the low byte.
+constinit std::array<std::atomic<uint64_t>, 512> given_up{};
+
+uint64_t tag_of(Range array) { return os::mix(os::mix(0, array.begin), array.end) << 8; }
+std::atomic<uint64_t>& entry_for(uint64_t tag) { return given_up[(tag >> 8) % given_up.size()]; }
+
+void vote(SiteId site, StackId stack, unsigned votes) {
+  if (!site || !stack) return;
+  for (Recording::Touch& touch : recording->sites[site].touches)
+    if (StackId owner = 0; touch.stack.compare_exchange_strong(owner, stack) || owner == stack)
+      return void(touch.votes += votes);
+}
+
+}  // namespace
+
+void LastSites::note(Direction direction, Range array, Range pages, size_t deferred_bytes) {
+  if (!recording) return;
+  const SiteId site = SiteScope::current_site();
+  recording->sites[site].deferred_bytes += deferred_bytes;
+  const StackId first_write = first_write_.exchange(0);
+  is_unwritten_ = true;
+  const uint64_t tag = tag_of(array), loss = entry_for(tag);
+  const bool was_given_up = loss >> 8 == tag >> 8;
+  if (was_given_up) entry_for(tag) = 0;
+  if (direction == Direction::download) return note_download(site, pages, deferred_bytes);
+  if (was_given_up) recording->sites[site].sent_again_for[loss % 256] += deferred_bytes;
+  vote(site, first_write, 2);  // the write that made an upload necessary says more than the one after it
+  note_upload(site, pages, deferred_bytes);
+}
+
+void LastSites::note_download(SiteId site, Range pages, size_t deferred_bytes) {
+  upload_ = 0;
+  uint32_t latest = 0;
+  for (Download& earlier : downloads_) {
+    latest = std::max<uint32_t>(latest, earlier.number);
+    if (pages.contains(earlier.bytes())) earlier.clear();
+  }
+  Download& download = *std::ranges::min_element(downloads_, {}, [&](const Download& one) {
+    return std::pair<bool, uint32_t>(one.site != site, one.number);
+  });
+  if (download.site.exchange(site) == site)
+    pages = pages.hull(download.bytes());
+  else
+    download.unsent_bytes = 0;
+  download.begin = pages.begin;
+  download.end = pages.end;
+  download.number = latest + 1;
+  download.unsent_bytes = std::min(download.unsent_bytes + deferred_bytes, pages.size());
+  download.is_untouched = true;
+}
+
+void LastSites::note_upload(SiteId site, Range pages, size_t deferred_bytes) {
+  upload_ = site;
+  for (Download& download : downloads_) {
+    const size_t bytes =
+        std::min({pages.clip(download.bytes()).size(), download.unsent_bytes.load(), deferred_bytes});
+    download.unsent_bytes -= bytes;
+    deferred_bytes -= bytes;
+    recording->sites[download.site].round_trip_bytes += bytes;
+    recording->sites[site].round_trip_bytes += bytes;
+  }
+}
+
+// The latest that holds the byte, or else the latest of all.
+LastSites::Download& LastSites::download_of(Address byte) {
+  return *std::ranges::max_element(downloads_, {}, [&](const Download& one) {
+    return std::pair<bool, uint32_t>(one.bytes().contains(byte), one.number);
+  });
+}
+
+// Only a download takes away the right to read.
+SiteId LastSites::that_forbade(Address byte, Access access) {
+  if (!recording) return 0;
+  const SiteId upload = upload_;
+  return access == Access::write && upload ? upload : download_of(byte).site.load();
+}
+
+Range LastSites::of_one_site(Range bytes) const {
+  if (!recording) return bytes;
+  for (const Download& download : downloads_)
+    for (const Address border : {download.begin.load(), download.end.load()})
+      if (border > bytes.begin) bytes.end = std::min(bytes.end, border);
+  return bytes;
+}
+
+bool LastSites::awaits_touch(Address byte, Access access) {
+  return recording && (download_of(byte).is_untouched || (access == Access::write && is_unwritten_));
+}
+
+void LastSites::note_touch(Address byte, Access access, Origin origin) {
+  const StackId stack = find_stack_of_touch(origin);
+  if (Download& download = download_of(byte); download.is_untouched.exchange(false))
+    vote(download.site, stack, 2);
+  if (access != Access::write || !is_unwritten_.exchange(false)) return;
+  first_write_ = stack;
+  vote(upload_, stack, 1);
+}
+
+void LastSites::note_given_up(Range array) {
+  const Need need = FetchFor::current();
+  if (!recording || need == Need::host || need == Need::unlink || need == Need::other) return;
+  entry_for(tag_of(array)) = tag_of(array) | static_cast<uint64_t>(need);
+}
+
+void LastSites::forget() {
+  if (!recording) return;
+  for (Download& download : downloads_) download.clear();
+  upload_ = first_write_ = 0;
+  is_unwritten_ = false;
+}
+
+}  // namespace gpuvm

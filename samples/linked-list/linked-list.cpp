@@ -43,7 +43,7 @@ template <>
 struct gpuvm::CopyToHost<Node> {
   static Event copy_async(const Link<Node>& nodes) { return nodes.fetch_async(); }
 
-  static void post_copy(std::span<Node> copy, const Node* home) noexcept {
+  static void post_copy(Span<Node> copy, const Node* home) noexcept {
     for (Node& node : copy)
       if (node.next)
         node.next =

@@ -47,6 +47,7 @@ inline constexpr bool has = compiles<void, Expression, T>;
 
 // The classes of opencl.hpp are known by their shape, since that header may come later or never.
 template <class T>
+// NOLINTNEXTLINE(readability-redundant-typename): C++17 needs it
 using ClHandle = decltype(static_cast<typename T::cl_type>(std::declval<const T&>()()));
 template <class T, class Handle>
 using IfWraps = If<std::is_same_v<ClHandle<T>, Handle> >;
@@ -472,13 +473,11 @@ namespace detail {
 // Refuses {a, b}: whoever writes that beside a cl::Kernel may well mean two dimensions, and would silently get
 // one. Beside a cl_kernel it must stay {items, group}, which programs rely on.
 struct UnambiguousGrid : Grid {
-  using Grid::Grid;
-  // A template, so that the inner braces of {{w, h}} cannot make a Grid.
-  template <class Made, If<std::is_same_v<Made, Grid> > = 0>
-  UnambiguousGrid(const Made& grid) : Grid(grid) {}
-  template <class A, class B, If<are_numbers<A, B> > = 0>
-  UnambiguousGrid(const A& a, const B& b) : Grid(a, b) {
-    static_assert(!are_numbers<A, B>, "write {{w, h}} for two dimensions, or {{items}, {group}} for one");
+  UnambiguousGrid(Shape all, Shape per_group = {}) : Grid(all, per_group) {}
+  template <class... Parts, If<std::is_constructible_v<Grid, const Parts&...> > = 0>
+  UnambiguousGrid(const Parts&... parts) : Grid(parts...) {
+    static_assert(sizeof...(parts) != 2 || !are_numbers<Parts...>,
+                  "write {{w, h}} for two dimensions, or {{items}, {group}} for one");
   }
 };
 

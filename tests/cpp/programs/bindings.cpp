@@ -129,6 +129,8 @@ void shapes(const Scene& scene) {
     REQUIRE(ran(2, {128, 32, 1}, {4, 2, 1}));
     launch(scene.queue, kernel, {width, height / side, side}, write(items));
     REQUIRE(ran(3, {128, 8, 4}));
+    launch(scene.queue, kernel, {{width, 8, side}}, write(items));
+    REQUIRE(ran(3, {128, 8, 4}));
     launch(scene.queue, kernel, {{width, 8, side}, {side, 2, 2}}, write(items));
     REQUIRE(ran(3, {128, 8, 4}, {4, 2, 2}));
     launch(scene.queue, kernel, cl::NDRange(128, 32), write(items));

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/inherited.h"
 #include "cli/messages.h"
+#include "cli/python_script.h"
 #include "os/settings.h"
 
 namespace gpuvm::cli {
@@ -12,7 +13,8 @@ namespace {
 // CLI11 is not told about the program and its arguments, so its own usage line would leave them out.
 struct UsageWithProgram : CLI::Formatter {
   std::string make_usage(const CLI::App*, std::string name) const override {
-    return "Usage: " + name + " [OPTIONS] [--] PROGRAM [ARGUMENT]...\n";
+    return "Usage: " + name + " [OPTIONS] [--] PROGRAM [ARGUMENT]...\n" +
+           "A PROGRAM that ends in .py runs with your Python.\n";
   }
 };
 
@@ -33,16 +35,27 @@ std::optional<std::string> value_of(const CLI::App& command, const char* name) {
   return option->get_expected() ? option->results().back().data() : "1";
 }
 
+// Every value given.
+Words values_of(const CLI::App& command, const char* name) {
+  Words values;
+  if (const CLI::Option* option = command.get_option_no_throw(name))
+    for (const std::string& marked : option->results()) values.push_back(marked.substr(0, marked.find('\0')));
+  return values;
+}
+
 std::string check_flag(const std::string& value) { return value == "true" ? "" : "takes no value"; }
 
-// Every command takes the runtime's settings.
 CLI::App* add_command(CLI::App& tool, const char* name, const char* purpose) {
   CLI::App* command = tool.add_subcommand(name, purpose)->group("Commands");
+  command->option_defaults()->take_last();
+  command->get_help_ptr()->check(check_flag);
+  return command;
+}
+
+CLI::App* with_settings(CLI::App* command) {
   command->footer(
       "SIZE is in bytes, or like 512M or 1.5 GiB; units are powers of 1024.\n"
       "The variables in brackets set the same things.");
-  command->option_defaults()->take_last();
-  command->get_help_ptr()->check(check_flag);
   for (const SettingSyntax& setting : setting_syntax()) {
     const std::string help = std::string(setting.help) + " [" + setting.variable + "]";
     if (setting.value_name)
@@ -53,22 +66,38 @@ CLI::App* add_command(CLI::App& tool, const char* name, const char* purpose) {
   return command;
 }
 
+// A command that runs the user's program.
+CLI::App* add_launcher(CLI::App& tool, const char* name, const char* purpose) {
+  CLI::App* command = with_settings(add_command(tool, name, purpose));
+  command->formatter(std::make_shared<UsageWithProgram>());
+  command->add_option("--report", "Write what each call site asked for and moved, as FILE.json or FILE.html")
+      ->type_name("FILE");
+  command->add_option("--trace", "Write transfers and faults in the Chrome trace format, for Perfetto")
+      ->type_name("FILE");
+  return command;
+}
+
 void add_commands(CLI::App& tool) {
-  CLI::App* run = add_command(tool, "run", "Run a CUDA or OpenCL program, moving only the bytes that it uses");
-  run->formatter(std::make_shared<UsageWithProgram>());
-  run->add_option("--report", "Write what each call site asked for and moved, as FILE.json or FILE.html")
-      ->type_name("FILE");
-  run->add_option("--trace", "Write transfers and faults in the Chrome trace format, for Perfetto")
-      ->type_name("FILE");
+  CLI::App* run = add_launcher(tool, "run", "Run a CUDA or OpenCL program, moving only the bytes that it uses");
+  run->add_flag("--record")->description("Record for 'gpuvm report', without writing a file")->check(check_flag);
 
-  CLI::App* compare = add_command(
+  CLI::App* compare = add_launcher(
       tool, "compare", "Run a program plain and under gpuvm; compare its output, exit status and time");
-  compare->formatter(std::make_shared<UsageWithProgram>());
   compare
-      ->add_option("--runs", "Run it N times each way, in turn (default: 3, or 1 if it takes over 10 seconds)")
+      ->add_option("--runs", "Time it N times each way, in turn (default: 3, or 1 if it takes over 10 seconds)")
       ->type_name("N");
+  compare->add_option("--check", "Also compare this file, which the program writes (repeatable)")
+      ->type_name("FILE")
+      ->take_all();
+  compare->add_option("--ignore", "Leave out lines that hold a match, such as 'took \\d+ ms' (repeatable)")
+      ->type_name("REGEX")
+      ->take_all();
 
-  add_command(tool, "doctor", "Show the CUDA and OpenCL devices, test gpuvm on each and measure it");
+  add_command(tool, "report", "From inside a recorded run, print its report so far")
+      ->add_option("--format", "json (the default) or html")
+      ->type_name("FORMAT");
+
+  with_settings(add_command(tool, "doctor", "Show the CUDA and OpenCL devices, test gpuvm on each and measure it"));
   for (const char* hidden : {"help", probe_command}) tool.add_subcommand(hidden)->group("");
 }
 
@@ -141,13 +170,18 @@ int dispatch(const std::string& first_word, const Words& words) {
   const std::optional<Words> rest = parse_options(command, words);
   command.get_formatter()->column_width(6);  // puts each description under its option
   if (!rest) return print(command.help("gpuvm"));
-  if (name != "doctor" && rest->empty()) refuse(command, "no program to run");
-  if (name == "doctor" && !rest->empty()) refuse(command, "unexpected argument '" + rest->front() + "'");
-  const Arguments arguments{.program = *rest,
+  const bool takes_program = name == "run" || name == "compare";
+  if (takes_program && rest->empty()) refuse(command, "no program to run");
+  if (!takes_program && !rest->empty()) refuse(command, "unexpected argument '" + rest->front() + "'");
+  if (name == "report") return live_report(value_of(command, "--format"));
+  const Arguments arguments{.program = takes_program ? with_interpreter(*rest) : Words(),
                             .settings = apply_settings(command),
                             .report = value_of(command, "--report"),
                             .trace = value_of(command, "--trace"),
-                            .runs = value_of(command, "--runs")};
+                            .runs = value_of(command, "--runs"),
+                            .record = value_of(command, "--record").has_value(),
+                            .checked_files = values_of(command, "--check"),
+                            .ignored_lines = values_of(command, "--ignore")};
   return name == "run" ? run(arguments) : name == "compare" ? compare(arguments) : doctor(arguments);
 }
 

@@ -12,6 +12,7 @@ class OutputFile {
   OutputFile(std::string path, const Words& program);
 
   const std::string& path() const { return path_; }
+  bool is_stream() const { return stream_.is_open(); }
   bool is_same_as(const OutputFile& other) const;
   bool holds_earlier_output() const;
 

@@ -18,13 +18,19 @@ bool can_execute(const fs::path& path) {
   return fs::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0;
 }
 
-fs::path search_path(const std::string& name) {
-  if (name.find('/') != std::string::npos) return name;
+std::vector<fs::path> path_folders() {
   const char* path = getenv("PATH");
   // An empty entry, even the last, is the current folder.
-  std::istringstream folders(std::string(path ? path : "/bin:/usr/bin") + ":");
-  for (std::string folder; std::getline(folders, folder, ':');)
-    if (can_execute(fs::path(folder) / name)) return fs::path(folder) / name;
+  std::istringstream entries(std::string(path ? path : "/bin:/usr/bin") + ":");
+  std::vector<fs::path> folders;
+  for (std::string folder; std::getline(entries, folder, ':');) folders.emplace_back(folder);
+  return folders;
+}
+
+fs::path search_path(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  for (const fs::path& folder : path_folders())
+    if (can_execute(folder / name)) return folder / name;
   return {};
 }
 

@@ -7,10 +7,14 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <vector>
 
 namespace gpuvm::cli {
 
 bool can_execute(const std::filesystem::path& path);
+
+// Those of PATH, in order.
+std::vector<std::filesystem::path> path_folders();
 
 // The file that a shell would run for this name; empty if PATH has none.
 std::filesystem::path search_path(const std::string& name);

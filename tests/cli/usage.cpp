@@ -143,7 +143,7 @@ TEST(usage, help_names_every_setting) {
 
 TEST(usage, the_man_page_has_every_option_and_variable) {
   const Outcome missing = shell(R"sh(page=$(groff -man -ww -rLL=200n -Tascii -P-cbou "$1") || exit
-      for word in $(for command in run compare doctor; do gpuvm $command --help; done | grep -oE -- '--[a-z-]+|GPUVM_\w+'); do
+      for word in $(for command in run compare report doctor; do gpuvm $command --help; done | grep -oE -- '--[a-z-]+|GPUVM_\w+'); do
         [[ $page == *$word* ]] || echo "$word"
       done)sh",
                                 {build_path("lib/helpers/gpuvm.1")});

@@ -1,94 +1,22 @@
-// `gpuvm compare`: runs a program plain and under gpuvm in turn, and shows what differs.
+// `gpuvm compare`: runs a program plain and under gpuvm in turn, and notes what differs.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
+#include <list>
 
+#include "cli/caveats.h"
+#include "cli/checked_file.h"
 #include "cli/commands.h"
+#include "cli/comparison.h"
+#include "cli/difference.h"
 #include "cli/messages.h"
-#include "cli/preload.h"
 #include "cli/repeated_input.h"
+#include "cli/reporter.h"
 #include "os/settings.h"
 
 namespace gpuvm::cli {
 namespace {
-
-struct Trial {
-  Outcome outcome;
-  Descriptor output;
-  uint64_t bytes_requested = 0, bytes_moved = 0;
-};
-using Trials = std::vector<Trial>;
-
-// Empty if the two runs did the same.
-std::string difference(const Trial& one, const Trial& other) {
-  std::string found;
-  size_t line = 1;
-  for (off_t offset = 0; found.empty();) {
-    const std::string first = one.output.read_at(offset), second = other.output.read_at(offset);
-    if (first.empty() && second.empty()) break;
-    const auto mismatch = std::mismatch(first.begin(), first.end(), second.begin(), second.end()).first;
-    line += std::count(first.begin(), mismatch, '\n');
-    if (first != second) found = fmt::format("output differs from line {} on", line);
-    offset += std::ssize(first);
-  }
-  if (one.outcome.ending != other.outcome.ending)
-    found += (found.empty() ? "" : ", and ") + std::string("exit status differs");
-  return found;
-}
-
-// The first of the trials that differs from the reference, or else the first of all.
-const Trial& first_different(const Trials& trials, const Trial& reference) {
-  const auto found = std::find_if(trials.begin(), trials.end(),
-                                  [&](const Trial& trial) { return !difference(reference, trial).empty(); });
-  return found == trials.end() ? trials.front() : *found;
-}
-
-double median_seconds(const Trials& trials) {
-  std::vector<double> seconds(trials.size());
-  std::transform(trials.begin(), trials.end(), seconds.begin(),
-                 [](const Trial& trial) { return trial.outcome.seconds; });
-  std::sort(seconds.begin(), seconds.end());
-  return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
-}
-
-constexpr size_t column = 32;
-
-std::string last_line(const Descriptor& output) {
-  std::string tail = output.read_at(std::max<off_t>(0, lseek(output.number(), 0, SEEK_END) - 4096));
-  if (tail.ends_with('\n')) tail.pop_back();
-  tail.erase(0, tail.rfind('\n') + 1);
-  if (tail.size() <= column) return printable(tail);
-  size_t kept = column - 3;
-  while (kept > 0 && (tail[kept] & 0xc0) == 0x80) --kept;  // not inside a character
-  return printable(tail.substr(0, kept) + "...");
-}
-
-void print_row(std::string_view title, std::string_view plain, std::string_view lazy) {
-  fmt::print("{:13}{:{}}  {}\n", title, plain, column, lazy);
-}
-
-// Returns whether all runs did the same.
-bool print_comparison(const Trials& plain, const Trials& lazy) {
-  const Trial& reference = plain.front();
-  const Trial& shown = first_different(lazy, reference);
-  const double plain_seconds = median_seconds(plain), lazy_seconds = median_seconds(lazy);
-  print_row("", "plain", "under gpuvm");
-  print_row("last line", last_line(reference.output), last_line(shown.output));
-  print_row("ending", reference.outcome.ending.describe(), shown.outcome.ending.describe());
-  print_row("bytes moved", format_bytes(shown.bytes_requested), format_bytes(shown.bytes_moved));
-  print_row("time", fmt::format("{:.3f} s", plain_seconds), fmt::format("{:.3f} s", lazy_seconds));
-
-  const std::string by_gpuvm = difference(reference, shown);
-  const std::string by_itself = difference(reference, first_different(plain, reference));
-  fmt::print("\n{}\n", by_gpuvm.empty() ? "Output and exit status match." : "MISMATCH: " + by_gpuvm + ".");
-  if (reference.outcome.ending != Ending{}) fmt::print("The program fails even without gpuvm.\n");
-  if (!by_itself.empty()) fmt::print("The plain runs also differ from each other: {}.\n", by_itself);
-  fmt::print("Time ratio, plain to gpuvm: {:.2f}x ({}).\n", plain_seconds / lazy_seconds,
-             plain.size() > 1 ? fmt::format("medians of {} runs each", plain.size())
-                              : "one run each, and the first may have met cold caches; try --runs 3");
-  return by_gpuvm.empty() && by_itself.empty();
-}
 
 int parse_runs(const std::string& text) {
   int runs = 0;
@@ -98,49 +26,124 @@ int parse_runs(const std::string& text) {
   return runs;
 }
 
+// Thrown, so that checked files are put back before the tool ends by the signal.
+struct Interruption {
+  int signal;
+};
+
+// Runs the program from the same start each time, and compares each run with the first.
 class Runner {
  public:
-  explicit Runner(const Words& program) : program_(program) {}
+  explicit Runner(const Arguments& arguments) : arguments_(arguments), filter_(arguments.ignored_lines) {
+    for (const std::string& path : arguments.checked_files) {
+      if (path.empty()) throw Failure(bad_usage, "--check needs a file name");
+      files_.emplace_back(path);
+    }
+  }
 
-  Trial run(const std::string& label, const Variables& variables) const {
-    if (!settings.quiet) tell(label + " ...");
-    Descriptor output = nameless_file();
-    RepeatedInput input(input_spool_);
-    const Outcome outcome = supervisor_.run({program_, variables, input.descriptor(), output.number()});
-    if (outcome.interruption) Ending{.signal = outcome.interruption}.exit_likewise();
-    if (!input.end()) throw Failure(tool_failed, "the program did not get all of its input");
-    if (!settings.quiet)
-      tell(fmt::format("{}: {} after {:.3f} s", label, outcome.ending.describe(), outcome.seconds));
-    return {outcome, std::move(output)};
+  // Returns how long it took.
+  double run_plain(const std::string& label) {
+    prepare(label);
+    const Outcome outcome = launch(label, {});
+    comparison_.plain.push_back(examine(outcome, "in a later run"));
+    return outcome.seconds;
+  }
+
+  // False if the reporter could not write its files.
+  bool run_under_gpuvm(const std::string& label, Preload& preload, Reporter* reporter) {
+    prepare(label);
+    Variables variables = preload.variables();
+    if (reporter) reporter->start_recording(variables);
+    const Outcome outcome = launch(label, variables);
+    const bool reported = !reporter || reporter->write(outcome, preload.counters());
+    Trial& trial = comparison_.lazy.emplace_back(examine(outcome, "under gpuvm"));
+    trial.bytes_requested = preload.counters().bytes_requested();
+    trial.bytes_moved = preload.counters().bytes_moved();
+    trial.caveats = caveats_of(preload);
+    return reported;
+  }
+
+  Comparison finish() {
+    for (CheckedFile& file : files_) {
+      file.finish(comparison_.plain.front().outcome.ending == Ending{});
+      (file.first_run_wrote() ? comparison_.written_files : comparison_.unwritten_files).push_back(file.path());
+    }
+    return comparison_;
   }
 
  private:
-  const Words& program_;
-  Descriptor input_spool_ = nameless_file();
-  Supervisor supervisor_;
+  void prepare(const std::string& label) {
+    if (!settings.quiet) tell(label + " ...");
+    for (const CheckedFile& file : files_) file.rewind();
+    for (CheckedFile& file : files_) file.watch();
+    output_ = nameless_file();
+  }
+
+  Outcome launch(const std::string& label, const Variables& variables) const {
+    RepeatedInput input(input_spool_);
+    const Outcome outcome =
+        supervisor_.run({arguments_.program, variables, input.descriptor(), output_.number()});
+    if (outcome.interruption) throw Interruption{outcome.interruption};
+    if (!input.end()) throw Failure(tool_failed, "the program did not get all of its input");
+    if (!settings.quiet)
+      tell(fmt::format("{}: {} after {:.3f} s", label, outcome.ending.describe(), outcome.seconds));
+    return outcome;
+  }
+
+  Trial examine(const Outcome& outcome, const char* which_run) {
+    Trial trial{outcome, last_line(output_)};
+    if (comparison_.plain.empty()) {
+      first_output_ = std::move(output_);
+      for (CheckedFile& file : files_) file.keep_result();
+      return trial;
+    }
+    uint64_t ignored = 0;
+    if (const auto line = first_different_line(first_output_, output_, filter_, ignored))
+      trial.differences.push_back(fmt::format("output differs from line {} on", *line));
+    if (outcome.ending != comparison_.plain.front().outcome.ending)
+      trial.differences.emplace_back("exit status differs");
+    for (const CheckedFile& file : files_)
+      if (std::string found = file.difference(which_run, filter_, ignored); !found.empty())
+        trial.differences.push_back(std::move(found));
+    comparison_.ignored_lines = std::max(comparison_.ignored_lines, ignored);
+    return trial;
+  }
+
+  const Arguments& arguments_;
+  LineFilter filter_;
+  Descriptor input_spool_ = nameless_file(), first_output_, output_;
+  Supervisor supervisor_;  // outlives the files, so that no signal ends the tool while one is out of place
+  std::list<CheckedFile> files_;
+  Comparison comparison_;
 };
 
 }  // namespace
 
 int compare(const Arguments& arguments) {
-  std::optional<int> runs;
-  if (arguments.runs) runs = parse_runs(*arguments.runs);
-  Trials plain, lazy;
-  {
-    const Runner runner(arguments.program);
-    for (int run = 1; run <= runs.value_or(1); ++run) {
+  constexpr int enough_for_median = 3;
+  int runs = arguments.runs ? parse_runs(*arguments.runs) : 0;
+  Reporter reporter(arguments);
+  Comparison comparison;
+  bool reported = true;
+  try {
+    Runner runner(arguments);
+    for (int run = 1; run <= std::max(runs, 1); ++run) {
       Preload preload(arguments.program[0], arguments.settings);
       preload.share_counters();
-      plain.push_back(runner.run(fmt::format("run {}, plain", run), {}));
-      // The first run may compile kernels for all the others, which would flatter gpuvm in a short program.
-      if (!runs) runs = plain[0].outcome.seconds < 10 ? 3 : 1;
-      lazy.push_back(runner.run(fmt::format("run {} of {}, under gpuvm", run, *runs), preload.variables()));
-      lazy.back().bytes_requested = preload.counters().bytes_requested();
-      lazy.back().bytes_moved = preload.counters().bytes_moved();
-      preload.explain_absence();
+      const double seconds = runner.run_plain(fmt::format("run {}, plain", run));
+      if (!runs) runs = seconds < 10 ? enough_for_median : 1;
+      // The first run may compile kernels and fill caches for all the others, which would flatter gpuvm.
+      if (run == 1 && runs < enough_for_median) runner.run_plain("run 1 again, plain, with warm caches");
+      reported = runner.run_under_gpuvm(fmt::format("run {} of {}, under gpuvm", run, runs), preload,
+                                        run == runs ? &reporter : nullptr);
     }
+    comparison = runner.finish();
+  } catch (const Interruption& interruption) {
+    Ending{.signal = interruption.signal}.exit_likewise();
   }
-  return print_comparison(plain, lazy) ? 0 : 1;
+  reporter.name_files();
+  if (!print_comparison(comparison)) return 1;
+  return reported ? 0 : tool_failed;
 }
 
 }  // namespace gpuvm::cli

@@ -79,7 +79,9 @@ CLI::App* add_launcher(CLI::App& tool, const char* name, const char* purpose) {
 
 void add_commands(CLI::App& tool) {
   CLI::App* run = add_launcher(tool, "run", "Run a CUDA or OpenCL program, moving only the bytes that it uses");
-  run->add_flag("--record")->description("Record for 'gpuvm report', without writing a file")->check(check_flag);
+  run->add_flag("--record")
+      ->description("Record for 'gpuvm report', without writing a file")
+      ->check(check_flag);
 
   CLI::App* compare = add_launcher(
       tool, "compare", "Run a program plain and under gpuvm; compare its output, exit status and time");
@@ -97,7 +99,8 @@ void add_commands(CLI::App& tool) {
       ->add_option("--format", "json (the default) or html")
       ->type_name("FORMAT");
 
-  with_settings(add_command(tool, "doctor", "Show the CUDA and OpenCL devices, test gpuvm on each and measure it"));
+  with_settings(
+      add_command(tool, "doctor", "Show the CUDA and OpenCL devices, test gpuvm on each and measure it"));
   for (const char* hidden : {"help", probe_command}) tool.add_subcommand(hidden)->group("");
 }
 

@@ -127,7 +127,7 @@ Preload::Preload(const std::string& program, const Variables& settings) : variab
   const std::string library = loadable_path();
   if (const auto incompatibility = find_incompatibility(program)) {
     tell(incompatibility->reason + ", so it runs without gpuvm");
-    warned_ = true;
+    incompatibility_ = incompatibility->reason;
     if (!incompatibility->ignores_preload) return;
   }
   prepend(variables_, "LD_PRELOAD", library);
@@ -154,8 +154,12 @@ const Counters& Preload::counters() const {
   return **counters_;
 }
 
+std::string Preload::why_absent() const {
+  return incompatibility_.empty() ? "the program never loaded the preload library" : incompatibility_;
+}
+
 void Preload::explain_absence() const {
-  if (!entered() && !warned_) tell("the program never loaded the preload library, so it ran without gpuvm");
+  if (!entered() && incompatibility_.empty()) tell(why_absent() + ", so it ran without gpuvm");
 }
 
 }  // namespace gpuvm::cli

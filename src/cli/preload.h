@@ -37,6 +37,7 @@ class Preload {
   // For after the run.
   const Counters& counters() const;
   bool entered() const { return (*counters_)->processes_entered != 0; }
+  std::string why_absent() const;
   void explain_absence() const;
 
  private:
@@ -45,7 +46,7 @@ class Preload {
   std::unique_ptr<SharedMemory<Counters>> counters_;
   Descriptor library_folder_;
   Variables variables_;
-  bool warned_ = false;
+  std::string incompatibility_;  // that the user was told of
 };
 
 }  // namespace gpuvm::cli

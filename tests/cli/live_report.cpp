@@ -13,7 +13,8 @@ TEST(live_report, shows_the_recorded_run_so_far) {
   const Outcome outcome =
       shell(R"(cd "$1"; gpuvm run --record --policy off sh -c "$2" '' 'a b'; ls)", {scratch.path(), script});
   ASSERT_EQ(outcome.output, "1\n2\n") << outcome.describe();
-  const auto first = nlohmann::json::parse(scratch.read("1")), second = nlohmann::json::parse(scratch.read("2"));
+  const auto first = nlohmann::json::parse(scratch.read("1")),
+             second = nlohmann::json::parse(scratch.read("2"));
   EXPECT_EQ(first["command"].get<Words>(), (Words{"sh", "-c", script, "", "a b"}));
   EXPECT_EQ(first["policy"], "off");
   EXPECT_TRUE(first["exit_status"].is_null());
@@ -24,8 +25,8 @@ TEST(live_report, shows_the_recorded_run_so_far) {
 
 TEST(live_report, works_under_every_option_that_records) {
   const Scratch scratch;
-  for (const std::string start : {"gpuvm run --report $1", "gpuvm run --trace /dev/null",
-                                  "ulimit -f 0; gpuvm run --record"})
+  for (const std::string start :
+       {"gpuvm run --report $1", "gpuvm run --trace /dev/null", "ulimit -f 0; gpuvm run --record"})
     EXPECT_THAT(shell("(" + start + " gpuvm report --format html) 2>&1 | cat", {scratch.path("r.json")}).output,
                 testing::StartsWith("<!DOCTYPE html>"))
         << start;

@@ -81,11 +81,14 @@ TEST(report, an_old_one_stays_if_the_run_fails) {
 
 TEST(report, is_named_after_the_summary_unless_quiet) {
   const Scratch scratch;
-  const std::string folder = std::filesystem::canonical(scratch.path()), run = "gpuvm run --report r.json --trace t true";
+  const std::string folder = std::filesystem::canonical(scratch.path()),
+                    run = "gpuvm run --report r.json --trace t true";
   EXPECT_THAT(shell_in(scratch, "GPUVM_QUIET= " + run).errors,
-              testing::EndsWith("\ngpuvm: report written to " + folder + "/r.json\ngpuvm: trace written to " + folder + "/t\n"));
+              testing::EndsWith("\ngpuvm: report written to " + folder + "/r.json\ngpuvm: trace written to " +
+                                folder + "/t\n"));
   EXPECT_EQ(shell_in(scratch, run).errors, "");
-  EXPECT_THAT(shell_in(scratch, "GPUVM_QUIET= gpuvm run --report r.json false").errors, Not(HasSubstr("written")));
+  EXPECT_THAT(shell_in(scratch, "GPUVM_QUIET= gpuvm run --report r.json false").errors,
+              Not(HasSubstr("written")));
 }
 
 TEST(report, a_full_disk_is_a_failure_unless_the_program_had_one) {

@@ -58,7 +58,8 @@ TEST(scripts, that_cannot_run_get_one_line) {
 
 TEST(scripts, are_never_replaced_by_a_report) {
   const Scratch scratch;
-  expect_refusal(among_pythons(scratch, "ln -s s.py r.json; gpuvm run --report r.json s.py"), 2, "cannot write");
+  expect_refusal(among_pythons(scratch, "ln -s s.py r.json; gpuvm run --report r.json s.py"), 2,
+                 "cannot write");
   EXPECT_EQ(scratch.read("s.py"), "pass\n");
   expect_refusal(among_pythons(scratch, ">empty.py; gpuvm run --trace empty.py empty.py"), 2, "cannot write");
 }

@@ -1,0 +1,40 @@
+#include "cli/caveats.h"
+
+#include <fmt/core.h>
+
+#include "cli/messages.h"
+#include "os/settings.h"
+
+namespace gpuvm::cli {
+namespace {
+
+// Nothing unless they are most of the bytes.
+void add_passed_through(const Counters& counters, Words& lines) {
+  uint64_t total = 0;
+  for (const auto& bytes : counters.bypassed_bytes) total += bytes;
+  if (total <= counters.bytes_requested() / 2) return;
+  lines.emplace_back("NOTE: most bytes passed through, so the figures do not show whether they were needed:");
+  for (size_t index = 0; index < counters.bypassed_bytes.size(); ++index)
+    if (const auto reason = static_cast<Bypass>(index); counters[reason] > total / 20)
+      lines.push_back(fmt::format("  {}: {}", format_bytes(counters[reason]), describe(reason)));
+  if (settings.policy == Policy::automatic && !counters.stepped_down)
+    lines.emplace_back("--policy lazy defers every transfer that it can, and may show more waste.");
+}
+
+}  // namespace
+
+Words caveats_of(const Preload& preload) {
+  if (!preload.entered()) return {"NOTE: both sides ran without gpuvm: " + preload.why_absent() + "."};
+  const Counters& counters = preload.counters();
+  Words lines;
+  if (counters.stepped_down)
+    lines = {fmt::format("NOTE: gpuvm stepped down and stopped protecting memory: {}.",
+                         counters.step_down_reason.data()),
+             "It removed no copy after that, so the figures do not show how many are needless."};
+  add_passed_through(counters, lines);
+  if (lines.empty() && counters.bytes_requested() == 0)
+    lines.emplace_back("NOTE: gpuvm saw no copies between host and GPU.");
+  return lines;
+}
+
+}  // namespace gpuvm::cli

@@ -26,11 +26,6 @@ int parse_runs(const std::string& text) {
   return runs;
 }
 
-// Thrown, so that checked files are put back before the tool ends by the signal.
-struct Interruption {
-  int signal;
-};
-
 // Runs the program from the same start each time, and compares each run with the first.
 class Runner {
  public:
@@ -64,6 +59,7 @@ class Runner {
   }
 
   Comparison finish() {
+    throw_if_interrupted();
     for (CheckedFile& file : files_) {
       file.finish(comparison_.plain.front().outcome.ending == Ending{});
       (file.first_run_wrote() ? comparison_.written_files : comparison_.unwritten_files).push_back(file.path());
@@ -80,6 +76,7 @@ class Runner {
   }
 
   Outcome launch(const std::string& label, const Variables& variables) const {
+    throw_if_interrupted();
     RepeatedInput input(input_spool_);
     const Outcome outcome =
         supervisor_.run({arguments_.program, variables, input.descriptor(), output_.number()});

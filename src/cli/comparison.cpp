@@ -52,7 +52,7 @@ bool print_findings(const Comparison& comparison, const Trial& shown) {
   for (const std::string& path : comparison.unwritten_files)
     print_line("NOT CHECKED: " + path + " was not written by the plain run.");
   if (const uint64_t count = comparison.ignored_lines)
-    print_line(fmt::format("--ignore left out up to {} differing line{} a run.", count, count > 1 ? "s" : ""));
+    print_line(fmt::format("--ignore left out {} differing line{}.", count, count > 1 ? "s" : ""));
   if (comparison.plain.front().outcome.ending != Ending{}) print_line("The program fails even without gpuvm.");
   if (!by_itself.empty()) print_line("The plain runs also differ from each other: " + by_itself + ".");
   if (by_itself.starts_with("output")) print_line("--ignore REGEX leaves out lines such as timings.");

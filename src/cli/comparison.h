@@ -19,7 +19,7 @@ struct Trial {
 struct Comparison {
   std::vector<Trial> plain, lazy;        // if there is one more plain run, the first was a warm-up
   Words written_files, unwritten_files;  // those of --check, by what the first plain run did
-  uint64_t ignored_lines = 0;
+  uint64_t ignored_lines = 0;            // the most in any run
 };
 
 // Cut to fit its column.

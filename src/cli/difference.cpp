@@ -66,6 +66,7 @@ std::optional<uint64_t> first_different_line(const Descriptor& one, const Descri
   // The filter is slow, and would treat equal lines alike, so it sees only those that differ.
   for (LineReader first(one), second(other); !first.line().empty() || !second.line().empty();) {
     const bool equal = first.line() == second.line();
+    if (!equal) throw_if_interrupted();
     const bool skip_first = equal || first.is_matched_by(filter);
     const bool skip_second = equal || second.is_matched_by(filter);
     if (!skip_first && !skip_second) return first.number();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <regex>
+#include <tuple>
 
 #include "cli/messages.h"
 
@@ -19,7 +20,7 @@ LineFilter::LineFilter(const Words& patterns) {
     if (pattern.empty() || pattern.size() > longest)
       throw Failure(bad_usage, "--ignore needs a pattern of 1 to " + std::to_string(longest) + " characters");
     try {
-      const std::regex alone(pattern, syntax);  // "a)(b" would pass inside the parentheses below
+      std::ignore = std::regex(pattern, syntax);  // "a)(b" would pass inside the parentheses below
       // One pass over the line, where a search would start anew at each character.
       patterns_.push_back({std::regex("[\\s\\S]*(?:" + pattern + ")", syntax)});
     } catch (const std::regex_error& error) {

@@ -116,6 +116,13 @@ Outcome wait_for(pid_t program, const GroupSignalDetector& detector) {
 
 }  // namespace
 
+void throw_if_interrupted() {
+  sigset_t pending;
+  sigpending(&pending);
+  for (int signal = 1; signal <= SIGTERM; ++signal)
+    if (sigismember(&pending, signal) && interrupts(signal)) throw Interruption{signal};
+}
+
 void become(const Launch& launch) { fail_to_run(launch.command[0], execute(launch)); }
 
 Supervisor::Supervisor() : given_child_disposition_(std::signal(SIGCHLD, SIG_DFL)) {

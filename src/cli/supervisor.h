@@ -25,6 +25,14 @@ struct Outcome {
   int interruption = 0;  // a signal by which someone asked the tool to end, or 0
 };
 
+// Thrown so that the tool can clean up before it ends by the signal.
+struct Interruption {
+  int signal;
+};
+
+// For long work between runs, when a Supervisor holds back the signals that ask the tool to end.
+void throw_if_interrupted();
+
 // Replaces the tool with the program.
 [[noreturn]] void become(const Launch& launch);
 

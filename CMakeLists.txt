@@ -1,4 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
+
+# CMake's own message would name no package.
+if(NOT (CMAKE_CXX_COMPILER OR CMAKE_TOOLCHAIN_FILE OR DEFINED ENV{CXX} OR DEFINED ENV{CMAKE_TOOLCHAIN_FILE}))
+  find_program(any_compiler NAMES c++ g++ clang++ NO_CACHE)
+  if(NOT any_compiler)
+    message(FATAL_ERROR "gpuvm cannot be built without:\n  a C++20 compiler (Debian package g++)\n")
+  endif()
+endif()
+
 project(gpuvm VERSION 0.1.0 DESCRIPTION "Shared-memory runtime for GPUs" LANGUAGES C CXX ASM)
 
 option(GPUVM_WERROR "Treat compiler warnings as errors" OFF)
@@ -6,6 +15,7 @@ option(GPUVM_BUILD_TOOL "Build the gpuvm command and the samples" ${PROJECT_IS_T
 option(GPUVM_BUILD_TESTS "Build the tests and the benchmarks" OFF)
 option(GPUVM_CHECKS "Check lock ranks and invariants at run time" OFF)
 option(GPUVM_UNITY_BUILD "Compile the tool, and some tests, as one file each" ON)
+option(GPUVM_PORTABLE "In a wheel, bring everything that the tool needs but glibc" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,18 +25,27 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
+if(PROJECT_IS_TOP_LEVEL AND SKBUILD)
+  set(gpuvm_in_wheel ON)
+endif()
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${GPUVM_WERROR}>:-Werror>)
 
 include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
 include(cmake/precompile.cmake)
 include(cmake/runtime.cmake)
 
 if(GPUVM_BUILD_TOOL OR GPUVM_BUILD_TESTS)
   add_subdirectory(src/cli)
-  add_subdirectory(samples)
+  if(NOT gpuvm_in_wheel)
+    add_subdirectory(samples)
+  endif()
 endif()
 
 include(cmake/install.cmake)
+if(gpuvm_in_wheel AND GPUVM_PORTABLE)
+  include(cmake/wheel/portable.cmake)
+endif()
 
 if(GPUVM_BUILD_TESTS)
   enable_testing()

@@ -7,7 +7,7 @@ CMAKE_FLAGS ?=
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test test-full stress lint format bench install package clean help
+.PHONY: all demo test test-full stress lint format bench install package wheel clean help
 
 # A build folder keeps the generator that it was made with.
 generator = $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
@@ -44,6 +44,7 @@ ifndef TESTS
 	scripts/check-variants oclgrind address thread pocl7 intel
 	@$(MAKE) demo
 	tests/package/check install fetch deb
+	tests/python/check-installs
 endif
 
 stress: ## set up, build, and serve a million faults on 64 threads; STRESS='--seconds 60' shortens it
@@ -76,6 +77,10 @@ package: ## set up, and make a .deb in the build folder
 	@scripts/setup package
 	@$(MAKE) all
 	cd "$(BUILD)" && cpack
+
+wheel: ## set up, and make a wheel for pip in the build folder
+	@scripts/setup wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/wheel "$(BUILD)"
 
 clean: ## remove what was compiled
 	[ ! -f "$(BUILD)/CMakeCache.txt" ] || $(compile) --target clean

@@ -1,12 +1,14 @@
-# What `make install` and the .deb hold. Everything finds the rest by relative paths, so the tree can move.
+# What `make install`, the .deb and a wheel hold. Everything finds the rest by relative paths, so the tree can move.
 include(CMakePackageConfigHelpers)
 
 install(TARGETS gpuvm EXPORT gpuvm INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS gpuvm_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
-install(DIRECTORY docs TYPE DOC PATTERN gpuvm.1 EXCLUDE)
-install(DIRECTORY samples TYPE DOC)
-install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
+if(NOT gpuvm_in_wheel)
+  install(DIRECTORY docs TYPE DOC PATTERN gpuvm.1 EXCLUDE)
+  install(DIRECTORY samples TYPE DOC)
+  install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
+endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuvm)
 install(EXPORT gpuvm NAMESPACE gpuvm:: FILE gpuvm-config.cmake DESTINATION ${package_folder})
@@ -18,11 +20,15 @@ configure_file(cmake/gpuvm.pc.in gpuvm.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/gpuvm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 if(GPUVM_BUILD_TOOL)
-  install(TARGETS gpuvm_cli)
+  if(gpuvm_in_wheel)
+    install(TARGETS gpuvm_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  else()
+    install(TARGETS gpuvm_cli)
+  endif()
   install(FILES docs/gpuvm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT gpuvm_in_wheel)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The gpuvm project" CACHE STRING "The maintainer that the .deb names")
   set(CPACK_PACKAGE_DESCRIPTION "gpuvm protects the pages of host arrays, and copies between host and device only the\n"

@@ -1,5 +1,4 @@
 # The two libraries. They enter foreign processes, so they use no C++ runtime and need only libc.
-find_path(GPUVM_OPENCL_INCLUDE_DIR CL/cl_icd.h REQUIRED)
 
 # Compiles the C++ and assembler files of the given folders for use inside a foreign process.
 function(gpuvm_layer name)
@@ -75,7 +74,10 @@ endfunction()
 
 # It leaves the answers of dlsym alone, so look-ups by name have to find its guards.
 gpuvm_library(gpuvm ".*" gpuvm_core gpuvm_linked gpuvm_linked_alone)
-set_target_properties(gpuvm PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(gpuvm PROPERTIES SOVERSION 0)
+if(NOT gpuvm_in_wheel)  # where each symbolic link becomes a copy
+  set_target_properties(gpuvm PROPERTIES VERSION ${PROJECT_VERSION})
+endif()
 target_include_directories(gpuvm INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 add_library(gpuvm::gpuvm ALIAS gpuvm)

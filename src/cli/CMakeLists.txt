@@ -1,12 +1,3 @@
-find_package(CLI11 QUIET)
-find_package(fmt QUIET)
-find_package(nlohmann_json QUIET)
-find_path(GPUVM_DW_INCLUDE_DIR elfutils/libdwfl.h)  # libdw and libelf are loaded at run time
-if(NOT (CLI11_FOUND AND fmt_FOUND AND nlohmann_json_FOUND AND GPUVM_DW_INCLUDE_DIR))
-  message(FATAL_ERROR "The gpuvm tool needs CLI11, fmt, nlohmann-json, libdw and libelf. `scripts/setup build` "
-                      "installs them; -DGPUVM_BUILD_TOOL=OFF builds the libraries alone.")
-endif()
-
 # The report page, as one string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.html report/page.css report/page.js)
 file(READ report/page.html page)
@@ -25,7 +16,8 @@ add_library(gpuvm_tool STATIC ${sources})
 target_link_libraries(gpuvm_tool PUBLIC gpuvm_core nlohmann_json::nlohmann_json
                                  PRIVATE fmt::fmt-header-only ${CMAKE_DL_LIBS})
 gpuvm_unity(gpuvm_tool)
-target_include_directories(gpuvm_tool SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(gpuvm_tool SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated
+                                                     ${GPUVM_DW_INCLUDE_DIR} ${GPUVM_ELF_INCLUDE_DIR})
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(gpuvm_tool PUBLIC GPUVM_VERSION="${PROJECT_VERSION}"
                                       PRIVATE GPUVM_BIN_TO_LIB="${bin_to_lib}")

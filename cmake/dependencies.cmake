@@ -1,0 +1,32 @@
+# Finds what the build needs, and names all that is missing at once.
+set(missing "")
+macro(gpuvm_need found name package)
+  if(NOT ${found})
+    string(APPEND missing "  ${name} (Debian package ${package})\n")
+  endif()
+endmacro()
+
+find_path(GPUVM_OPENCL_INCLUDE_DIR CL/cl_icd.h)
+gpuvm_need(GPUVM_OPENCL_INCLUDE_DIR "the OpenCL headers" opencl-c-headers)
+set(libraries_lack "${missing}")
+
+if(GPUVM_BUILD_TOOL OR GPUVM_BUILD_TESTS)
+  find_package(CLI11 QUIET)
+  gpuvm_need(CLI11_FOUND CLI11 libcli11-dev)
+  find_package(fmt QUIET)
+  gpuvm_need(fmt_FOUND fmt libfmt-dev)
+  find_package(nlohmann_json QUIET)
+  gpuvm_need(nlohmann_json_FOUND nlohmann-json nlohmann-json3-dev)
+  # Only their headers: the tool loads these two at run time.
+  find_path(GPUVM_DW_INCLUDE_DIR elfutils/libdwfl.h)
+  gpuvm_need(GPUVM_DW_INCLUDE_DIR libdw libdw-dev)
+  find_path(GPUVM_ELF_INCLUDE_DIR gelf.h)
+  gpuvm_need(GPUVM_ELF_INCLUDE_DIR libelf libelf-dev)
+endif()
+
+if(missing)
+  if(NOT gpuvm_in_wheel AND NOT libraries_lack)
+    string(APPEND missing "-DGPUVM_BUILD_TOOL=OFF builds the libraries alone.")
+  endif()
+  message(FATAL_ERROR "gpuvm cannot be built without:\n${missing}")
+endif()

@@ -1,0 +1,20 @@
+# Beside bin/gpuvm, the package finds the tool as it does once installed.
+file(GLOB modules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/gpuvm/*.py)
+foreach(module IN LISTS modules)
+  cmake_path(GET module FILENAME name)
+  configure_file(${module} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python/gpuvm/${name} COPYONLY)
+endforeach()
+add_dependencies(gpuvm_quick_tests gpuvm_cli)
+
+# The distribution's interpreter is the one that sees its NumPy.
+function(gpuvm_add_python_test name)
+  add_test(NAME python.${name} COMMAND /usr/bin/python3 ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set(environment PYTHONPATH=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python PYTHONDONTWRITEBYTECODE=1
+                  POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache GPUVM_IDLE_MS=100000000)
+  set_tests_properties(python.${name} PROPERTIES TIMEOUT 120 ENVIRONMENT "${environment}")
+endfunction()
+
+gpuvm_add_python_test(outside)
+gpuvm_add_python_test(inside -m gpuvm --policy lazy --record)
+gpuvm_add_python_test(command)
+gpuvm_add_python_test(dependencies)

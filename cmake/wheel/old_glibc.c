@@ -16,14 +16,14 @@ uint32_t random_word(void) {
 
 #if __GLIBC_PREREQ(2, 35)
 
-struct search {
+struct Search {
   uintptr_t address;
   void* unwind_table;
 };
 
 static int search_object(struct dl_phdr_info* object, size_t size, void* context) {
   (void)size;
-  struct search* search = context;
+  struct Search* search = context;
   int holds_address = 0;
   search->unwind_table = NULL;
   for (int index = 0; index < object->dlpi_phnum; ++index) {
@@ -39,7 +39,7 @@ int find_object(void* address, struct dl_find_object* result) __asm__("__wrap__d
 
 /* On x86-64 the unwinder reads only dlfo_eh_frame. */
 int find_object(void* address, struct dl_find_object* result) {
-  struct search search = {(uintptr_t)address, NULL};
+  struct Search search = {(uintptr_t)address, NULL};
   if (!dl_iterate_phdr(search_object, &search)) return -1;
   *result = (struct dl_find_object){.dlfo_eh_frame = search.unwind_table};
   return 0;

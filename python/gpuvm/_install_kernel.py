@@ -1,4 +1,5 @@
 """`python -m gpuvm install-kernel`."""
+# mypy: disable-error-code="import-not-found"
 
 from __future__ import annotations
 

@@ -18,3 +18,6 @@ gpuvm_add_python_test(outside)
 gpuvm_add_python_test(inside -m gpuvm --policy lazy --record)
 gpuvm_add_python_test(command)
 gpuvm_add_python_test(dependencies)
+
+# check-installs and `make wheel` compile these. This gives clang-tidy their commands.
+add_library(gpuvm_wheel_sources OBJECT EXCLUDE_FROM_ALL round_trips.c ${PROJECT_SOURCE_DIR}/cmake/wheel/old_glibc.c)

@@ -13,6 +13,7 @@ from unittest import mock
 
 import gpuvm
 import numpy as np
+
 from device import PATTERN, SIZE, Device
 
 DEVICE = Device()

@@ -55,7 +55,9 @@ class Kernel(unittest.TestCase):
         return reply["content"].get("ename", result)
 
     def value(self, code):
-        return self.execute(code)["text/plain"]
+        result = self.execute(code)
+        self.assertIn("text/plain", result)
+        return result["text/plain"]
 
     def watch(self, process):
         descriptor = os.pidfd_open(process)

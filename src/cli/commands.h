@@ -18,7 +18,7 @@ struct Arguments {
 int run(const Arguments& arguments);
 int compare(const Arguments& arguments);
 int doctor(const Arguments& arguments);
-int live_report(const std::optional<std::string>& format);
+int live_report(const std::optional<std::string>& format, const std::optional<std::string>& names_file);
 
 // Hidden, for the doctor. Takes "CUDA" or "OpenCL", and prints JSON: what is installed or, given a device's
 // number too, what the self-test measured.

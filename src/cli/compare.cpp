@@ -138,7 +138,7 @@ int compare(const Arguments& arguments) {
   } catch (const Interruption& interruption) {
     Ending{.signal = interruption.signal}.exit_likewise();
   }
-  reporter.name_files();
+  reporter.print_summary();
   if (!print_comparison(comparison)) return 1;
   return reported ? 0 : tool_failed;
 }

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 
 #include "cli/commands.h"
+#include "cli/json.h"
 #include "cli/messages.h"
 #include "cli/recorded_command.h"
 #include "cli/report/report.h"
@@ -33,10 +35,19 @@ bool wants_html(const std::string& given) {
   return format == "html";
 }
 
+ScriptNames read_names(const std::string& path) {
+  try {
+    return Json::parse(std::ifstream(path)).get<ScriptNames>();
+  } catch (const std::exception&) {
+    throw Failure(bad_usage, "--names needs a file with a JSON object of strings, and '" + path + "' is none");
+  }
+}
+
 }  // namespace
 
-int live_report(const std::optional<std::string>& format) {
+int live_report(const std::optional<std::string>& format, const std::optional<std::string>& names_file) {
   const bool as_html = format && wants_html(*format);
+  const ScriptNames names = names_file ? read_names(*names_file) : ScriptNames();
   const Recording* recording = map_from_run<Recording>();
   Counters* counters = recording ? map_from_run<Counters>() : nullptr;
   if (!counters)
@@ -53,7 +64,8 @@ int live_report(const std::optional<std::string>& format) {
   const uint64_t nanoseconds = os::now_ns() - recording->start;
   const Outcome so_far{.ending = {}, .seconds = static_cast<double>(nanoseconds) / 1e9};
   Symbols symbols;
-  const std::string json = json_report({command, so_far, *counters, *recording, nanoseconds, true}, symbols);
+  const std::string json =
+      json_report({command, so_far, *counters, *recording, nanoseconds, true, names}, symbols);
   const std::string text = as_html ? html_report(json) : json;
   fwrite(text.data(), 1, text.size(), stdout);
   return 0;

@@ -95,9 +95,10 @@ void add_commands(CLI::App& tool) {
       ->type_name("REGEX")
       ->take_all();
 
-  add_command(tool, "report", "From inside a recorded run, print its report so far")
-      ->add_option("--format", "json (the default) or html")
-      ->type_name("FORMAT");
+  CLI::App* report = add_command(tool, "report", "From inside a recorded run, print its report so far");
+  report->add_option("--format", "json (the default) or html")->type_name("FORMAT");
+  report->add_option("--names", "A JSON object that gives Python files other names, such as a notebook's cells")
+      ->type_name("FILE");
 
   with_settings(
       add_command(tool, "doctor", "Show the CUDA and OpenCL devices, test gpuvm on each and measure it"));
@@ -176,7 +177,7 @@ int dispatch(const std::string& first_word, const Words& words) {
   const bool takes_program = name == "run" || name == "compare";
   if (takes_program && rest->empty()) refuse(command, "no program to run");
   if (!takes_program && !rest->empty()) refuse(command, "unexpected argument '" + rest->front() + "'");
-  if (name == "report") return live_report(value_of(command, "--format"));
+  if (name == "report") return live_report(value_of(command, "--format"), value_of(command, "--names"));
   const Arguments arguments{.program = takes_program ? with_interpreter(*rest) : Words(),
                             .settings = apply_settings(command),
                             .report = value_of(command, "--report"),

@@ -67,7 +67,7 @@ bool Reporter::try_writing(const char* kind, const OutputFile& file, const Finis
       return true;
     }
     file.write(produce);
-    if (!file.is_stream()) written_.push_back(kind + (" written to " + file.path()));
+    if (!file.is_stream()) closing_lines_.push_back(kind + (" written to " + file.path()));
     return true;
   } catch (const Failure& failure) {
     tell(failure.what());
@@ -82,6 +82,7 @@ bool Reporter::write(const Outcome& outcome, const Counters& counters) {
   Symbols symbols;
   const auto report = [&](const Sink& sink) {
     const std::string json = json_report(run, symbols);
+    for (const std::string& line : lines_on_time(json)) closing_lines_.push_back(line);
     sink(as_html_ ? html_report(json) : json);
   };
   const auto trace = [&](const Sink& sink) { write_trace(run, symbols, sink); };
@@ -92,9 +93,9 @@ bool Reporter::write(const Outcome& outcome, const Counters& counters) {
   return reported && traced;
 }
 
-void Reporter::name_files() const {
+void Reporter::print_summary() const {
   if (settings.quiet) return;
-  for (const std::string& line : written_) tell(line);
+  for (const std::string& line : closing_lines_) tell(line);
 }
 
 }  // namespace gpuvm::cli

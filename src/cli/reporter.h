@@ -21,8 +21,8 @@ class Reporter {
   // False, after telling the user, if a file could not be written.
   bool write(const Outcome& outcome, const Counters& counters);
 
-  // Tells the user which files were written, unless --quiet.
-  void name_files() const;
+  // Tells the user what the report says of time, and which files were written, unless --quiet.
+  void print_summary() const;
 
  private:
   bool try_writing(const char* kind, const OutputFile& file, const FinishedRun& run,
@@ -34,7 +34,7 @@ class Reporter {
   bool as_html_ = false;
   std::optional<SharedMemory<Recording>> recording_;
   std::optional<SharedMemory<RecordedCommand>> command_;
-  std::vector<std::string> written_;  // a line for each file
+  std::vector<std::string> closing_lines_;
 };
 
 }  // namespace gpuvm::cli

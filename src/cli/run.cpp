@@ -29,7 +29,7 @@ bool processes_are_scarce() {
   preload.explain_absence();
   if (preload.entered() && !settings.quiet) print_summary(preload.counters());
   const bool written = reporter.write(outcome, preload.counters());
-  reporter.name_files();
+  reporter.print_summary();
   // The program's own failure says more than the tool's.
   (written || outcome.ending != Ending{} ? outcome.ending : Ending{.exit_status = tool_failed}).exit_likewise();
 }

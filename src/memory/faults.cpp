@@ -79,6 +79,7 @@ Stream try_to_open(const Request& request, Fences* writers) {
   FaultPlan plan = request.reach == Reach::exact ? FaultPlan{needed.outer(block_bytes), {}}
                                                  : plan_fault(array->runs, array->faults, needed, access);
   if (!array->unfinished_writers(plan.now).empty()) plan.now = needed;
+  plan.now = needed.hull(array->sites.touched_part(plan.now));
   ++array->costs.faults;
   if (!plan.later.is_over()) pin_for_scan(*array, plan.later.rest());
   to_host(*array, affordable(*array, plan.now), access);
@@ -109,7 +110,7 @@ void read_ahead(Stream stream) {
     const auto [pages, access] = array->faults.scans.next();
     if (pages.empty()) return;
     if (array->unfinished_writers(pages).empty() &&
-        !try_to_host(*array, affordable(*array, pages), access, Demand::wanted)) {
+        !try_to_host(*array, affordable(*array, array->sites.touched_part(pages)), access, Demand::wanted)) {
       array->faults.scans = {};
       return;
     }

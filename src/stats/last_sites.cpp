@@ -91,6 +91,16 @@ Range LastSites::of_one_site(Range bytes) const {
   return bytes;
 }
 
+Range LastSites::touched_part(Range bytes) {
+  if (!recording) return bytes;
+  Range touched;
+  for (Range part; !bytes.empty(); bytes.begin = part.end) {
+    part = of_one_site(bytes);
+    if (!download_of(part.begin).is_untouched) touched = touched.hull(part);
+  }
+  return touched;
+}
+
 bool LastSites::awaits_touch(Address byte, Access access) {
   return recording && (download_of(byte).is_untouched || (access == Access::write && is_unwritten_));
 }

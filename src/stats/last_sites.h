@@ -28,6 +28,10 @@ class LastSites {
   // As many of the first bytes as one site has downloaded.
   Range of_one_site(Range bytes) const;
 
+  // Without the downloads at either end that the host has not touched: reading ahead would hide whether it
+  // does.
+  Range touched_part(Range bytes);
+
  private:
   // Several lines may each download their own part of one array.
   struct Download {

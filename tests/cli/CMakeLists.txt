@@ -22,6 +22,11 @@ add_executable(cli_workloads programs/workloads.cpp)
 target_compile_options(cli_workloads PRIVATE -O2 -g2)
 target_link_libraries(cli_workloads PRIVATE gpuvm_support)
 
+add_executable(cli_habits programs/habits.cpp)
+target_compile_options(cli_habits PRIVATE -O2 -g2 -fno-optimize-sibling-calls)
+target_link_libraries(cli_habits PRIVATE gpuvm_support)
+list(APPEND programs cli_habits)
+
 # cli_cuda_static holds the runtime, as nvcc's programs do, and cli_cuda_shared loads it.
 foreach(kind IN ITEMS STATIC SHARED)
   string(TOLOWER ${kind} name)

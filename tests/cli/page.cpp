@@ -40,15 +40,22 @@ class Page : public testing::Test {
 };
 
 TEST_F(Page, shows_totals_sites_chart_and_timeline_and_loads_nothing) {
-  EXPECT_EQ(evaluate_in_page(R"([texts('dd')[0], new Set(texts('.verdict')).size, texts('#chart .bar')[0],
+  EXPECT_EQ(evaluate_in_page(R"([texts('dd')[1], new Set(texts('.verdict')).size, texts('#chart .bar')[0],
                                  all('#timeline i.asked').some((bar) => bar.offsetHeight > 100),
                                  all('#timeline i.faults').length > 0, all('[src], [href]').length])"),
             "560.0 MiB\n6\n80.0 MiB\ntrue\ntrue\n0");
 }
 
+TEST_F(Page, leads_with_time_and_gives_advice_touches_and_memory) {
+  EXPECT_THAT(evaluate_in_page(R"([texts('#headline'), texts('#estimate'), texts('dt').slice(-2),
+                                   texts('.advice').filter(Boolean).length, all('.touch').length])"),
+              testing::MatchesRegex("Transfers took [a-z]+ [0-9]+% of this run's [^\n]*\nEstimate: [^\n]*\n"
+                                    "Peak extra, host,Peak extra, device\n8\n3"));
+}
+
 TEST_F(Page, sorts_by_a_heading) {
   EXPECT_EQ(evaluate_in_page(
-                R"([['Moved', 4], ['Moved', 4], ['Verdict', 7], ['Verdict', 7]].map(([title, column]) => {
+                R"([['Moved', 7], ['Moved', 7], ['Verdict', 9], ['Verdict', 9]].map(([title, column]) => {
                                   click(title);
                                   const cell = document.querySelector(`td:nth-child(${column})`);
                                   return (cell.querySelector('.verdict') ?? cell).textContent;

@@ -11,7 +11,9 @@ TEST(ranks, have_their_own_files_and_lines) {
                                 {scratch.path()});
   EXPECT_EQ(outcome.output, "r.0.json\nr.1.json\ntrace.0\ntrace.1\n") << outcome.describe();
   EXPECT_THAT(scratch.read("r.1.json"), HasSubstr("\"exit_status\": 1"));
-  EXPECT_THAT(outcome.errors, testing::MatchesRegex("(gpuvm: rank [01]: (0 bytes asked for|report written|trace written)[^\n]*\n){6}"));
+  EXPECT_THAT(
+      outcome.errors,
+      testing::MatchesRegex("(gpuvm: rank [01]: (0 bytes asked for|report written|trace written)[^\n]*\n){6}"));
 }
 
 TEST(ranks, of_a_job_of_one_keep_the_name) {

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "cli/json.h"
+#include "cli/report/estimate.h"
 #include "cli/report/ownership.h"
 #include "cli/report/report.h"
 #include "cli/report/verdict.h"
@@ -99,8 +100,16 @@ TEST_F(Recorded, survives_any_bytes_in_the_recording) {
     SCOPED_TRACE(round);
     Recording::Site& site = memory->sites[random() % 16];
     scribble(site);
-    for (Recording::Frame& frame : std::span(site.stack).first(random() % 8))
+    site.stack = site.touches[0].stack = random() % 16;
+    Recording::Frames& frames = memory->stacks[random() % 16].frames;
+    scribble(frames);
+    for (Recording::Frame& frame : std::span(frames.native).first(random() % 8))
       frame = {static_cast<uint32_t>(random() % 16), static_cast<uint32_t>(random() % 0x8000)};
+    for (Recording::ScriptFrame& frame : std::span(frames.script).first(random() % 3))
+      frame = {static_cast<uint32_t>(random() % 16), static_cast<uint32_t>(number())};
+    Recording::ScriptFunction& function = memory->functions[random() % 16];
+    scribble(function);
+    if (round % 2) function.module = random() % 16;
     site.counters[random() % site.counters.size()] = number();
     scribble(memory->modules[8 + random() % 8]);
     scribble(memory->timeline[random() % memory->timeline.size()]);
@@ -118,10 +127,93 @@ TEST_F(Recorded, survives_any_bytes_in_the_recording) {
 
 TEST(verdicts, claim_nothing_about_bytes_that_were_fetched_unasked) {
   cli::Figures site;
-  site.download_requested = site.deferred = site.moved = MiB;
-  EXPECT_EQ(cli::judge(site).words, "fetched early");
+  site.download_requested = site.deferred = site.moved = site.fetched[Need::eviction] = MiB;
+  EXPECT_EQ(cli::judge(site, {}).words, "fetched early");
+  EXPECT_EQ(cli::judge(site, {}).waste, 0);
   site.download_requested = site.deferred = 10 * MiB;
-  EXPECT_THAT(cli::judge(site).explanation, HasSubstr("10% of it was fetched when protection ended"));
+  EXPECT_THAT(cli::judge(site, {}).explanation,
+              HasSubstr("10% of it was fetched when protection ended, because of an eviction"));
+  EXPECT_DOUBLE_EQ(cli::judge(site, {}).waste, 0.9);
+}
+
+TEST(verdicts, explain_more_bytes_than_were_asked_for) {
+  cli::Figures site;
+  site.calls = 1;
+  site.download_requested = site.deferred = MiB;
+  site.moved = site.fetched[Need::host] = MiB + 100;
+  EXPECT_THAT(cli::judge(site, {}).explanation, HasSubstr("whole pages"));
+  site.moved = 2 * MiB;
+  EXPECT_THAT(cli::judge(site, {}).explanation, HasSubstr("other parts of the same array"));
+}
+
+// One download of a gigabyte, in a call that lasts a minute.
+struct Estimates : testing::Test {
+  static constexpr uint64_t giga = 1'000'000'000;
+  cli::Figures site;
+
+  Estimates() {
+    site.calls = 1;
+    site.download_requested = giga;
+    site.call_nanoseconds = 60 * giga;
+  }
+  void wait_for_a_kernel() { site.calls_behind_kernels = 1, site.nanoseconds_behind_kernels = 60 * giga; }
+  cli::Estimate estimate(bool shares_host_memory = false) const {
+    const cli::Speeds speeds{.call = 0.5, .byte = 2e-9, .fresh_byte = 4e-9, .pinned_byte = 1e-9};
+    return cli::estimate_time(site, cli::judge(site, {}), speeds, shares_host_memory);
+  }
+};
+
+TEST_F(Estimates, take_the_time_of_a_call_unless_it_may_have_waited_for_a_kernel) {
+  site.moved = site.bypassed[Bypass::policy_off] = giga;
+  EXPECT_DOUBLE_EQ(estimate().in_this_run, 60);
+  EXPECT_DOUBLE_EQ(estimate().saved_by_gpuvm(), 0);
+  wait_for_a_kernel();
+  EXPECT_DOUBLE_EQ(estimate().in_this_run, 2.5);
+  EXPECT_DOUBLE_EQ(estimate().saved_by_gpuvm(), 0);
+}
+
+TEST_F(Estimates, price_what_was_not_moved) {
+  wait_for_a_kernel();
+  site.deferred = site.device_copied = giga;
+  EXPECT_DOUBLE_EQ(estimate().saved_by_gpuvm(), 2);
+  EXPECT_DOUBLE_EQ(estimate().saved_by_change, 2.5);
+  EXPECT_DOUBLE_EQ(estimate(true).saved_by_gpuvm(), 0);
+}
+
+TEST_F(Estimates, price_pins_and_fresh_pages) {
+  wait_for_a_kernel();
+  site.moved = site.direct = site.pinned = site.into_fresh_pages = site.bypassed[Bypass::does_not_pay] = giga;
+  EXPECT_DOUBLE_EQ(estimate().in_this_run, 1.5);
+  EXPECT_DOUBLE_EQ(estimate().in_plain_run, 6.5);
+  EXPECT_DOUBLE_EQ(estimate().saved_by_change, 0);
+}
+
+TEST_F(Estimates, count_faults_without_their_waits_and_copies_in_the_background) {
+  site.call_nanoseconds = 0;
+  site.fault_nanoseconds = 10 * giga;
+  site.wait_nanoseconds = 7 * giga;
+  site.in_background = giga;
+  EXPECT_DOUBLE_EQ(estimate().in_this_run, 3 + 2);
+}
+
+cli::Location in_python(const char* file) { return {"work", file, 1, "", 0, true}; }
+
+TEST(places, in_python_are_the_users_or_else_the_nearest_package) {
+  const cli::Location torch = in_python("/venv/lib/python3.12/site-packages/torch/nn/module.py"),
+                      package = in_python("/usr/lib/python3/dist-packages/pyFAI/app.py"),
+                      standard = in_python("/opt/lib/python3.14t/threading.py"),
+                      frozen = in_python("<frozen runpy>"), made = in_python("<pyopencl invoker for 'add'>"),
+                      native{"solve", "/app/solve.cpp", 7, "/app/solve.so"};
+  for (const char* own : {"/app/run.py", "/app/torch/run.py", "<stdin>", "<string>", "<ipython-input-3-ab>"})
+    EXPECT_EQ(cli::user_location({native, made, torch, package, standard, in_python(own), frozen}).file, own);
+  EXPECT_EQ(cli::user_location({made, torch, standard, package, frozen}), package);
+  EXPECT_EQ(cli::user_location({torch, standard}), torch);
+}
+
+TEST(places, leave_out_the_loader_in_a_wheel) {
+  const cli::Location own{"solve", "/app/solve.cpp", 7, "/app/run"};
+  EXPECT_EQ(cli::from_entry_point({{"", "", 0, "/venv/pyopencl.libs/libOpenCL-4f2ed7c0.so.1.0.0"}, own}).size(),
+            1);
 }
 
 TEST(places, the_users_own_comes_before_bindings_and_unnamed_code) {

@@ -2,13 +2,10 @@
 #include <numeric>
 #include <regex>
 
-#include "cli/json.h"
-#include "tool.h"
+#include "reported.h"
 
 namespace cli_test {
 namespace {
-
-using gpuvm::cli::Json;
 
 constexpr uint64_t bytes_of_workload = 20 * (uint64_t{4} << 20),
                    bytes_of_all = 7 * bytes_of_workload + 20 * uint64_t{64};
@@ -20,32 +17,6 @@ uint64_t sum(const Json& objects, const char* key) {
   for (const Json& object : objects) total += object.at(key).get<uint64_t>();
   return total;
 }
-
-struct Reported {
-  explicit Reported(const Words& command, const Words& environment = {"GPUVM_POLICY=lazy"}) {
-    Words arguments{"run", "--report", scratch.path("r.json"), "--trace", scratch.path("t"), "--"};
-    arguments.insert(arguments.end(), command.begin(), command.end());
-    outcome = gpuvm(arguments, environment);
-    report = Json::parse(scratch.read("r.json"));
-  }
-
-  uint64_t total(const char* key) const { return report.at("totals").at(key); }
-
-  // The one site at the line that cli_workloads printed.
-  Json site(const std::string& function, const std::string& call) const {
-    const std::string label = function + " " + call + " ";
-    std::vector<Json> found;
-    for (const Json& site : report.at("sites"))
-      if (outcome.output.find(label + site.at("line").dump() + "\n") != std::string::npos)
-        found.push_back(site);
-    EXPECT_EQ(found.size(), 1) << function << " " << call << "\n" << report.at("sites").dump(1);
-    return found.at(0);
-  }
-
-  Scratch scratch;
-  Outcome outcome;
-  Json report;
-};
 
 TEST(report, names_and_judges_each_site) {
   const Reported run({workloads()});

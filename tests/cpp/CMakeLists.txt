@@ -4,6 +4,7 @@ if(TARGET cuda-add-arrays)
   add_dependencies(cpp_test cuda-add-arrays cuda-solver gpuvm_cli)
 endif()
 
+find_package(OpenCL REQUIRED)
 foreach(standard 17 20)
   add_executable(bindings-cpp${standard} programs/bindings.cpp)
   set_target_properties(bindings-cpp${standard} PROPERTIES CXX_STANDARD ${standard} CXX_EXTENSIONS OFF)

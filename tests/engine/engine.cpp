@@ -80,7 +80,7 @@ TEST_F(Engine, tracks_no_rectangle_with_gaps) {
     Copy copy = copy_of(direction, buffer);
     copy.host = HostLayout::of_rect(host, origin, region, pitch, 0);
     copy.linear = false;
-    expect_bypass(run(copy, buffer), Bypass::irregular_call);
+    expect_bypass(run(copy, buffer), Bypass::gaps);
     EXPECT_FALSE(is_tracked(mapping));
   }
 }
@@ -136,7 +136,7 @@ TEST_F(Engine, tracks_no_memory_while_it_is_shared_with_a_driver) {
   engine::begin_sharing(mapping);
   EXPECT_EQ(counted(Counter::downloaded), bytes);
   counted(Counter::deferred);
-  expect_bypass(download(), Bypass::untracked_memory);
+  expect_bypass(download(), Bypass::given_to_device);
   engine::end_sharing(mapping);
   EXPECT_TRUE(download().done);
 }

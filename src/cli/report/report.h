@@ -1,15 +1,13 @@
 // The files that --report and --trace write. docs/reports.md describes them.
 #pragma once
 
+#include "cli/report/notebooks.h"
 #include "cli/report/reader.h"
 #include "cli/report/symbols.h"
 #include "cli/supervisor.h"
 #include "stats/counters.h"
 
 namespace gpuvm::cli {
-
-// What to call a script in the place of its path, such as the cell of a notebook.
-using ScriptNames = std::map<std::string, std::string>;
 
 struct FinishedRun {
   const Words& command;

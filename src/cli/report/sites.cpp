@@ -10,20 +10,24 @@ namespace {
 
 using Stack = std::vector<Location>;
 
-// Under Python, native frames count only where they are lines of the user's. The rest would split one line into
-// many sites, and the symbols of a large library take seconds to read.
-Stack resolve_stack(const FinishedRun& run, Symbols& symbols, StackId id) {
-  RecordedStack recorded = read_stack(run.recording, id);
-  if (recorded.script.empty()) return from_entry_point(symbols.resolve(recorded.native));
-  std::erase_if(recorded.native, [](const CodeAddress& code) { return !may_be_users(code.module); });
-  Stack stack = from_entry_point(symbols.resolve(recorded.native));
-  std::erase_if(stack, [](const Location& location) { return !location.line || !is_users(location); });
-  for (const auto& [file, function, line] : recorded.script) {
-    const auto name = run.script_names.find(file);
-    stack.push_back({function, name == run.script_names.end() ? file : name->second, line, "", 0, true});
+struct Resolver {
+  const Recording& recording;
+  Symbols& symbols;
+  CellNames cells;
+
+  // Under Python, native frames count only where they are lines of the user's. The rest would split one line
+  // into many sites, and the symbols of a large library take seconds to read.
+  Stack resolve(StackId id) {
+    RecordedStack recorded = read_stack(recording, id);
+    if (recorded.script.empty()) return from_entry_point(symbols.resolve(recorded.native));
+    std::erase_if(recorded.native, [](const CodeAddress& code) { return !may_be_users(code.module); });
+    Stack stack = from_entry_point(symbols.resolve(recorded.native));
+    std::erase_if(stack, [](const Location& location) { return !location.line || !is_users(location); });
+    for (const auto& [file, function, line] : recorded.script)
+      stack.push_back({function, cells.name_of(file), line, "", 0, true});
+    return stack;
   }
-  return stack;
-}
+};
 
 bool is_linked(const std::string& call) { return call.starts_with("gpuvm_"); }
 
@@ -38,10 +42,10 @@ auto identity_of(const RecordedSite& site, const Stack& stack) {
 
 uint64_t bytes_of(const Figures& figures) { return figures.requested() + figures.mapped; }
 
-void find_first_touch(Site& site, const FinishedRun& run, Symbols& symbols) {
+void find_first_touch(Site& site, Resolver& resolver) {
   std::map<Location, uint64_t> votes;
   for (const auto& [id, count] : site.figures.touches) {
-    Stack stack = resolve_stack(run, symbols, id);
+    Stack stack = resolver.resolve(id);
     const Location place = user_location(stack);
     if (stack.empty() || (votes[place] += count) <= (place == site.first_touch ? 0 : votes[site.first_touch]))
       continue;
@@ -92,9 +96,10 @@ void tell_apart(std::vector<Path>& paths) {
 }  // namespace
 
 std::vector<Site> find_sites(const FinishedRun& run, Symbols& symbols) {
+  Resolver resolver{run.recording, symbols, {run.script_names, run.command}};
   std::map<std::tuple<std::string, Stack, std::string>, Site> merged;
   for (const auto& [id, recorded] : read_sites(run.recording)) {
-    Stack stack = resolve_stack(run, symbols, recorded.stack);
+    Stack stack = resolver.resolve(recorded.stack);
     Site& site = merged[identity_of(recorded, stack)];
     if (site.ids.empty() || bytes_of(recorded.figures) > bytes_of(site.figures)) site.stack = std::move(stack);
     site.call = recorded.call;
@@ -105,7 +110,7 @@ std::vector<Site> find_sites(const FinishedRun& run, Symbols& symbols) {
   std::vector<Site> sites;
   for (auto& [identity, site] : merged) {
     site.place = user_location(site.stack);
-    find_first_touch(site, run, symbols);
+    find_first_touch(site, resolver);
     site.verdict =
         judge(site.figures, {.is_linked = is_linked(site.call),
                              .first_touch = site.first_touch_stack.empty() ? "" : site.first_touch.where()});

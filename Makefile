@@ -41,7 +41,7 @@ test-full: ## the same with every suite and mode; without TESTS also the variant
 	$(compile)
 	$(ctest)
 ifndef TESTS
-	scripts/check-variants oclgrind address thread pocl7 intel
+	scripts/check-variants oclgrind address thread pocl7 intel pythons
 	@$(MAKE) demo
 	tests/package/check install fetch deb
 	tests/python/check-installs

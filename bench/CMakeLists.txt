@@ -26,6 +26,9 @@ add_executable(gpuvm_bench_queues queues.cpp)
 set_target_properties(gpuvm_bench_queues PROPERTIES OUTPUT_NAME gpuvm-bench-queues)
 target_link_libraries(gpuvm_bench_queues PRIVATE gpuvm_rig)
 
+add_executable(small-transfers small_transfers.cpp)  # for recording.py
+target_link_libraries(small-transfers PRIVATE gpuvm_support)
+
 add_custom_target(bench COMMAND gpuvm_bench COMMAND gpuvm_bench --memory COMMAND gpuvm_bench --small-mallocs --rounds 9
                   COMMAND gpuvm_bench --cuda COMMAND gpuvm_bench_linked COMMAND libc-overhead
                   COMMAND gpuvm_bench_queues opencl COMMAND gpuvm_bench_queues cuda USES_TERMINAL)

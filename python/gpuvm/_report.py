@@ -6,6 +6,7 @@ import html
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from ._tool import find_tool
 class Report:
     """A report that no longer changes. A notebook shows it as a page."""
 
-    def __init__(self, json_text: str, page: str) -> None:
-        self._json_text = json_text
-        self.json: dict[str, Any] = json.loads(json_text)
+    def __init__(self, page: str) -> None:
+        # The page holds the JSON, in which every "<" is escaped.
+        self._json_text = page.partition('type="application/json">')[2].partition("<")[0]
+        self.json: dict[str, Any] = json.loads(self._json_text)
         self.html = page
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -30,8 +32,7 @@ class Report:
         file.write_text(text, encoding="utf-8")
 
     def __repr__(self) -> str:
-        totals = self.json["totals"]
-        return f"<gpuvm.Report: {totals['bytes_requested']} bytes asked for, {totals['bytes_moved']} moved>"
+        return f"<gpuvm.Report: {self.json['headline']}>"
 
     def _repr_html_(self) -> str:
         # Without allow-same-origin, the page's script cannot reach the notebook or its server.
@@ -41,11 +42,18 @@ class Report:
         )
 
 
-def _fetch(form: str) -> str:
+def _cell_names() -> dict[str, str]:
+    """The names that IPython's tracebacks give its cells, by the paths that it compiles them under."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    numbers = getattr(shell and shell.compile, "_filename_map", {})
+    return {path: f"Cell In[{number}]" for path, number in numbers.items()}
+
+
+def _fetch_page() -> str:
     # With close_fds, older Pythons fork, and a fork fetches every deferred result.
-    done = subprocess.run(
-        [find_tool(), "report", "--format", form], capture_output=True, close_fds=False, check=False
-    )
+    command = [find_tool(), "report", "--format", "html", "--names", "/dev/stdin"]
+    names = json.dumps(_cell_names()).encode()
+    done = subprocess.run(command, input=names, capture_output=True, close_fds=False, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr.decode(errors="replace").strip() or f"gpuvm report ended with {done.returncode}")
     return done.stdout.decode(errors="replace")
@@ -54,4 +62,4 @@ def _fetch(form: str) -> str:
 def report() -> Report:
     """The report so far, for all processes of a run with --record or --report, or of gpuvm's Jupyter kernel."""
     require_library()
-    return Report(_fetch("json"), _fetch("html"))
+    return Report(_fetch_page())

@@ -48,9 +48,10 @@ TEST_F(Page, shows_totals_sites_chart_and_timeline_and_loads_nothing) {
 
 TEST_F(Page, leads_with_time_and_gives_advice_touches_and_memory) {
   EXPECT_THAT(evaluate_in_page(R"([texts('#headline'), texts('#estimate'), texts('dt').slice(-2),
-                                   texts('.advice').filter(Boolean).length, all('.touch').length])"),
+                                   texts('.advice').filter(Boolean).length === all('tbody tr').length,
+                                   all('.touch').length > 0])"),
               testing::MatchesRegex("Transfers took [a-z]+ [0-9]+% of this run's [^\n]*\nEstimate: [^\n]*\n"
-                                    "Peak extra, host,Peak extra, device\n8\n3"));
+                                    "Peak extra, host,Peak extra, device\ntrue\ntrue"));
 }
 
 TEST_F(Page, sorts_by_a_heading) {

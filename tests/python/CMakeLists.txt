@@ -4,19 +4,21 @@ foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)
   configure_file(${module} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python/gpuvm/${name} COPYONLY)
 endforeach()
-add_dependencies(gpuvm_quick_tests gpuvm_cli)
+add_dependencies(gpuvm_quick_tests gpuvm_cli gpuvm_mock_cuda)
 
 # The distribution's interpreter is the one that sees its NumPy.
 function(gpuvm_add_python_test name)
   add_test(NAME python.${name} COMMAND /usr/bin/python3 ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
   set(environment PYTHONPATH=${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python PYTHONDONTWRITEBYTECODE=1
-                  POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache GPUVM_IDLE_MS=100000000)
+                  POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache GPUVM_IDLE_MS=100000000
+                  GPUVM_TEST_BUILD=${PROJECT_BINARY_DIR})
   set_tests_properties(python.${name} PROPERTIES TIMEOUT 120 ENVIRONMENT "${environment}")
 endfunction()
 
 gpuvm_add_python_test(outside)
 gpuvm_add_python_test(inside -m gpuvm --policy lazy --record)
 gpuvm_add_python_test(command)
+gpuvm_add_python_test(sites)
 gpuvm_add_python_test(dependencies)
 
 # check-installs and `make wheel` compile these. This gives clang-tidy their commands.

@@ -142,7 +142,7 @@ class Report(unittest.TestCase):
             tags = []
             parser = HTMLParser()
             parser.handle_starttag = lambda tag, attributes, tags=tags: tags.append((tag, dict(attributes)))
-            parser.feed(gpuvm.Report("{}", page)._repr_html_())
+            parser.feed(gpuvm.Report(page)._repr_html_())
             [(tag, attributes)] = tags
             self.assertEqual((tag, attributes["sandbox"], attributes["srcdoc"]), ("iframe", "allow-scripts", page))
 

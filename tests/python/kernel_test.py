@@ -73,6 +73,9 @@ class Kernel(unittest.TestCase):
         self.assertIn('sandbox="allow-scripts"', self.execute("gpuvm.report()")["text/html"])
         self.assertEqual(self.value("gpuvm.report().json['totals']['download_bytes_requested'] == SIZE"), "True")
 
+        cell = "[(at['file'], at['line']) for at in gpuvm.report().json['sites'][0]['stack'] if '[' in at['file']]"
+        self.assertEqual(self.value(cell), "[('Cell In[1]', 1)]")
+
         wait = "print('ready', flush=True)\nwhile True: time.sleep(0.01)"
         self.assertEqual(self.execute(wait, on_print=manager.interrupt_kernel), "KeyboardInterrupt")
         self.assertEqual(self.value("bool((array == PATTERN).all())"), "True")

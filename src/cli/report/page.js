@@ -51,7 +51,7 @@ function showSummary() {
     'In transfers': time(totals.transfer_seconds),
     'Asked for': bytes(totals.bytes_requested),
     'Moved': bytes(totals.bytes_moved),
-    'Copied on the device': bytes(totals.device_copy_bytes),
+    'Device copies': bytes(totals.device_copy_bytes),
     'Calls deferred': `${count(totals.deferred_calls)} of ${count(totals.calls)}`,
     'Faults': count(totals.faults),
     'Peak extra, host': bytes(totals.peak_extra_host_bytes),
@@ -90,10 +90,15 @@ function siteCell(site) {
   return cell;
 }
 
+// A needed transfer goes only if the host's use of the data does.
+function savingCell(site) {
+  if (site.estimated_seconds_saved_by_change) return time(site.estimated_seconds_saved_by_change);
+  return site.verdict === 'needed' && site.bytes_requested ? `up to ${time(site.estimated_plain_seconds)}` : '–';
+}
+
 function verdictCell(site) {
   const badge = make('span', 'verdict', site.verdict);
-  badge.dataset.kind = site.estimated_seconds_saved_by_change > 0 ? 'waste' :
-      ['passed through', 'fetched early', 'sent again'].includes(site.verdict) ? 'unknown' : 'fine';
+  badge.dataset.kind = site.estimated_seconds_saved_by_change > 0 ? 'waste' : site.verdict;
   return make('div', '', badge, ' ', make('span', 'quiet', site.explanation), make('p', 'advice', site.advice));
 }
 
@@ -102,8 +107,8 @@ function showSites() {
   const columns = [
     {title: 'Site', key: (site) => where(site), cell: siteCell},
     figure('Time', (site) => site.transfer_seconds, time),
-    figure('Without gpuvm (est.)', (site) => site.estimated_plain_seconds, time),
-    figure('A change saves (est.)', (site) => site.estimated_seconds_saved_by_change, (seconds) => seconds ? time(seconds) : '–'),
+    figure('Without gpuvm*', (site) => site.estimated_plain_seconds, time),
+    {title: 'A change saves*', kind: 'number', key: (site) => site.estimated_seconds_saved_by_change, cell: savingCell},
     figure('Calls', (site) => site.calls + site.maps, count),
     figure('Asked for', (site) => site.bytes_requested + site.bytes_mapped, bytes),
     figure('Moved', (site) => site.bytes_moved, bytes),

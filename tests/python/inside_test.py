@@ -138,7 +138,7 @@ class Report(unittest.TestCase):
     def test_stays_inside_a_sandboxed_frame(self):
         real = gpuvm.report().html
         self.assertIn("<script", real)
-        for page in (real, "\"'></iframe><b>&amp;"):
+        for page in (real, real + "\"'></iframe><b>&amp;"):
             tags = []
             parser = HTMLParser()
             parser.handle_starttag = lambda tag, attributes, tags=tags: tags.append((tag, dict(attributes)))

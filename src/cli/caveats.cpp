@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "cli/messages.h"
+#include "cli/report/verdict.h"
 #include "os/settings.h"
+#include "stats/summary.h"
 
 namespace gpuvm::cli {
 namespace {
@@ -32,8 +34,12 @@ Words caveats_of(const Preload& preload) {
                          counters.step_down_reason.data()),
              "It removed no copy after that, so the figures do not show how many are needless."};
   add_passed_through(counters, lines);
+  for (const auto& [need, bytes] : early_part(bytes_by<Need>(counters.fetched_bytes)))
+    if (bytes > counters.bytes_requested() / 10)
+      lines.push_back(fmt::format("NOTE: {} was fetched early, because of {}, and may not have been needed.",
+                                  format_bytes(bytes), describe(need)));
   if (lines.empty() && counters.bytes_requested() == 0)
-    lines.emplace_back("NOTE: gpuvm saw no copies between host and GPU.");
+    lines.push_back(fmt::format("NOTE: gpuvm saw no copies: {}.", why_no_transfers(counters)));
   return lines;
 }
 

@@ -23,7 +23,9 @@ std::optional<Bypass> objection_to_deferring(const Copy& copy, Device& device, L
 }
 
 // Without the pool, a block that is no array yet would be new memory.
-bool would_be_fresh(Range bytes) {
+bool fills_fresh_pages(const Copy& copy) {
+  if (copy.is_upload()) return copy.creates_buffer;
+  const Range bytes = copy.host.span();
   return !is_tracked(bytes) && (lies_in_block(bytes) || os::resident(bytes) == os::Resident::none);
 }
 
@@ -31,6 +33,7 @@ bool would_be_fresh(Range bytes) {
 
 Outcome substitute(const Copy& copy, CommandStream& stream) {
   if (level == Level::untouched || in_forked_child) return bypass(why_not_protecting());
+  if (recording && fills_fresh_pages(copy)) count(Counter::into_fresh_pages, copy.host.payload());
   const DriverScope in_driver;
   if (!copy.host.rows_are_apart() || !stream.is_regular()) return bypass(Bypass::irregular_call);
   const os::CancellationDeferred uncancelled;
@@ -59,8 +62,6 @@ Outcome substitute(const Copy& copy, CommandStream& stream) {
   const std::optional<Bypass> objection = objection_to_deferring(copy, *device, allowed);
   const bool may_defer = !objection;
   open_shadow_cache(*device);
-  if (recording && !copy.is_upload() && would_be_fresh(bytes))
-    count(Counter::into_fresh_pages, copy.host.payload());
   const bool is_tracked = allowed < Level::staged && copy.host.is_dense() &&
                           (!any_callback_due() || device->works_beside_callbacks()) && track(bytes);
   if (is_tracked && !device->shares_host_memory) note_transfer_size(bytes.size());

@@ -27,6 +27,7 @@ bool make_safe(bool may_wait) {
   const uint64_t copies = engine::shadowed_copies;
   if (copies == copies_made_safe) return true;
   const DriverScope in_driver;
+  const FetchFor cause(Need::callback);
   bool (*const at_once)(const Array&) = [](const Array&) { return true; };
   bool all = true;
   Fences writers;

@@ -81,7 +81,7 @@ class Array : public ArrayState {
   std::atomic<unsigned> waiters = 0;  // reading ahead gives way to them
   uint64_t generation = 0;            // changes when pages lose access, which ends all reading ahead
   std::atomic<uint64_t> last_used = 0;
-  LastSites sites;
+  LastSites& sites = LastSites::for_new_array();
 
   // For each Access, some pages known to allow it, so that most settling needs no lock.
   std::array<std::atomic<uint64_t>, 2> open_pages{};

@@ -24,6 +24,9 @@ constinit std::atomic<uint64_t> opening_count = 0;
 bool open_pages(Array& array, Range pages, Access access, OnlyCopy only_copy, Demand demand = Demand::needed) {
   constexpr size_t step_bytes = 64 * MiB;  // so that whoever waits sees progress
   const Protection wanted = protection_for(access);
+  // Not for a freed array, nor for the edges of a transfer.
+  const bool gives_up =
+      access == Access::write && only_copy == OnlyCopy::fetch && pages.size() > os::page_size();
   for (pages = pages.clip(array.pages()); !pages.empty();) {
     const Run run = array.runs.at(pages.begin);
     Range done = run.pages.clip(pages);
@@ -36,7 +39,7 @@ bool open_pages(Array& array, Range pages, Access access, OnlyCopy only_copy, De
       ++opening_count;
       if (done.empty()) return false;
       note_progress();
-      if (access == Access::write) LastSites::note_given_up(array.bytes);
+      if (gives_up) LastSites::note_given_up(array.bytes);
       array.runs.assign(done, access == Access::write ? host_copy : run.copies | host_copy);
     }
     pages.begin = done.end;

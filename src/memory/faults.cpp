@@ -22,6 +22,7 @@
 #include "signals/program_segv.h"
 #include "signals/relay.h"
 #include "signals/trapping.h"
+#include "stats/call_site.h"
 
 namespace gpuvm {
 namespace {
@@ -182,14 +183,12 @@ bool wait_in_fault(Address address, Access access, const ucontext_t& context) {
 bool handle_fault(Address address, const ucontext_t& context) {
   constexpr greg_t was_write = 2;
   constexpr greg_t was_instruction_fetch = 16;
-  const greg_t* const registers = context.uc_mcontext.gregs;
-  const greg_t cause = registers[REG_ERR];
+  const greg_t cause = context.uc_mcontext.gregs[REG_ERR];
   if (const auto entry = find_array({address, address + 1}); entry && !(cause & was_instruction_fetch)) {
     const Access access = cause & was_write ? Access::write : Access::read;
     LastSites& sites = entry->array->sites;
     if (sites.awaits_touch(address, access))
-      sites.note_touch(address, access,
-                       {static_cast<Address>(registers[REG_RIP]), static_cast<Address>(registers[REG_RSP])});
+      sites.note_touch(address, access, find_stack_of_touch(os::Registers::of(context)));
     const SiteScope scope(Work::fault, sites.that_forbade(address, access));
     const bool again = wait_in_fault(address, access, context);
     count(Counter::faults);
@@ -218,6 +217,7 @@ void on_segv(int, siginfo_t* info, void* context) {
 
 void catch_faults() {
   program_segv::stand_in_front(on_segv);
+  os::can_escape_faults = true;
   if (own_stack::wanted && !trapping::is_prepared()) program_segv::call_early_threads();
 }
 

@@ -21,6 +21,7 @@
 #include "os/sandbox.h"
 #include "os/thread.h"
 #include "os/workers.h"
+#include "signals/callers_stack.h"
 #include "signals/segv_mask.h"
 #include "signals/trapping.h"
 
@@ -35,7 +36,6 @@ constinit std::atomic<uint64_t> next_try_ns = 0;
 constinit thread_local os::Vector<Range>* unfinished_at_fork = nullptr;
 
 void sync_for_fork(LockedArray& array) {
-  const FetchFor cause(Need::fork);
   // Touching a linked array is how a program waits for its kernel, and the child may do so.
   if (array->linked) std::ignore = wait_for_all(array->unfinished_writers(array->pages()));
   for (const Range pages : fetch_finished(*array)) {
@@ -108,6 +108,7 @@ void settle_at_exit() {
 void before_fork() {
   const int program_errno = errno;
   ++protection_bars;
+  const FetchFor cause(Need::fork, recording && any_arrays() && !in_forked_child ? stack_of_caller() : 0);
   for_each_array(Range::everything(), sync_for_fork);
   // Linux would copy pinned pages for the child, and the spare blocks would be the child's for ever.
   if (started && !in_forked_child) {

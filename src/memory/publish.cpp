@@ -48,7 +48,7 @@ bool fetch(Array& array, Replica& source, Range bytes, Range into, Demand demand
     spend_reserve();
   }
   array.note_moved(Direction::download, bytes.size());
-  count(FetchFor::current(), source.buffer.bytes_in(offsets.clip({0, source.buffer.size})));
+  count(FetchFor::current().need, source.buffer.bytes_in(offsets.clip({0, source.buffer.size})));
   return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "memory/faults.h"
 #include "memory/registry.h"
+#include "signals/callers_stack.h"
 #include "signals/own_stack.h"
 
 namespace gpuvm {
@@ -39,11 +40,6 @@ bool is_open(Range bytes, Access access) {
   return open;
 }
 
-[[gnu::noinline]] void note_touch(LastSites& sites, Address byte, Access access) {
-  const Origin origin = Origin::of_caller();
-  own_stack::run([&] { sites.note_touch(byte, access, origin); });
-}
-
 void open_bytes(Range bytes, Access access, Reach reach) {
   // Between the caller's RangesInUse and the look at the hints.
   std::atomic_thread_fence(std::memory_order_seq_cst);
@@ -54,8 +50,9 @@ void open_bytes(Range bytes, Access access, Reach reach) {
     const uint64_t hint = entry.array->open_pages[static_cast<size_t>(access)];
     if (needed.empty() || unpack(hint, pages.begin).contains(needed)) return;
     while (!is_open(needed, access)) {
-      if (entry.array->sites.awaits_touch(needed.begin, access))
-        note_touch(entry.array->sites, needed.begin, access);
+      LastSites& sites = entry.array->sites;
+      if (sites.awaits_touch(needed.begin, access)) sites.note_touch(needed.begin, access, stack_of_caller());
+      const SiteScope scope(Work::settle, sites.that_forbade(needed.begin, access));
       open_by_worker(needed, access, reach);
     }
   });

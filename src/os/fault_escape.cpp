@@ -18,6 +18,7 @@ constinit thread_local void** way_out = nullptr;
     work(argument);
   }
   way_out = nullptr;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
 }  // namespace
@@ -30,13 +31,10 @@ void escape_faults_of(void (*work)(void*), void* argument) {
 
 bool escape_if_asked(const siginfo_t& info, ucontext_t& context) {
   if (!way_out) return false;
-  if (info.si_code > 0) {
-    context.uc_mcontext.gregs[REG_RIP] = reinterpret_cast<greg_t>(take_way_out);
-  } else {
-    // One that was sent stays pending until the work is over, which may be holding a lock just now.
-    context.uc_sigmask.__val[0] |= signal_bit(SIGSEGV);
-    signal_this_thread(info);
-  }
+  context.uc_mcontext.gregs[REG_RIP] = reinterpret_cast<greg_t>(take_way_out);
+  // One that was sent stays pending until the caller's mask is back.
+  context.uc_sigmask.__val[0] |= signal_bit(SIGSEGV);
+  if (info.si_code <= 0) signal_this_thread(info);
   return true;
 }
 

@@ -1,13 +1,17 @@
-// Reading memory by pointers that nobody has vouched for, as an unwinder must. Needs gpuvm's SIGSEGV handler.
+// Reading memory that another thread may free meanwhile.
 #pragma once
 
 #include <ucontext.h>
 
+#include <atomic>
 #include <csignal>
 
 namespace gpuvm::os {
 
-// Runs the work with no signal let in, and abandons it if it faults. So it may hold no lock where it could.
+// Set once gpuvm's SIGSEGV handler is there.
+inline constinit std::atomic<bool> can_escape_faults = false;
+
+// Runs the work with no signal let in, and abandons it at any SIGSEGV. So it may hold no lock.
 // Async-signal-safe.
 void escape_faults_of(void (*work)(void*), void* argument);
 

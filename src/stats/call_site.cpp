@@ -5,6 +5,7 @@
 #include "os/fault_escape.h"
 #include "os/hash.h"
 #include "os/pages.h"
+#include "stats/native_stack.h"
 #include "stats/python_stack.h"
 #include "stats/tables.h"
 
@@ -15,14 +16,14 @@ namespace {
 // filled once.
 struct Known {
   static constexpr uint64_t being_filled = 2;
-  std::atomic<uint64_t> key;  // of the origin and Python's frames; odd
+  std::atomic<uint64_t> key;  // of the innermost frame and Python's frames; odd
   StackId stack;
   Trail trail;
 };
 constexpr size_t most_known = 4096, most_probes = 64;
 constinit std::atomic<Known*> known_stacks = nullptr;
 
-// Looks for this stack among the known, or else for a place for it.
+// This stack's entry, or else a free one for it, or null.
 Known* find_known(uint64_t key, bool& is_found) {
   Known* const table = known_stacks;
   for (size_t probe = 0; table && probe < most_probes; ++probe) {
@@ -34,30 +35,32 @@ Known* find_known(uint64_t key, bool& is_found) {
   return nullptr;
 }
 
-// `guarded` runs what reads the program's memory, and may cut it short.
-template <class Guarded>
-StackId find_stack_from(Origin origin, Guarded guarded) {
-  const int programs_errno = errno;
-  uint64_t key = 0;
-  Known* known = nullptr;
+StackId find_stack_from(const os::Registers& registers, Locking locking) {
+  const bool borrows = os::can_escape_faults && python::is_thread_without_frames();
+  const python::Frames whose = borrows ? python::Frames::main_threads : python::Frames::own;
+  const auto in_python = [&](auto read) { borrows ? os::escape_faults_of(read) : read(); };
+
+  uint64_t script = 0;
+  in_python([&] { script = python::fingerprint(whose); });
+  const uint64_t key = os::mix(os::mix(script, registers.instruction()), registers.stack_pointer()) | 1;
   bool is_found = false;
-  Recording::Frames frames;
-  Trail trail;
-  guarded([&] {
-    frames = {};
-    const uint64_t script = python::fingerprint();
-    key = os::mix(os::mix(script, origin.instruction), origin.stack_pointer) | 1;
-    known = find_known(key, is_found);
-    if (is_found) return;
-    python::read_stack(frames.script);
-    read_native_stack(
-        origin, script ? python::is_in_interpreter : +[](Address) { return false; }, frames.native, trail);
-  });
-  errno = programs_errno;
+  Known* const known = find_known(key, is_found);
   if (is_found) return known->stack;
+
+  Recording::Frames frames{};
+  frames.is_main_threads = borrows;
+  bool is_steady = false;
+  in_python([&] {
+    python::read_stack(whose, frames.script);
+    is_steady = python::fingerprint(whose) == script;
+  });
+  const int programs_errno = errno;
+  const auto is_end = script && !borrows ? python::is_in_interpreter : +[](Address) { return false; };
+  const Trail trail = read_native_stack(registers, locking, is_end, frames.native);
+  errno = programs_errno;
   const StackId stack = find_stack(frames);
   if (uint64_t nobody = 0;
-      known && trail.is_whole && known->key.compare_exchange_strong(nobody, Known::being_filled)) {
+      known && is_steady && known->key.compare_exchange_strong(nobody, Known::being_filled)) {
     known->stack = stack;
     known->trail = trail;
     known->key = key;
@@ -70,21 +73,17 @@ StackId find_stack_from(Origin origin, Guarded guarded) {
 void prepare_call_sites() {
   static constinit std::atomic<bool> has_begun = false;
   if (!recording || has_begun.exchange(true)) return;
-  load_unwinder();
-  os::for_each_object([](const os::Object& object) {
-    adopt_if_unwinder(object);
-    python::adopt_if_interpreter(object);
-  });
+  os::for_each_object(python::adopt_if_interpreter);
   known_stacks = static_cast<Known*>(os::map(most_known * sizeof(Known)));
 }
 
-[[gnu::noinline]] SiteId find_call_site(const char* call) {
-  return find_site(call, find_stack_from(Origin::of_caller(), [](auto read) { read(); }));
+SiteId find_call_site(const char* call) {
+  const os::Registers registers = os::Registers::here();
+  return find_site(call, find_stack_from(registers, Locking::where_needed));
 }
 
-// Hand-written code, such as a BLAS kernel, may misdescribe its frames.
-StackId find_stack_of_touch(Origin origin) {
-  return find_stack_from(origin, [](auto read) { os::escape_faults_of(read); });
+StackId find_stack_of_touch(const os::Registers& registers) {
+  return find_stack_from(registers, Locking::never);
 }
 
 }  // namespace gpuvm

@@ -2,18 +2,18 @@
 // hold no lock of gpuvm's, and needs a recording.
 #pragma once
 
-#include "stats/native_stack.h"
+#include "os/unwinder.h"
 #include "stats/site_scope.h"
 
 namespace gpuvm {
 
-// Finds the unwinder and Python, if there is a recording, so that no transfer has to.
+// Finds Python, if there is a recording, so that no transfer has to.
 void prepare_call_sites();
 
 SiteId find_call_site(const char* call);
 
-// For a thread that touches a protected page, in any code. Needs gpuvm's SIGSEGV handler. Async-signal-safe.
-StackId find_stack_of_touch(Origin origin);
+// For a thread that touches a protected page, in any code. Async-signal-safe.
+StackId find_stack_of_touch(const os::Registers& registers);
 
 // Spans one of the program's calls.
 class CallScope : SiteScope {

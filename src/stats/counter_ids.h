@@ -26,7 +26,7 @@ enum class Counter : uint8_t {
   host_copy_ns,
   fault_ns,
   // Bytes asked for; these two only for a report.
-  into_fresh_pages,  // of downloads whose pages a plain run would have had to fault in
+  into_fresh_pages,  // of transfers into pages that a plain run would have had to fault in
   in_background,     // of transfers that moved after their calls had returned
   count
 };
@@ -59,7 +59,7 @@ enum class Bypass : uint8_t {
 };
 
 // Why bytes were fetched. After any reason but the first two, gpuvm no longer sees whether the host uses them.
-enum class Need : uint8_t { host, exit, fork, eviction, idle, context_end, unlink, other, count };
+enum class Need : uint8_t { host, exit, fork, eviction, idle, context_end, callback, unlink, other, count };
 
 // Where gpuvm holds memory that a plain run would not.
 enum class Side : uint8_t { host, device, count };

@@ -1,25 +1,39 @@
 #include "stats/last_sites.h"
 
+#include "os/arena.h"
 #include "os/hash.h"
-#include "stats/call_site.h"
 
 namespace gpuvm {
 namespace {
 
-// Why arrays left their devices, by address, since their records may go too. The reason is the low byte.
-constinit std::array<std::atomic<uint64_t>, 512> given_up{};
+// Why arrays left their devices, by address, since their records may go too.
+struct alignas(8) Loss {
+  uint32_t array;  // a hash, never 0
+  StackId place;
+  Need need;
+  uint8_t unused;
+};
+constinit std::array<std::atomic<Loss>, 512> losses{};
 
-uint64_t tag_of(Range array) { return os::mix(os::mix(0, array.begin), array.end) << 8; }
-std::atomic<uint64_t>& entry_for(uint64_t tag) { return given_up[(tag >> 8) % given_up.size()]; }
+uint32_t hash_of(Range array) { return os::mix(os::mix(0, array.begin), array.end) | 1U << 31; }
+std::atomic<Loss>& loss_of(Range array) { return losses[hash_of(array) % losses.size()]; }
 
-void vote(SiteId site, StackId stack, unsigned votes) {
+void vote(SiteId site, StackId stack, Access access, unsigned votes) {
   if (!site || !stack) return;
-  for (Recording::Touch& touch : recording->sites[site].touches)
-    if (StackId owner = 0; touch.stack.compare_exchange_strong(owner, stack) || owner == stack)
-      return void(touch.votes += votes);
+  for (Recording::Touch& touch : recording->sites[site].touches) {
+    if (StackId owner = 0; !touch.stack.compare_exchange_strong(owner, stack) && owner != stack) continue;
+    touch.votes += votes;
+    if (access == Access::write) touch.votes_by_writes += votes;
+    return;
+  }
 }
 
 }  // namespace
+
+LastSites& LastSites::for_new_array() {
+  static constinit LastSites unused;
+  return recording ? *os::create<LastSites>() : unused;
+}
 
 void LastSites::note(Direction direction, Range array, Range pages, size_t deferred_bytes) {
   if (!recording) return;
@@ -27,12 +41,16 @@ void LastSites::note(Direction direction, Range array, Range pages, size_t defer
   recording->sites[site].deferred_bytes += deferred_bytes;
   const StackId first_write = first_write_.exchange(0);
   is_unwritten_ = true;
-  const uint64_t tag = tag_of(array), loss = entry_for(tag);
-  const bool was_given_up = loss >> 8 == tag >> 8;
-  if (was_given_up) entry_for(tag) = 0;
+  const Loss loss = loss_of(array);
+  const bool was_lost = loss.array == hash_of(array);
+  if (was_lost) loss_of(array) = Loss{};
   if (direction == Direction::download) return note_download(site, pages, deferred_bytes);
-  if (was_given_up) recording->sites[site].sent_again_for[loss % 256] += deferred_bytes;
-  vote(site, first_write, 2);  // the write that made an upload necessary says more than the one after it
+  if (was_lost) {
+    recording->sites[site].sent_again_for[static_cast<size_t>(loss.need)] += deferred_bytes;
+    recording->sites[site].protection_ended_at = loss.place;
+  }
+  // The write that made an upload necessary says more than the one after it.
+  vote(site, first_write, Access::write, 2);
   note_upload(site, pages, deferred_bytes);
 }
 
@@ -105,19 +123,18 @@ bool LastSites::awaits_touch(Address byte, Access access) {
   return recording && (download_of(byte).is_untouched || (access == Access::write && is_unwritten_));
 }
 
-void LastSites::note_touch(Address byte, Access access, Origin origin) {
-  const StackId stack = find_stack_of_touch(origin);
+void LastSites::note_touch(Address byte, Access access, StackId stack) {
   if (Download& download = download_of(byte); download.is_untouched.exchange(false))
-    vote(download.site, stack, 2);
+    vote(download.site, stack, access, 2);
   if (access != Access::write || !is_unwritten_.exchange(false)) return;
   first_write_ = stack;
-  vote(upload_, stack, 1);
+  vote(upload_, stack, access, 1);
 }
 
 void LastSites::note_given_up(Range array) {
-  const Need need = FetchFor::current();
-  if (!recording || need == Need::host || need == Need::unlink || need == Need::other) return;
-  entry_for(tag_of(array)) = tag_of(array) | static_cast<uint64_t>(need);
+  const auto [need, place] = FetchFor::current();
+  if (recording && need != Need::host && need != Need::unlink)
+    loss_of(array) = {hash_of(array), place, need, 0};
 }
 
 void LastSites::forget() {

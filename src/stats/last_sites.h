@@ -1,7 +1,7 @@
 #pragma once
 
 #include "os/access.h"
-#include "stats/native_stack.h"
+#include "os/range.h"
 #include "stats/site_scope.h"
 
 namespace gpuvm {
@@ -10,13 +10,16 @@ namespace gpuvm {
 // and does nothing without a recording.
 class LastSites {
  public:
+  // Never freed. Without a recording, all arrays share one.
+  static LastSites& for_new_array();
+
   // The present call transfers bytes in these pages of the array, and leaves this many of them to move only if
   // someone needs them.
   void note(Direction direction, Range array, Range pages, size_t deferred_bytes);
 
   // The host needs a byte that is protected. Only its first use after a transfer, and its first write, count.
   bool awaits_touch(Address byte, Access access);
-  void note_touch(Address byte, Access access, Origin origin);
+  void note_touch(Address byte, Access access, StackId stack);
 
   // A device no longer counts as having the array's bytes, for the reason that this thread fetches for.
   static void note_given_up(Range array);

@@ -1,42 +1,29 @@
-// Unwinding this thread's stack, with the libgcc that libc loads for `backtrace`. It takes no lock of the
-// loader's since glibc 2.35, unlike libunwind.
+// This thread's native frames, as a Recording has them.
 #pragma once
 
 #include <span>
 
-#include "os/objects.h"
+#include "os/unwinder.h"
 #include "stats/recording.h"
 
 namespace gpuvm {
 
-// The frame at which a stack begins. It has to be live while the stack is read.
-struct Origin {
-  Address instruction, stack_pointer;
-
-  // A function's caller. The function must not be inlined.
-  [[gnu::always_inline]] static Origin of_caller() {
-    return {address_of(__builtin_return_address(0)), address_of(__builtin_dwarf_cfa())};
-  }
-};
-
-// Where a stack's return addresses lay. From the same origin, the stack is the same while they all do.
+// Where a stack's return addresses lay. From the same innermost frame, the stack is the same while they all do.
 struct Trail {
   struct Step {
     Address place, return_address;
   };
   std::array<Step, 32> steps;
   size_t size = 0;
-  bool is_whole = true;  // else a signal's frame has broken it
 
   bool is_intact() const;
 };
 
-// Makes libc load it. The second is then for each loaded object.
-void load_unwinder();
-void adopt_if_unwinder(const os::Object& object);
+// glibc 2.34 has no way to find a library without the loader's lock.
+enum class Locking : bool { never, where_needed };
 
 // Leaves out gpuvm's own frames, and stops at the first address for which `is_end` holds.
-void read_native_stack(Origin origin, bool (*is_end)(Address), std::span<Recording::Frame> frames,
-                       Trail& trail);
+Trail read_native_stack(os::Registers registers, Locking locking, bool (*is_end)(Address),
+                        std::span<Recording::Frame> frames);
 
 }  // namespace gpuvm

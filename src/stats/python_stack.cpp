@@ -5,6 +5,7 @@
 
 #include "os/file.h"
 #include "os/hash.h"
+#include "os/thread.h"
 #include "stats/python_layout.h"
 #include "stats/python_lines.h"
 #include "stats/tables.h"
@@ -29,6 +30,7 @@ struct Interpreter {
   Address code_type;
   int (*is_initialized)();
   Address (*thread_state)();
+  Address main_thread = 0;  // its state, which lasts as long as the interpreter
 
   bool has_bytecode_copies() const { return shift && layout.minor_version >= 14; }
   unsigned code_size() const {
@@ -42,11 +44,12 @@ struct Interpreter {
 constinit Interpreter python{};
 constinit std::atomic<bool> is_known = false;
 
-Address innermost_frame() {
+Address innermost_frame(Frames whose) {
   if (!is_known.load(std::memory_order_acquire)) return 0;
   // Whoever loaded it may have unloaded it. And once it is finalizing, it frees the frames of other threads.
   if (python.can_check_object && os::object_at(python.code_type).base != python.object.base) return 0;
-  const Address thread = python.is_initialized() ? python.thread_state() : 0;
+  if (!python.is_initialized()) return 0;
+  const Address thread = whose == Frames::own ? python.thread_state() : python.main_thread;
   const Address frame = thread ? at(thread + python.layout.thread.frame) : 0;
   return frame && python.layout.thread.in_cframe >= 0 ? at(frame + python.layout.thread.in_cframe) : frame;
 }
@@ -65,14 +68,14 @@ long offset_of_instruction(Address frame, Address code) {
 
 // With each frame's code object, and its place in that. A frame that marks an entry from C has no code.
 template <class Visit>
-void for_each_frame(Visit visit) {
+void for_each_frame(Frames whose, Visit visit) {
   constexpr Address tag_bits = 7;
-  size_t left = most_frames;
-  for (Address frame = innermost_frame(); frame && left; frame = at(frame + python.layout.frame.previous)) {
+  Address frame = innermost_frame(whose);
+  for (size_t depth = 0; frame && depth < 2 * most_frames;
+       ++depth, frame = at(frame + python.layout.frame.previous)) {
     const Address code = at(frame + python.layout.frame.code) & ~tag_bits;
-    if (!code || python.field(code, type_of_object) != python.code_type) continue;
-    visit(code, offset_of_instruction(frame, code));
-    --left;
+    if (code && python.field(code, type_of_object) == python.code_type)
+      visit(code, offset_of_instruction(frame, code));
   }
 }
 
@@ -145,16 +148,22 @@ void adopt_if_interpreter(const os::Object& object) {
             code_type,
             reinterpret_cast<int (*)()>(find("Py_IsInitialized")),
             reinterpret_cast<Address (*)()>(find("PyGILState_GetThisThreadState"))};
-  is_known = code_type && python.is_initialized && python.thread_state &&
-             python.field<size_t>(code_type, size_of_instances) == python.code_size();
+  if (!code_type || !python.is_initialized || !python.thread_state ||
+      python.field<size_t>(code_type, size_of_instances) != python.code_size())
+    return;
+  if (os::thread_id() == os::sys(SYS_getpid) && python.is_initialized())
+    python.main_thread = python.thread_state();
+  is_known = true;
 }
+
+bool is_thread_without_frames() { return is_known && python.main_thread && !innermost_frame(Frames::own); }
 
 bool is_in_interpreter(Address code) { return python.object.segment_at(code); }
 
 // A notebook compiles each statement on its own, and the next often gets the same address.
-uint64_t fingerprint() {
+uint64_t fingerprint(Frames whose) {
   uint64_t hash = 0;
-  for_each_frame([&](Address code, long offset) {
+  for_each_frame(whose, [&](Address code, long offset) {
     hash = mix_ends(os::mix(os::mix(hash, code), offset), line_table_of(code));
     hash = mix_ends(os::mix(hash, python.field<unsigned>(code, python.layout.code.first_line)),
                     characters_of(python.field(code, python.layout.code.file)).bytes) |
@@ -163,10 +172,10 @@ uint64_t fingerprint() {
   return hash;
 }
 
-void read_stack(std::span<Recording::ScriptFrame> frames) {
+void read_stack(Frames whose, std::span<Recording::ScriptFrame> frames) {
   decltype(Recording::Module::path) room;
   size_t size = 0;
-  for_each_frame([&](Address code, long offset) {
+  for_each_frame(whose, [&](Address code, long offset) {
     const auto text = [&](unsigned field) { return to_utf8(characters_of(python.field(code, field)), room); };
     const int line = line_at(python.layout.minor_version, line_table_of(code),
                              python.field<int>(code, python.layout.code.first_line), offset);

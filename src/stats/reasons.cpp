@@ -40,6 +40,7 @@ const char* describe(Need need) {
     case Need::eviction: return "an eviction";
     case Need::idle: return "lying idle on the device";
     case Need::context_end: return "the end of a context or buffer";
+    case Need::callback: return "a callback or host function";
     case Need::unlink: return "an unlink";
     case Need::other:
     case Need::count: break;

@@ -17,8 +17,9 @@ using SiteId = uint16_t;
 // An index into Recording::stacks. Stack 0 is empty.
 using StackId = uint16_t;
 
-// `wait` is the part of a fault that goes by until a kernel is over.
-enum class Work : uint8_t { none, call, fault, fetch, wait, count };
+// `settle` stands for a fault, before a system call or a driver uses the bytes. `wait` is the part of either
+// that goes by until a kernel is over.
+enum class Work : uint8_t { none, call, fault, fetch, settle, wait, count };
 
 struct Recording {
   static constexpr uint64_t current_format = 0x6770'7576'6d4a'0002;
@@ -52,6 +53,7 @@ struct Recording {
   struct Frames {
     std::array<Frame, 24> native;
     std::array<ScriptFrame, 96> script;
+    uint32_t is_main_threads;  // the script is, as this thread has none
   };
 
   struct Stack {
@@ -62,7 +64,7 @@ struct Recording {
   // One of the places from which the host first touched a site's data.
   struct Touch {
     std::atomic<StackId> stack;
-    Sum votes;
+    Sum votes, votes_by_writes;
   };
 
   struct Site {
@@ -76,7 +78,10 @@ struct Recording {
     std::array<Sum, static_cast<size_t>(Need::count)> sent_again_for;  // what the device had until then
     Sum deferred_bytes;    // of those asked for, left to move only if someone needs them
     Sum round_trip_bytes;  // of those, where an upload directly followed a download of the same array
-    Sum calls_behind_kernels, nanoseconds_behind_kernels;  // which may have waited for one
+    // How long the program was held up, without what other sites were charged meanwhile. Calls that may have
+    // waited for a kernel are kept apart.
+    Sum held_up_nanoseconds, calls_behind_kernels, nanoseconds_behind_kernels;
+    std::atomic<StackId> protection_ended_at;
     std::array<Touch, 8> touches;
   };
 

@@ -8,6 +8,7 @@
 #include "os/shared_memory.h"
 #include "os/syscall.h"
 #include "os/thread.h"
+#include "stats/reasons.h"
 
 namespace gpuvm {
 namespace {
@@ -34,8 +35,8 @@ void open_recording() {
 
 void SiteScope::begin(Work work, SiteId site) {
   work_ = work;
-  outer_ = std::exchange(tally_, {site, 0, 0});
-  is_behind_kernels_ = work == Work::call && kernels_may_run_.load(std::memory_order_relaxed);
+  outer_ = std::exchange(tally_, {site, 0, 0, 0});
+  is_behind_kernels_ = work == Work::call && busy_queues_;
   begin_ = since_start();
 }
 
@@ -44,8 +45,15 @@ void SiteScope::end() const {
   const uint64_t now = since_start();
   Recording::Site& site = recording->sites[tally.site];
   site.nanoseconds[static_cast<size_t>(work_)] += now - begin_;
-  if (is_behind_kernels_) ++site.calls_behind_kernels, site.nanoseconds_behind_kernels += now - begin_;
-  if (!recording->wants_events || work_ == Work::wait) return;
+  tally_.nested_nanoseconds += now - begin_;
+  const uint64_t own = now - begin_ - tally.nested_nanoseconds;
+  // A worker's fetch for the host lies within a fault, and nobody waits for one of an idle result.
+  const Need need = FetchFor::current().need;
+  if (is_behind_kernels_)
+    ++site.calls_behind_kernels, site.nanoseconds_behind_kernels += own;
+  else if (work_ != Work::wait && (work_ != Work::fetch || (need != Need::host && need != Need::idle)))
+    site.held_up_nanoseconds += own;
+  if (!recording->wants_events || work_ > Work::fetch) return;
   const uint64_t index = recording->event_count++;
   if (index >= recording->events.size()) return;
   Recording::Event& event = recording->events[index];
@@ -69,8 +77,6 @@ void SiteScope::charge(Counter counter, uint64_t amount) {
     present_slice().moved += amount;
   } else if (counter == Counter::faults) {
     present_slice().faults += amount;
-  } else if (counter == Counter::kernels) {
-    kernels_may_run_.store(true, std::memory_order_relaxed);
   }
 }
 
@@ -79,7 +85,10 @@ void SiteScope::charge(Bypass reason, uint64_t bytes) {
 }
 
 void SiteScope::charge(Need need, uint64_t bytes) {
-  recording->sites[tally_.site].fetched_for[static_cast<size_t>(need)] += bytes;
+  Recording::Site& site = recording->sites[tally_.site];
+  site.fetched_for[static_cast<size_t>(need)] += bytes;
+  if (const StackId place = FetchFor::current().place; place && ends_protection(need))
+    site.protection_ended_at = place;
 }
 
 }  // namespace gpuvm

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "os/hash.h"
 #include "stats/recording.h"
 
 namespace gpuvm {
@@ -31,40 +32,58 @@ class SiteScope {
   static void charge(Bypass reason, uint64_t bytes);
   static void charge(Need need, uint64_t bytes);
 
-  // The program has waited for its kernels, so the time of its next transfer is that transfer's own.
-  static void note_kernels_over() {
-    if (recording) kernels_may_run_.store(false, std::memory_order_relaxed);
+  // Until the program has waited for a queue that it has given a kernel, any transfer may be waiting for that.
+  static void note_kernel_in(const void* queue) {
+    if (recording) busy_queues_ |= bit_of(queue);
+  }
+  static void note_end_of(const void* queue) {
+    if (recording) busy_queues_ &= ~bit_of(queue);
+  }
+  static void note_end_of_all_queues() {
+    if (recording) busy_queues_ = 0;
   }
 
  private:
   struct Tally {
     SiteId site;
-    uint64_t requested, moved;
+    uint64_t requested, moved, nested_nanoseconds;
   };
+
+  static uint64_t bit_of(const void* queue) {
+    return uint64_t{1} << (os::mix(0, reinterpret_cast<uintptr_t>(queue)) >> 58);
+  }
 
   void begin(Work work, SiteId site);
   void end() const;
 
   static inline constinit thread_local Tally tally_{};
-  static inline constinit std::atomic<bool> kernels_may_run_ = false;
+  static inline constinit std::atomic<uint64_t> busy_queues_ = 0;
   Work work_ = Work::none;
   bool is_behind_kernels_;
   Tally outer_;
   uint64_t begin_;
 };
 
-// While it lives, this is why the thread fetches.
+// While it lives, this is why the thread fetches, and which of the program's lines is the cause.
 class FetchFor {
  public:
-  explicit FetchFor(Need need) : outer_(std::exchange(need_, need)) {}
-  FetchFor(const FetchFor&) = delete;
-  ~FetchFor() { need_ = outer_; }
+  struct Cause {
+    Need need;
+    StackId place;
+  };
 
-  static Need current() { return need_; }
+  // Without a place, it is the call that the thread is in.
+  explicit FetchFor(Need need, StackId place = 0) : outer_(std::exchange(cause_, {need, place})) {
+    if (recording && !place) cause_.place = recording->sites[SiteScope::current_site()].stack;
+  }
+  FetchFor(const FetchFor&) = delete;
+  ~FetchFor() { cause_ = outer_; }
+
+  static Cause current() { return cause_; }
 
  private:
-  static inline constinit thread_local Need need_ = Need::other;
-  Need outer_;
+  static inline constinit thread_local Cause cause_{Need::other, 0};
+  Cause outer_;
 };
 
 }  // namespace gpuvm

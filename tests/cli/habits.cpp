@@ -6,6 +6,10 @@ namespace {
 
 constexpr uint64_t array_bytes = 4 << 20;
 
+Words on_discrete_gpu() {
+  return {"GPUVM_POLICY=lazy", "GPUVM_TEST_PLATFORM=", "OCL_ICD_VENDORS=" + build_path("lib/libmock_gpu.so")};
+}
+
 struct Habit : Reported {
   explicit Habit(const char* name, const Words& environment = {"GPUVM_POLICY=lazy"})
       : Reported({build_path("bin/cli_habits"), name}, environment) {
@@ -45,11 +49,16 @@ TEST(habits, the_first_touch_is_the_programs_commonest_line) {
     for (const std::string name : {"copied", "saved", "changed"}) {
       const Json site = run.from(name);
       EXPECT_TRUE(run.is_at(site.at("first_touch"), name + " touch")) << site.dump(1);
+      EXPECT_EQ(site.at("first_touch").at("access"), name == "changed" ? "write" : "read");
     }
     EXPECT_THAT(run.from("copied").at("advice"),
                 HasSubstr("habits.cpp:" + run.from("copied").at("first_touch").at("line").dump()));
     EXPECT_EQ(run.from("summed").at("first_touch").at("function"), "read_with_wrong_frame");
   }
+}
+
+TEST(habits, finding_a_touch_allocates_nothing) {
+  EXPECT_THAT(Habit("registers_frames").from("result").at("first_touch").at("function"), HasSubstr("registers_frames"));
 }
 
 TEST(habits, each_part_of_an_array_is_charged_to_its_own_download) {
@@ -87,7 +96,13 @@ TEST(habits, copies_of_svm_are_transfers) {
 
 TEST(habits, what_ended_protection_is_named) {
   const Habit forks("forks"), evicts("evicts", {"GPUVM_POLICY=lazy", "GPUVM_DEVICE_BUDGET=9M"});
-  for (const auto& [run, cause] : {std::pair{&forks, "a fork"}, {&evicts, "an eviction"}}) {
+  const Habit calls_back("calls_back", on_discrete_gpu());
+  for (const char* name : {"result", "weights"}) {
+    EXPECT_TRUE(forks.is_at(forks.from(name).at("protection_ended_at"), "cause"));
+    EXPECT_THAT(forks.from(name).at("explanation"), HasSubstr("a fork at habits.cpp:"));
+  }
+  for (const auto& [run, cause] :
+       {std::pair{&forks, "a fork"}, {&evicts, "an eviction"}, {&calls_back, "a callback"}}) {
     EXPECT_EQ(run->from("result").at("verdict"), "fetched early");
     EXPECT_THAT(run->from("result").at("explanation"), HasSubstr(cause));
     EXPECT_EQ(run->from("weights").at("verdict"), "sent again");
@@ -117,9 +132,7 @@ TEST(habits, warm_up_and_a_device_in_host_memory_are_explained) {
 }
 
 TEST(habits, the_summary_gives_a_percentage_the_peaks_the_time_and_the_path) {
-  const Habit in_host("helper"),
-      discrete("helper", {"GPUVM_POLICY=lazy",
-                          "GPUVM_TEST_PLATFORM=", "OCL_ICD_VENDORS=" + build_path("lib/libmock_gpu.so")});
+  const Habit in_host("helper"), discrete("helper", on_discrete_gpu());
   EXPECT_THAT(
       in_host.outcome.errors,
       testing::ContainsRegex("44.9% of the bytes did not have to move; peak extra memory: [0-9]+ bytes "

@@ -61,6 +61,20 @@ TEST_F(Recorded, loses_no_bytes_when_the_sites_run_out) {
   EXPECT_EQ(recorded.at(0).figures.requested(), sites - (recorded.size() - 1));
 }
 
+TEST_F(Recorded, trusts_the_time_of_a_call_once_every_queue_with_a_kernel_has_ended) {
+  const auto *const one = reinterpret_cast<const void*>(0x1000), *const other =
+                                                                     reinterpret_cast<const void*>(0x2000);
+  SiteScope::note_kernel_in(one);
+  SiteScope::note_end_of(other);
+  upload("behind", 1);
+  SiteScope::note_end_of(one);
+  upload("clear", 1);
+  const auto sites = cli::read_sites(*memory);
+  ASSERT_EQ(sites.size(), 2);
+  for (const auto& [id, site] : sites)
+    EXPECT_EQ(site.figures.calls_behind_kernels, site.call == "behind") << site.call;
+}
+
 TEST_F(Recorded, counts_the_events_that_find_no_room) {
   memory->event_count = memory->events.size() - 2;
   for (int call = 0; call < 5; ++call) upload("upload", 1);
@@ -136,6 +150,16 @@ TEST(verdicts, claim_nothing_about_bytes_that_were_fetched_unasked) {
   EXPECT_DOUBLE_EQ(cli::judge(site, {}).waste, 0.9);
 }
 
+TEST(verdicts, drop_no_download_that_may_be_in_use) {
+  cli::Figures site;
+  site.download_requested = site.deferred = MiB;
+  EXPECT_EQ(cli::judge(site, {}).advice, "Drop this download.");
+  site.download_requested += 100;
+  EXPECT_THAT(cli::judge(site, {}).explanation, HasSubstr("cannot see reads of its first and last elements"));
+  site.round_trip = MiB / 4;
+  EXPECT_EQ(cli::judge(site, {}).words, "round trip");
+}
+
 TEST(verdicts, explain_more_bytes_than_were_asked_for) {
   cli::Figures site;
   site.calls = 1;
@@ -154,9 +178,11 @@ struct Estimates : testing::Test {
   Estimates() {
     site.calls = 1;
     site.download_requested = giga;
-    site.call_nanoseconds = 60 * giga;
+    site.held_up_nanoseconds = 60 * giga;
   }
-  void wait_for_a_kernel() { site.calls_behind_kernels = 1, site.nanoseconds_behind_kernels = 60 * giga; }
+  void wait_for_a_kernel() {
+    site.calls_behind_kernels = 1, site.nanoseconds_behind_kernels = std::exchange(site.held_up_nanoseconds, 0);
+  }
   cli::Estimate estimate(bool shares_host_memory = false) const {
     const cli::Speeds speeds{.call = 0.5, .byte = 2e-9, .fresh_byte = 4e-9, .pinned_byte = 1e-9};
     return cli::estimate_time(site, cli::judge(site, {}), speeds, shares_host_memory);
@@ -189,8 +215,7 @@ TEST_F(Estimates, price_pins_and_fresh_pages) {
 }
 
 TEST_F(Estimates, count_faults_without_their_waits_and_copies_in_the_background) {
-  site.call_nanoseconds = 0;
-  site.fault_nanoseconds = 10 * giga;
+  site.held_up_nanoseconds = 10 * giga;
   site.wait_nanoseconds = 7 * giga;
   site.in_background = giga;
   EXPECT_DOUBLE_EQ(estimate().in_this_run, 3 + 2);
@@ -204,7 +229,8 @@ TEST(places, in_python_are_the_users_or_else_the_nearest_package) {
                       standard = in_python("/opt/lib/python3.14t/threading.py"),
                       frozen = in_python("<frozen runpy>"), made = in_python("<pyopencl invoker for 'add'>"),
                       native{"solve", "/app/solve.cpp", 7, "/app/solve.so"};
-  for (const char* own : {"/app/run.py", "/app/torch/run.py", "<stdin>", "<string>", "<ipython-input-3-ab>"})
+  for (const char* own :
+       {"/app/run.py", "/app/torch/run.py", "<stdin>", "<string>", "<ipython-input-3-ab>", "<dynamic-code>"})
     EXPECT_EQ(cli::user_location({native, made, torch, package, standard, in_python(own), frozen}).file, own);
   EXPECT_EQ(cli::user_location({made, torch, standard, package, frozen}), package);
   EXPECT_EQ(cli::user_location({torch, standard}), torch);

@@ -4,7 +4,9 @@ foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)
   configure_file(${module} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python/gpuvm/${name} COPYONLY)
 endforeach()
-add_dependencies(gpuvm_quick_tests gpuvm_cli gpuvm_mock_cuda)
+add_library(call_on_thread MODULE call_on_thread.c)
+target_compile_options(call_on_thread PRIVATE -g0)
+add_dependencies(gpuvm_quick_tests gpuvm_cli gpuvm_mock_cuda call_on_thread)
 
 # The distribution's interpreter is the one that sees its NumPy.
 function(gpuvm_add_python_test name)

@@ -94,6 +94,16 @@ class Files(unittest.TestCase):
         (site,) = report_of(folder, ["own.py"], packages=folder)["sites"]
         self.assertEqual((site["file"], site["line"]), (str(folder / "own.py"), 2))
 
+    def test_a_librarys_thread_gets_the_main_threads_line(self):
+        code = """import arrays
+device, array = arrays.OpenCL(), bytearray(arrays.SIZE)
+arrays.upload(device, array)
+for _ in range(3): arrays.download_in_background(device, array)
+for _ in range(2): arrays.download_in_background(device, array)"""
+        sites = report_of(new_folder(self.addCleanup), ["-c", code])["sites"]
+        found = [(site["line"], site["calls"], site["on_other_thread"]) for site in sites]
+        self.assertEqual(found, [(4, 3, True), (5, 2, True), (3, 1, False)])
+
     def test_a_cell_is_found_in_its_notebook(self):
         folder = new_folder(self.addCleanup)
         cells = [("markdown", "# Title"), ("code", "1"), ("code", UPLOAD.splitlines(keepends=True))]
@@ -101,7 +111,7 @@ class Files(unittest.TestCase):
         (folder / "blur.ipynb").write_text(json.dumps({"cells": [{"cell_type": k, "source": s} for k, s in cells]}))
         code = f"exec(compile({UPLOAD!r}, '/tmp/ipykernel_7/3532880480.py', 'exec'))"  # as ipykernel names it
         (site,) = report_of(folder, ["-c", code])["sites"]
-        self.assertEqual((site["file"], site["line"]), (f"{folder}/blur.ipynb, cell 2", 2))
+        self.assertEqual((site["file"], site["line"]), (f"{folder}/blur.ipynb, code cell 2", 2))
 
 
 if __name__ == "__main__":

@@ -66,8 +66,7 @@ Estimate estimate_time(const Figures& site, const Verdict& verdict, const Speeds
                                                         : real(site.mapped) * speeds.pinned_byte);
   const double behind_kernels = std::min(real(site.nanoseconds_behind_kernels) / 1e9,
                                          calls_alone * share(site.calls_behind_kernels, calls));
-  const uint64_t measured = excess(site.call_nanoseconds, site.nanoseconds_behind_kernels) +
-                            excess(site.fault_nanoseconds, site.wait_nanoseconds);
+  const uint64_t measured = excess(site.held_up_nanoseconds, site.wait_nanoseconds);
 
   Estimate estimate;
   estimate.in_this_run = real(measured) / 1e9 + behind_kernels + real(site.in_background) * moved_byte;

@@ -41,7 +41,7 @@ void CellNames::read_notebook(const std::string& path) {
       for (const Json& line : cell.at("source")) text += line.get<std::string>();  // one string, or a list
       by_hash_.try_emplace(
           std::to_string(hash_of_cell(text)),
-          fmt::format("{}, cell {}", fs::absolute(path, error).lexically_normal().string(), ++number));
+          fmt::format("{}, code cell {}", fs::absolute(path, error).lexically_normal().string(), ++number));
     }
   } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): its cells keep their paths
   }

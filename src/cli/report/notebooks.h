@@ -17,7 +17,7 @@ class CellNames {
   CellNames(const ScriptNames& given, const std::vector<std::string>& command)
       : given_(given), command_(command) {}
 
-  // Such as "blur.ipynb, cell 3". Any other path stays as it is.
+  // Such as "blur.ipynb, code cell 3". Any other path stays as it is.
   std::string name_of(const std::string& path);
 
  private:

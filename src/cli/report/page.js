@@ -24,7 +24,7 @@ function time(seconds) {
 }
 
 const percent = (part, whole) => `${whole ? 100 * part / whole : 0}%`;
-const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
+const baseName = (path) => path.split('/').slice(path.endsWith('/__init__.py') ? -2 : -1).join('/');
 
 function where(location, shorten = baseName) {
   if (location.line) return `${shorten(location.file ?? '')}:${location.line}`;
@@ -86,7 +86,7 @@ function stackUnder(stack, ...summary) {
 function siteCell(site) {
   const cell = make('div', '', stackUnder(site.stack, placeOf(site), make('span', 'name quiet', doing(site))));
   const touch = site.first_touch;
-  if (touch) cell.append(stackUnder(touch.stack, make('span', 'quiet', 'first touch '), make('span', 'where touch', where(touch))));
+  if (touch) cell.append(stackUnder(touch.stack, make('span', 'quiet', `first touch, a ${touch.access}: `), make('span', 'where touch', where(touch))));
   return cell;
 }
 

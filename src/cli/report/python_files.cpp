@@ -49,7 +49,8 @@ bool is_launcher(const fs::path& path) {
 }
 
 PythonFile find_rank(const std::string& path) {
-  static const std::regex typed("^<(stdin|i?python-input|input|console)");
+  // The last is how a function reaches joblib's workers.
+  static const std::regex typed("^<(stdin|i?python-input|input|console|dynamic-code)");
   static const std::regex array_library(
       "/(numpy|pyopencl|torch|cupy|cupy_backends|numba|numba_cuda|pycuda|jax|jaxlib|cv2|cuda|pytools)/");
   if (is_in_package(path))

@@ -33,14 +33,18 @@ Figures figures_of(const Recording::Site& site) {
                   .call_nanoseconds = time(Work::call),
                   .fault_nanoseconds = time(Work::fault),
                   .wait_nanoseconds = time(Work::wait),
+                  .held_up_nanoseconds = site.held_up_nanoseconds,
                   .calls_behind_kernels = site.calls_behind_kernels,
                   .nanoseconds_behind_kernels = site.nanoseconds_behind_kernels,
                   .bypassed = bytes_by<Bypass>(site.bypassed_bytes),
                   .fetched = bytes_by<Need>(site.fetched_for),
                   .sent_again = bytes_by<Need>(site.sent_again_for),
-                  .touches = {}};
+                  .touches = {},
+                  .touches_by_writes = {},
+                  .protection_ended_at = site.protection_ended_at};
   for (const Recording::Touch& touch : site.touches)
-    if (const StackId stack = touch.stack) figures.touches[stack] += touch.votes;
+    if (const StackId stack = touch.stack)
+      figures.touches[stack] += touch.votes, figures.touches_by_writes[stack] += touch.votes_by_writes;
   return figures;
 }
 
@@ -51,12 +55,26 @@ std::string path_of(const Recording& recording, uint32_t module) {
 }  // namespace
 
 void Figures::add(const Figures& other) {
-  for (const auto figure :
-       {&Figures::calls, &Figures::faults, &Figures::maps, &Figures::mapped, &Figures::upload_requested,
-        &Figures::download_requested, &Figures::moved, &Figures::deferred, &Figures::round_trip,
-        &Figures::direct, &Figures::pinned, &Figures::device_copied, &Figures::into_fresh_pages,
-        &Figures::in_background, &Figures::call_nanoseconds, &Figures::fault_nanoseconds,
-        &Figures::wait_nanoseconds, &Figures::calls_behind_kernels, &Figures::nanoseconds_behind_kernels})
+  for (const auto figure : {&Figures::calls,
+                            &Figures::faults,
+                            &Figures::maps,
+                            &Figures::mapped,
+                            &Figures::upload_requested,
+                            &Figures::download_requested,
+                            &Figures::moved,
+                            &Figures::deferred,
+                            &Figures::round_trip,
+                            &Figures::direct,
+                            &Figures::pinned,
+                            &Figures::device_copied,
+                            &Figures::into_fresh_pages,
+                            &Figures::in_background,
+                            &Figures::call_nanoseconds,
+                            &Figures::fault_nanoseconds,
+                            &Figures::wait_nanoseconds,
+                            &Figures::held_up_nanoseconds,
+                            &Figures::calls_behind_kernels,
+                            &Figures::nanoseconds_behind_kernels})
     this->*figure += other.*figure;
   const auto add_all = [](auto& sums, const auto& more) {
     for (const auto& [key, amount] : more) sums[key] += amount;
@@ -65,6 +83,8 @@ void Figures::add(const Figures& other) {
   add_all(fetched, other.fetched);
   add_all(sent_again, other.sent_again);
   add_all(touches, other.touches);
+  add_all(touches_by_writes, other.touches_by_writes);
+  if (other.protection_ended_at) protection_ended_at = other.protection_ended_at;
 }
 
 std::map<SiteId, RecordedSite> read_sites(const Recording& recording) {
@@ -82,6 +102,7 @@ RecordedStack read_stack(const Recording& recording, StackId id) {
   RecordedStack stack;
   if (id >= recording.stacks.size()) return stack;
   const Recording::Frames frames = recording.stacks[id].frames;
+  stack.is_main_threads = frames.is_main_threads;
   for (const auto [module, address] : frames.native) {
     if (address == 0) break;
     stack.native.push_back({path_of(recording, module), address});

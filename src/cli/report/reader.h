@@ -25,6 +25,7 @@ struct ScriptLine {
 struct RecordedStack {
   std::vector<CodeAddress> native;
   std::vector<ScriptLine> script;
+  bool is_main_threads = false;  // the script is
 };
 
 // Only those that are not 0.
@@ -53,10 +54,11 @@ struct Figures {
   uint64_t upload_requested = 0, download_requested = 0, moved = 0, deferred = 0, round_trip = 0;
   uint64_t direct = 0, pinned = 0, device_copied = 0, into_fresh_pages = 0, in_background = 0;
   uint64_t call_nanoseconds = 0, fault_nanoseconds = 0, wait_nanoseconds = 0;
-  uint64_t calls_behind_kernels = 0, nanoseconds_behind_kernels = 0;
+  uint64_t held_up_nanoseconds = 0, calls_behind_kernels = 0, nanoseconds_behind_kernels = 0;
   BytesBy<Bypass> bypassed;
   BytesBy<Need> fetched, sent_again;
-  std::map<StackId, uint64_t> touches;  // the votes for each
+  std::map<StackId, uint64_t> touches, touches_by_writes;  // the votes for each
+  StackId protection_ended_at = 0;
 
   uint64_t requested() const { return upload_requested + download_requested; }
   void add(const Figures& other);

@@ -45,6 +45,7 @@ Json reasons_json(const BytesBy<Reason>& bytes_by_reason) {
 Json first_touch_json(const Site& site) {
   if (site.first_touch_stack.empty()) return nullptr;
   Json touch = location_json(site.first_touch);
+  touch["access"] = site.first_touch_writes ? "write" : "read";
   touch["stack"] = locations_json(site.first_touch_stack);
   return touch;
 }
@@ -52,28 +53,31 @@ Json first_touch_json(const Site& site) {
 Json site_json(const Site& site, const Estimate& estimate) {
   const Figures& figures = site.figures;
   Json json = location_json(site.place);
-  json.update({{"call", or_null(site.call)},
-               {"called_from", locations_json(site.called_from)},
-               {"through", locations_json(site.through)},
-               {"first_touch", first_touch_json(site)},
-               {"calls", figures.calls},
-               {"bytes_requested", figures.requested()},
-               {"bytes_moved", figures.moved},
-               {"maps", figures.maps},
-               {"bytes_mapped", figures.mapped},
-               {"seconds", seconds(figures.call_nanoseconds + figures.fault_nanoseconds)},
-               {"fault_seconds", seconds(figures.fault_nanoseconds)},
-               {"transfer_seconds", estimate.in_this_run},
-               {"estimated_plain_seconds", estimate.in_plain_run},
-               {"estimated_seconds_saved_by_gpuvm", estimate.saved_by_gpuvm()},
-               {"estimated_seconds_saved_by_change", estimate.saved_by_change},
-               {"faults", figures.faults},
-               {"verdict", site.verdict.words},
-               {"explanation", site.verdict.explanation},
-               {"advice", site.verdict.advice},
-               {"passed_through", reasons_json(figures.bypassed)},
-               {"fetched_early", reasons_json(early_part(figures.fetched))},
-               {"stack", locations_json(site.stack)}});
+  json.update(
+      {{"call", or_null(site.call)},
+       {"called_from", locations_json(site.called_from)},
+       {"through", locations_json(site.through)},
+       {"first_touch", first_touch_json(site)},
+       {"protection_ended_at", site.protection_ended_at ? location_json(*site.protection_ended_at) : Json()},
+       {"on_other_thread", site.place.is_other_threads},
+       {"calls", figures.calls},
+       {"bytes_requested", figures.requested()},
+       {"bytes_moved", figures.moved},
+       {"maps", figures.maps},
+       {"bytes_mapped", figures.mapped},
+       {"seconds", seconds(figures.call_nanoseconds + figures.fault_nanoseconds)},
+       {"fault_seconds", seconds(figures.fault_nanoseconds)},
+       {"transfer_seconds", estimate.in_this_run},
+       {"estimated_plain_seconds", estimate.in_plain_run},
+       {"estimated_seconds_saved_by_gpuvm", estimate.saved_by_gpuvm()},
+       {"estimated_seconds_saved_by_change", estimate.saved_by_change},
+       {"faults", figures.faults},
+       {"verdict", site.verdict.words},
+       {"explanation", site.verdict.explanation},
+       {"advice", site.verdict.advice},
+       {"passed_through", reasons_json(figures.bypassed)},
+       {"fetched_early", reasons_json(early_part(figures.fetched))},
+       {"stack", locations_json(site.stack)}});
   return json;
 }
 

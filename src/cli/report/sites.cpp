@@ -20,11 +20,13 @@ struct Resolver {
   Stack resolve(StackId id) {
     RecordedStack recorded = read_stack(recording, id);
     if (recorded.script.empty()) return from_entry_point(symbols.resolve(recorded.native));
+    const std::vector<CodeAddress> native = recorded.native;
     std::erase_if(recorded.native, [](const CodeAddress& code) { return !may_be_users(code.module); });
     Stack stack = from_entry_point(symbols.resolve(recorded.native));
     std::erase_if(stack, [](const Location& location) { return !location.line || !is_users(location); });
+    if (recorded.is_main_threads && !stack.empty()) return from_entry_point(symbols.resolve(native));
     for (const auto& [file, function, line] : recorded.script)
-      stack.push_back({function, cells.name_of(file), line, "", 0, true});
+      stack.push_back({function, cells.name_of(file), line, "", 0, true, recorded.is_main_threads});
     return stack;
   }
 };
@@ -50,6 +52,7 @@ void find_first_touch(Site& site, Resolver& resolver) {
     if (stack.empty() || (votes[place] += count) <= (place == site.first_touch ? 0 : votes[site.first_touch]))
       continue;
     site.first_touch = place;
+    site.first_touch_writes = site.figures.touches_by_writes[id] > count / 2;
     site.first_touch_stack = std::move(stack);
   }
 }
@@ -111,9 +114,16 @@ std::vector<Site> find_sites(const FinishedRun& run, Symbols& symbols) {
   for (auto& [identity, site] : merged) {
     site.place = user_location(site.stack);
     find_first_touch(site, resolver);
+    if (const Stack cause = resolver.resolve(site.figures.protection_ended_at); !cause.empty())
+      site.protection_ended_at = user_location(cause);
     site.verdict =
-        judge(site.figures, {.is_linked = is_linked(site.call),
-                             .first_touch = site.first_touch_stack.empty() ? "" : site.first_touch.where()});
+        judge(site.figures,
+              {.is_linked = is_linked(site.call),
+               .first_touch = site.first_touch_stack.empty() ? "" : site.first_touch.where(),
+               .first_touch_writes = site.first_touch_writes,
+               .protection_ended_at = site.protection_ended_at ? site.protection_ended_at->where() : ""});
+    if (site.place.is_other_threads)
+      site.verdict.explanation += " A library's thread made the call, while the main thread was at this line.";
     sites.push_back(std::move(site));
   }
   std::ranges::stable_sort(sites, std::greater(), [](const Site& site) {

@@ -1,6 +1,8 @@
 // The rows of a report: recorded sites with their places, merged where a user could not tell them apart.
 #pragma once
 
+#include <optional>
+
 #include "cli/report/report.h"
 #include "cli/report/verdict.h"
 
@@ -19,6 +21,8 @@ struct Site {
 
   Location first_touch;
   std::vector<Location> first_touch_stack;  // empty if the host was not seen to touch the data
+  bool first_touch_writes = false;
+  std::optional<Location> protection_ended_at;  // the fork, or the transfer that needed the room
 };
 
 // Most bytes first.

@@ -17,6 +17,7 @@ struct Location {
   std::string module;
   uint64_t address = 0;  // only where there is no line: a compiler may copy one line to many addresses
   bool is_python = false;
+  bool is_other_threads = false;  // the main thread was here while a library's thread did the work
 
   auto operator<=>(const Location&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's
   std::string describe() const;                       // "solve (solver.cpp:54)"

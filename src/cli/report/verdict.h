@@ -14,6 +14,8 @@ struct Verdict {
 struct Circumstances {
   bool is_linked = false;
   std::string first_touch = {};  // such as "solver.cpp:54", or empty
+  bool first_touch_writes = false;
+  std::string protection_ended_at = {};
 };
 
 Verdict judge(const Figures& site, const Circumstances& circumstances);

@@ -46,7 +46,10 @@ int Call::forward() const {
 int wait(Call& call) {
   const os::LongWait waiting;
   const int error = call.forward();
-  SiteScope::note_kernels_over();
+  if (call.names_stream())
+    SiteScope::note_end_of(call.stream());
+  else if (std::string_view(call.function.name).starts_with("cuCtx"))
+    SiteScope::note_end_of_all_queues();
   return error;
 }
 
@@ -78,7 +81,9 @@ extern "C" int gpuvm_cuda_call(Address* words, unsigned number, double first, do
   if (!in_use && front_end && call.function.duty != look_up && !in_use.exchange(true))
     front_end.load()->on_first_call();
   const int error = call.function.duty(call);
-  if (call.function.counted && error == success) count(*call.function.counted);
+  if (!call.function.counted || error != success) return error;
+  count(*call.function.counted);
+  if (call.function.counted == Counter::kernels) SiteScope::note_kernel_in(call.stream());
   return error;
 }
 

@@ -28,7 +28,7 @@ int copy(Call& call, const Operands& operands) {
     settled.note_enqueued();
   }
   route.count();
-  if (!call.names_stream()) SiteScope::note_kernels_over();
+  if (!call.names_stream()) SiteScope::note_end_of(call.stream());
   return success;
 }
 

@@ -61,11 +61,12 @@ inline std::optional<Bypass> bypass_by_size(size_t payload) {
 }
 
 // Once a command that transfers has been accepted.
-inline void count_transfer(Direction direction, size_t payload, bool blocking, const engine::Outcome& outcome) {
+inline void count_transfer(cl_command_queue queue, Direction direction, size_t payload, bool blocking,
+                           const engine::Outcome& outcome) {
   if (!front_end) return;
   engine::count_copy(direction, payload, outcome);
   if (blocking)
-    SiteScope::note_kernels_over();
+    SiteScope::note_end_of(queue);
   else if (recording && (!outcome.done || outcome.is_direct))
     count(Counter::in_background, payload);
 }

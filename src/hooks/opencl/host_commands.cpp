@@ -74,15 +74,15 @@ cl_int copy_svm(cl_command_queue queue, cl_bool blocking, void* to, const void* 
         return pass_command<&Api::clEnqueueSVMMemcpy>(queue, blocking, to, from, bytes, wait_count, waits, out);
       });
   if (error == CL_SUCCESS)
-    count_transfer(is_drivers(target.bytes) ? Direction::upload : Direction::download, bytes, blocking,
+    count_transfer(queue, is_drivers(target.bytes) ? Direction::upload : Direction::download, bytes, blocking,
                    {false, Bypass::svm});
   return error;
 }
 
-void count_map(size_t bytes, bool blocking) {
+void count_map(cl_command_queue queue, size_t bytes, bool blocking) {
   count(Counter::maps);
   count(Counter::mapped, bytes);
-  if (blocking) SiteScope::note_kernels_over();
+  if (blocking) SiteScope::note_end_of(queue);
 }
 
 cl_int map_svm(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, void* memory, size_t bytes,
@@ -90,7 +90,7 @@ cl_int map_svm(cl_command_queue queue, cl_bool blocking, cl_map_flags flags, voi
   const CallScope scope("clEnqueueSVMMap");
   const cl_int error =
       pass_command<&Api::clEnqueueSVMMap>(queue, blocking, flags, memory, bytes, wait_count, waits, event);
-  if (error == CL_SUCCESS) count_map(bytes, blocking);
+  if (error == CL_SUCCESS) count_map(queue, bytes, blocking);
   return error;
 }
 
@@ -110,8 +110,8 @@ void* allocate_svm(cl_context context, cl_svm_mem_flags flags, size_t bytes, cl_
   return memory;
 }
 
-void note_mapped(cl_mem memory, const HostLayout& view, bool blocking) {
-  count_map(view.payload(), blocking);
+void note_mapped(cl_command_queue queue, cl_mem memory, const HostLayout& view, bool blocking) {
+  count_map(queue, view.payload(), blocking);
   if (!host_ptr::contains(memory)) note_drivers_memory(view.span());
   if (front_end && !in_forked_child) reach::note_mapping(memory);
   versions::begin_sharing(memory);
@@ -125,7 +125,7 @@ void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map
   const InQueue enqueuing(queue);
   void* view = call_creating(error, api(queue).clEnqueueMapBuffer, queue, buffer, blocking, flags, offset,
                              bytes, wait_count, waits, event);
-  if (view) note_mapped(buffer, HostLayout::of_bytes(view, bytes), blocking);
+  if (view) note_mapped(queue, buffer, HostLayout::of_bytes(view, bytes), blocking);
   if (view && blocking && flags & CL_MAP_WRITE)
     host_ptr::after_blocking_write_map(buffer, Range::of(view, bytes));
   return view;
@@ -140,8 +140,8 @@ void* map_image(cl_command_queue queue, cl_mem image, cl_bool blocking, cl_map_f
   void* view = call_creating(error, api(queue).clEnqueueMapImage, queue, image, blocking, flags, origin, region,
                              row_pitch, slice_pitch, wait_count, waits, event);
   if (view)
-    note_mapped(image, opencl::layout_of(image, view, region, *row_pitch, slice_pitch ? *slice_pitch : 0),
-                blocking);
+    note_mapped(queue, image,
+                opencl::layout_of(image, view, region, *row_pitch, slice_pitch ? *slice_pitch : 0), blocking);
   return view;
 }
 

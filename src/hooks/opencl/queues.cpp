@@ -69,7 +69,7 @@ cl_int finish(cl_command_queue queue) {
   const uint64_t before = pending_io::latest_number();
   const cl_int error = wait_in_driver(api(queue).clFinish, queue);
   if (error == CL_SUCCESS) pending_io::forget_up_to(queue, before);
-  SiteScope::note_kernels_over();
+  SiteScope::note_end_of(queue);
   return error;
 }
 

@@ -55,6 +55,7 @@ void note_launch(cl_command_queue queue) {
   if (front_end && engine::has_discrete_device() && runtime_has_started())
     note_running_kernel(queue, marker_in);
   count(Counter::kernels);
+  SiteScope::note_kernel_in(queue);
   versions::note_kernel();
   reach::note_launch();
 }

@@ -74,7 +74,7 @@ cl_int run(Transfer& transfer, const Common& common, Place... place) {
                             common.wait_count, common.waits, out);
       });
   if (error == CL_SUCCESS)
-    count_transfer(transfer.direction, transfer.host.payload(), transfer.blocking, outcome);
+    count_transfer(transfer.queue, transfer.direction, transfer.host.payload(), transfer.blocking, outcome);
   return error;
 }
 

@@ -1,5 +1,6 @@
 // Habits that a report has to describe truly. The argument names one, and the lines that matter print
 // themselves.
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,11 +8,14 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <semaphore>
 #include <string>
 
 #include "support/device.h"
 
 using namespace support;
+
+extern "C" void __register_frame(void* table);  // NOLINT(bugprone-reserved-identifier): libgcc's
 
 // It keeps a number where its description of its frame says that the return address is, as BLAS kernels do.
 extern "C" Word read_with_wrong_frame(const Word* word);
@@ -63,6 +67,19 @@ void touches() {
     LINE("changed", send(changed));
     REQUIRE(holds(copy, round));
   }
+}
+
+// Once a JIT has registered a frame, libgcc's unwinder locks and allocates, which a fault's handler must not.
+void registers_frames() {
+  // A CIE, an FDE for 16 bytes at 0x10000, and the end.
+  alignas(8) static uint32_t table[] = {12, 0, 0x7801'0001, 16, 20, 20, 0x10000, 0, 16, 0, 0};
+  const Words words = new_words();
+  device.fill(buffer, 2);
+  LINE("result", get(words));
+  __register_frame(table);
+  const size_t in_use = mallinfo2().uordblks;
+  REQUIRE(*static_cast<volatile Word*>(&middle(words)) == pattern(words.size() / 2, 2));
+  REQUIRE(mallinfo2().uordblks == in_use);
 }
 
 void halves() {
@@ -117,8 +134,18 @@ void interrupted() {
 }
 
 void start_a_child() {
-  if (fork() == 0) _exit(0);
+  if (LINE("cause", fork()) == 0) _exit(0);
   wait(nullptr);
+}
+
+void call_back() {
+  cl_event marker = nullptr;
+  REQUIRE_CL(clEnqueueMarkerWithWaitList(device.queue, 0, nullptr, &marker));
+  static std::binary_semaphore called(0);
+  REQUIRE_CL(clSetEventCallback(
+      marker, CL_COMPLETE, [](cl_event, cl_int, void*) { called.release(); }, nullptr));
+  device.finish();
+  called.acquire();
 }
 
 void use_more_arrays() {
@@ -132,12 +159,14 @@ int main(int count, char** words) {
   REQUIRE(count == 2);
   const std::map<std::string, void (*)()> habits{{"helper", helper},
                                                  {"touches", touches},
-                                                 {"halves", halves},
+                                                 {"registers_frames", registers_frames},
+{"halves", halves},
                                                  {"other_memory", other_memory},
                                                  {"maps", maps},
                                                  {"svm", svm},
                                                  {"forks", interrupted<start_a_child>},
                                                  {"evicts", interrupted<use_more_arrays>},
+                                                 {"calls_back", interrupted<call_back>},
                                                  {"no_kernel", [] {}},
                                                  {"only_kernels", [] { device.fill(buffer, 1); }}};
   device = Device::open();

@@ -58,7 +58,8 @@ TEST(habits, the_first_touch_is_the_programs_commonest_line) {
 }
 
 TEST(habits, finding_a_touch_allocates_nothing) {
-  EXPECT_THAT(Habit("registers_frames").from("result").at("first_touch").at("function"), HasSubstr("registers_frames"));
+  EXPECT_THAT(Habit("registers_frames").from("result").at("first_touch").at("function"),
+              HasSubstr("registers_frames"));
 }
 
 TEST(habits, each_part_of_an_array_is_charged_to_its_own_download) {

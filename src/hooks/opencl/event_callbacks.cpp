@@ -84,7 +84,7 @@ void fetch_and_open_gates() {
     gates = std::exchange(*closed_gates, {});
   }
   make_arrays_safe();  // those of a callback that was set meanwhile
-  for (cl_event gate : gates) open_gate(gate);
+  for (cl_event gate : gates) retire_callback(), open_gate(gate);
 }
 
 // Some drivers run the marker's callback on the thread that opens the gate. So that is no worker, which takes
@@ -140,7 +140,12 @@ cl_int set_event_callback(cl_event event, cl_int moment, Function function, void
   if (is_too_early()) {
     const SignalsBlocked blocked(signals_to_postpone());
     if (!make_arrays_safe_at_once() || overdue) gate = add_marker(callback, moment);
-    if (!gate) make_arrays_safe();
+    // The gate counts as a callback too, since the real one may be over first. A download that was deferred
+    // behind the gate would hold up the thread that is to open it.
+    if (gate)
+      announce_callback();
+    else
+      make_arrays_safe();
   }
   const cl_int error = call_collectable(set, event, moment, on_event, &callback);
   if (gate) open_after_fetching(gate);

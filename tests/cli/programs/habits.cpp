@@ -160,7 +160,7 @@ int main(int count, char** words) {
   const std::map<std::string, void (*)()> habits{{"helper", helper},
                                                  {"touches", touches},
                                                  {"registers_frames", registers_frames},
-{"halves", halves},
+                                                 {"halves", halves},
                                                  {"other_memory", other_memory},
                                                  {"maps", maps},
                                                  {"svm", svm},

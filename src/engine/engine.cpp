@@ -22,11 +22,13 @@ std::optional<Bypass> objection_to_deferring(const Copy& copy, Device& device, L
   return {};
 }
 
-// Without the pool, a block that is no array yet would be new memory.
+// Without the pool, a block that is no array yet would be new memory, unless glibc recycles its size.
 bool fills_fresh_pages(const Copy& copy) {
   if (copy.is_upload()) return copy.creates_buffer;
+  constexpr size_t largest_recycled = 32 * MiB;
   const Range bytes = copy.host.span();
-  return !is_tracked(bytes) && (lies_in_block(bytes) || os::resident(bytes) == os::Resident::none);
+  return !is_tracked(bytes) && ((bytes.size() >= largest_recycled && lies_in_block(bytes)) ||
+                                os::resident(bytes) == os::Resident::none);
 }
 
 }  // namespace

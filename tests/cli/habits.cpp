@@ -75,6 +75,7 @@ TEST(habits, each_kind_of_memory_has_its_own_reason) {
   EXPECT_THAT(run.from("file").at("explanation"), HasSubstr("a file mapping"));
   EXPECT_THAT(run.from("pinned").at("explanation"), HasSubstr("own pinned"));
   EXPECT_EQ(run.from("pinned").at("bytes_requested"), array_bytes);
+  EXPECT_THAT(run.report.at("estimate"), HasSubstr("leaves out the program's copying"));
   EXPECT_THAT(run.from("stack").at("explanation"), HasSubstr("on the stack"));
 }
 

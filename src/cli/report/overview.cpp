@@ -51,6 +51,9 @@ std::string words_of_estimate(const FinishedRun& run, const Estimate& all) {
                : (saved > 0 ? "saves " : "costs ") + duration(std::abs(saved)) + ".";
   if (all.saved_by_change > 0)
     words += " Removing the needless ones from the program would save " + duration(all.saved_by_change) + ".";
+  if (run.counters[Bypass::own_pinned] > run.counters.bytes_requested() / 4)
+    words +=
+        " This leaves out the program's copying to and from its pinned memory, which gpuvm may speed up too.";
   return words;
 }
 

@@ -221,8 +221,12 @@ void catch_faults() {
   if (own_stack::wanted && !trapping::is_prepared()) program_segv::call_early_threads();
 }
 
-void open_by_worker(Range bytes, Access access, Reach reach) {
-  own_stack::run([&] { request_opening(bytes, access, reach); });
+void open_by_worker(LastSites& sites, Range bytes, Access access, Reach reach) {
+  own_stack::run([&] {
+    if (sites.awaits_touch(bytes.begin, access)) sites.note_touch(bytes.begin, access, stack_through(&bytes));
+    const SiteScope scope(Work::settle, sites.that_forbade(bytes.begin, access));
+    request_opening(bytes, access, reach);
+  });
 }
 
 }  // namespace gpuvm

@@ -3,6 +3,7 @@
 
 #include "os/access.h"
 #include "os/range.h"
+#include "stats/last_sites.h"
 
 namespace gpuvm {
 
@@ -14,6 +15,6 @@ enum class Reach : uint8_t { ahead, exact };
 
 // Has a worker allow the access to these bytes in the lowest array that overlaps them, and sleeps until then,
 // or until a handler of the program's is to run. Async-signal-safe.
-void open_by_worker(Range bytes, Access access, Reach reach = Reach::ahead);
+void open_by_worker(LastSites& sites, Range bytes, Access access, Reach reach = Reach::ahead);
 
 }  // namespace gpuvm

@@ -21,9 +21,10 @@
 #include "os/sandbox.h"
 #include "os/thread.h"
 #include "os/workers.h"
-#include "signals/callers_stack.h"
+#include "signals/own_stack.h"
 #include "signals/segv_mask.h"
 #include "signals/trapping.h"
+#include "stats/call_site.h"
 
 namespace gpuvm {
 namespace {
@@ -108,7 +109,9 @@ void settle_at_exit() {
 void before_fork() {
   const int program_errno = errno;
   ++protection_bars;
-  const FetchFor cause(Need::fork, recording && any_arrays() && !in_forked_child ? stack_of_caller() : 0);
+  StackId place = 0;
+  if (recording && any_arrays()) own_stack::run([&] { place = stack_through(&place); });
+  const FetchFor cause(Need::fork, place);
   for_each_array(Range::everything(), sync_for_fork);
   // Linux would copy pinned pages for the child, and the spare blocks would be the child's for ever.
   if (started && !in_forked_child) {

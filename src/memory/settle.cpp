@@ -4,7 +4,6 @@
 
 #include "memory/faults.h"
 #include "memory/registry.h"
-#include "signals/callers_stack.h"
 #include "signals/own_stack.h"
 
 namespace gpuvm {
@@ -48,13 +47,8 @@ void open_bytes(Range bytes, Access access, Reach reach) {
     const Range pages = entry.bytes.inner(os::page_size());
     const Range needed = bytes.clip(pages);
     const uint64_t hint = entry.array->open_pages[static_cast<size_t>(access)];
-    if (needed.empty() || unpack(hint, pages.begin).contains(needed)) return;
-    while (!is_open(needed, access)) {
-      LastSites& sites = entry.array->sites;
-      if (sites.awaits_touch(needed.begin, access)) sites.note_touch(needed.begin, access, stack_of_caller());
-      const SiteScope scope(Work::settle, sites.that_forbade(needed.begin, access));
-      open_by_worker(needed, access, reach);
-    }
+    if (!needed.empty() && !unpack(hint, pages.begin).contains(needed))
+      while (!is_open(needed, access)) open_by_worker(entry.array->sites, needed, access, reach);
   });
 }
 

@@ -35,14 +35,14 @@ Known* find_known(uint64_t key, bool& is_found) {
   return nullptr;
 }
 
-StackId find_stack_from(const os::Registers& registers, Locking locking) {
+StackId find_stack_from(const os::Registers& registers, Address programs_stack, Locking locking) {
   const bool borrows = os::can_escape_faults && python::is_thread_without_frames();
   const python::Frames whose = borrows ? python::Frames::main_threads : python::Frames::own;
   const auto in_python = [&](auto read) { borrows ? os::escape_faults_of(read) : read(); };
 
   uint64_t script = 0;
   in_python([&] { script = python::fingerprint(whose); });
-  const uint64_t key = os::mix(os::mix(script, registers.instruction()), registers.stack_pointer()) | 1;
+  const uint64_t key = os::mix(os::mix(script, registers.instruction()), programs_stack) | 1;
   bool is_found = false;
   Known* const known = find_known(key, is_found);
   if (is_found) return known->stack;
@@ -79,11 +79,16 @@ void prepare_call_sites() {
 
 SiteId find_call_site(const char* call) {
   const os::Registers registers = os::Registers::here();
-  return find_site(call, find_stack_from(registers, Locking::where_needed));
+  return find_site(call, find_stack_from(registers, registers.stack_pointer(), Locking::where_needed));
 }
 
 StackId find_stack_of_touch(const os::Registers& registers) {
-  return find_stack_from(registers, Locking::never);
+  return find_stack_from(registers, registers.stack_pointer(), Locking::never);
+}
+
+StackId stack_through(const void* local) {
+  const os::Registers registers = os::Registers::here();
+  return find_stack_from(registers, address_of(local), Locking::never);
 }
 
 }  // namespace gpuvm

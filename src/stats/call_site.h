@@ -15,6 +15,10 @@ SiteId find_call_site(const char* call);
 // For a thread that touches a protected page, in any code. Async-signal-safe.
 StackId find_stack_of_touch(const os::Registers& registers);
 
+// The same for a guard, which works on gpuvm's own stack since its caller may be a small fibre. It names a
+// local variable on the program's stack.
+StackId stack_through(const void* local);
+
 // Spans one of the program's calls.
 class CallScope : SiteScope {
  public:

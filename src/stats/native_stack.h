@@ -13,7 +13,7 @@ struct Trail {
   struct Step {
     Address place, return_address;
   };
-  std::array<Step, 32> steps;
+  std::array<Step, 40> steps;
   size_t size = 0;
 
   bool is_intact() const;

@@ -56,7 +56,7 @@ gpuvm_add_suite(recording SOURCES recording.cpp LIBRARIES cli_runner DEPENDS cli
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(recording|tool)\\.cpp$")
 gpuvm_add_suite(cli SOURCES ${sources} LIBRARIES cli_runner
-                DEPENDS gpuvm_cli cli_workloads cli_linked cli_logger mock_gpu gpuvm_mock_cuda solver kernel-chain
+                DEPENDS gpuvm_cli cli_workloads cli_linked cli_logger mock_gpu gpuvm_mock_cuda solver kernel-chain guard_test
                         ${programs})
 gpuvm_unity(cli_test)
 configure_file(${PROJECT_SOURCE_DIR}/docs/gpuvm.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/helpers/gpuvm.1 COPYONLY)

@@ -62,6 +62,12 @@ TEST(habits, finding_a_touch_allocates_nothing) {
               HasSubstr("registers_frames"));
 }
 
+TEST(habits, recording_fits_the_small_stack_of_a_fibre) {
+  const Reported run({build_path("bin/guard_test"), "--case", "fault_stacks.serve_the_guards_too/lazy_remap"});
+  EXPECT_EQ(run.outcome.exit_status, 0) << run.outcome.describe();
+  EXPECT_THAT(run.report.at("sites").dump(), HasSubstr(R"("access":"read")"));
+}
+
 TEST(habits, each_part_of_an_array_is_charged_to_its_own_download) {
   const Habit run("halves");
   EXPECT_EQ(run.from("read").at("verdict"), "needed");

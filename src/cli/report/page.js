@@ -86,7 +86,7 @@ function stackUnder(stack, ...summary) {
 function siteCell(site) {
   const cell = make('div', '', stackUnder(site.stack, placeOf(site), make('span', 'name quiet', doing(site))));
   const touch = site.first_touch;
-  if (touch) cell.append(stackUnder(touch.stack, make('span', 'quiet', `first touch, a ${touch.access}: `), make('span', 'where touch', where(touch))));
+  if (touch) cell.append(stackUnder(touch.stack, make('span', 'quiet', `first ${touch.access} at `), make('span', 'where touch', where(touch))));
   return cell;
 }
 

@@ -13,6 +13,10 @@ foreach(standard 17 20)
   add_dependencies(cpp_test bindings-cpp${standard})
 endforeach()
 
+# tests/package/check compiles this. This gives clang-tidy its command.
+add_library(cpp_consumer OBJECT EXCLUDE_FROM_ALL ../package/consumer/consumer.cpp)
+target_link_libraries(cpp_consumer PRIVATE gpuvm::gpuvm OpenCL::OpenCL)
+
 # expect_error(NAME MESSAGE ARGUMENTS...): the compiler gives that error, and no other.
 function(expect_error name message)
   add_test(NAME cpp.refuses.${name}

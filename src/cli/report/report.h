@@ -1,23 +1,11 @@
 // The files that --report and --trace write. docs/reports.md describes them.
 #pragma once
 
-#include "cli/report/notebooks.h"
+#include "cli/report/finished_run.h"
 #include "cli/report/reader.h"
 #include "cli/report/symbols.h"
-#include "cli/supervisor.h"
-#include "stats/counters.h"
 
 namespace gpuvm::cli {
-
-struct FinishedRun {
-  const Words& command;
-  const Outcome& outcome;
-  const Counters& counters;
-  const Recording& recording;
-  uint64_t nanoseconds;        // since the recording's start
-  bool still_running = false;  // the report shows the run so far, and of the outcome only `seconds` counts
-  ScriptNames script_names = {};
-};
 
 inline constexpr std::string_view trace_start = R"({"displayTimeUnit":"ms","traceEvents":[)";
 

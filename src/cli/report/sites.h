@@ -3,7 +3,8 @@
 
 #include <optional>
 
-#include "cli/report/report.h"
+#include "cli/report/finished_run.h"
+#include "cli/report/symbols.h"
 #include "cli/report/verdict.h"
 
 namespace gpuvm::cli {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "cli/json.h"
+#include "cli/report/report.h"
 #include "cli/report/sites.h"
 
 namespace gpuvm::cli {

@@ -54,7 +54,7 @@ def main():
     # As in a notebook, each is freed before the next is made, and differs only in its file or its lines.
     for number in range(1, ROUNDS + 1):
         text = "\n" * (number % 2 * 200) + "arrays.upload(device, other)"
-        exec(compile(text, f"/cells/{number // 2}.py", "exec"), globals(), {"other": other})
+        exec(compile(text, f"/cells/{number // 2}.py", "exec"), globals(), {"other": other})  # noqa: S102
     os._exit(0)  # some allocators write to an array as they free it
 
 

@@ -1,9 +1,9 @@
 """Smooths an image with PyOpenCL, with habits that a report shows. It knows nothing of gpuvm.
-
-    gpuvm run --policy lazy --report denoise.html denoise.py
-"""
+Try: gpuvm run --policy lazy --report denoise.html denoise.py"""
 
 # mypy: disable-error-code="import-not-found, import-untyped"
+from typing import TypeAlias
+
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
@@ -18,7 +18,7 @@ kernel void smooth(global float* to, global const float* from, global const floa
 }
 """
 
-Image = NDArray[np.float32]
+Image: TypeAlias = NDArray[np.float32]
 queue = cl.CommandQueue(cl.create_some_context(interactive=False))
 kernel = cl.Program(queue.context, SOURCE).build().smooth
 

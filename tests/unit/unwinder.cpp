@@ -7,20 +7,22 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <vector>
 
 #include "os/pages.h"
 
 namespace gpuvm {
 namespace {
 
-std::vector<Address> callers_of(os::Registers registers) {
-  std::vector<Address> addresses;
+// Nothing here allocates, since a signal handler calls it too. Zeroes follow the last address.
+using Addresses = std::array<Address, 200>;
+
+Addresses callers_of(os::Registers registers) {
+  Addresses addresses{};
   os::StackReader reader(address_of(__builtin_frame_address(0)));
-  while (addresses.size() < 200 &&
-         os::step_to_caller(registers, os::wait_for_object_at(registers.instruction()), reader) &&
-         registers.instruction())
-    addresses.push_back(registers.instruction());
+  for (Address& address : addresses)
+    if (!os::step_to_caller(registers, os::wait_for_object_at(registers.instruction()), reader) ||
+        !(address = registers.instruction()))
+      break;
   return addresses;
 }
 
@@ -28,14 +30,14 @@ int comparisons = 0;
 
 [[gnu::noinline]] void compare_with_libc() {
   const os::Registers registers = os::Registers::here();
-  const std::vector<Address> found = callers_of(registers);
-  std::array<Address, 200> expected{};
-  const int depth = backtrace(reinterpret_cast<void**>(expected.data()), expected.size());
+  const Addresses found = callers_of(registers);
+  Addresses by_libc{}, expected{};
+  backtrace(reinterpret_cast<void**>(by_libc.data()), by_libc.size());
   // It begins with this function, and perhaps a sanitizer's wrapper.
-  const Address* const first =
-      std::find(expected.data(), expected.data() + depth, address_of(__builtin_return_address(0)));
-  EXPECT_EQ(found, std::vector(first, std::as_const(expected).data() + depth));
-  EXPECT_GT(found.size(), 5);
+  std::copy(std::ranges::find(by_libc, address_of(__builtin_return_address(0))), by_libc.end(),
+            expected.begin());
+  EXPECT_EQ(found, expected);
+  EXPECT_NE(found[5], 0);
   ++comparisons;
 }
 
@@ -66,7 +68,7 @@ TEST(unwinder, reads_no_memory_that_is_not_there) {
   for (const Address nowhere :
        {closed.begin, Address{0}, Address{16}, Address{3}, Address{1} << 60, ~Address{7}}) {
     std::fill_n(registers.values.begin(), os::instruction_register, nowhere);
-    EXPECT_TRUE(callers_of(registers).empty()) << nowhere;
+    EXPECT_EQ(callers_of(registers)[0], 0) << nowhere;
   }
   os::unmap(closed);
 }

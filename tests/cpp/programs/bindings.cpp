@@ -1,4 +1,5 @@
 // A user of opencl.hpp. It is built as C++17 with that header after gpuvm.hpp, and as C++20 with it before.
+#define CL_HPP_CL_1_2_DEFAULT_BUILD
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_TARGET_OPENCL_VERSION 120

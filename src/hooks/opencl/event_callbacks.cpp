@@ -139,13 +139,14 @@ cl_int set_event_callback(cl_event event, cl_int moment, Function function, void
   announce_callback();
   if (is_too_early()) {
     const SignalsBlocked blocked(signals_to_postpone());
-    if (!make_arrays_safe_at_once() || overdue) gate = add_marker(callback, moment);
-    // The gate counts as a callback too, since the real one may be over first. A download that was deferred
-    // behind the gate would hold up the thread that is to open it.
-    if (gate)
+    if (!make_arrays_safe_at_once() || overdue) {
+      // The gate counts as a callback too, since the real one may be over first. A download that was deferred
+      // behind the gate would hold up the thread that is to open it. Announcing waits, so it comes first.
       announce_callback();
-    else
-      make_arrays_safe();
+      gate = add_marker(callback, moment);
+      if (!gate) retire_callback();
+    }
+    if (!gate) make_arrays_safe();
   }
   const cl_int error = call_collectable(set, event, moment, on_event, &callback);
   if (gate) open_after_fetching(gate);

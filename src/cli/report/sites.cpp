@@ -1,7 +1,6 @@
 #include "cli/report/sites.h"
 
 #include <algorithm>
-#include <span>
 
 #include "cli/report/ownership.h"
 

@@ -12,13 +12,12 @@ namespace {
 
 // Nothing unless they are most of the bytes.
 void add_passed_through(const Counters& counters, Words& lines) {
-  uint64_t total = 0;
-  for (const auto& bytes : counters.bypassed_bytes) total += bytes;
-  if (total <= counters.bytes_requested() / 2) return;
+  const BytesBy<Bypass> passed = bytes_by<Bypass>(counters.bypassed_bytes);
+  const uint64_t all = total(passed);
+  if (all <= counters.bytes_requested() / 2) return;
   lines.emplace_back("NOTE: most bytes passed through, so the figures do not show whether they were needed:");
-  for (size_t index = 0; index < counters.bypassed_bytes.size(); ++index)
-    if (const auto reason = static_cast<Bypass>(index); counters[reason] > total / 20)
-      lines.push_back(fmt::format("  {}: {}", format_bytes(counters[reason]), describe(reason)));
+  for (const auto& [reason, bytes] : passed)
+    if (bytes > all / 20) lines.push_back(fmt::format("  {}: {}", format_bytes(bytes), describe(reason)));
   if (settings.policy == Policy::automatic && !counters.stepped_down)
     lines.emplace_back("--policy lazy defers every transfer that it can, and may show more waste.");
 }

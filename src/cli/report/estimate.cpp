@@ -48,14 +48,11 @@ void Estimate::add(const Estimate& other) {
 
 Estimate estimate_time(const Figures& site, const Verdict& verdict, const Speeds& speeds,
                        bool device_shares_host_memory) {
-  const auto share = [](uint64_t part, uint64_t whole) {
-    return whole ? real(std::min(part, whole)) / real(whole) : 0;
-  };
   const uint64_t calls = site.calls + site.maps, untouched = excess(total(site.bypassed), site.direct);
   const auto own_pinned = site.bypassed.find(Bypass::own_pinned);
   const double pinned =
-      share(site.pinned + (own_pinned == site.bypassed.end() ? 0 : own_pinned->second), site.moved);
-  const double fresh = share(site.into_fresh_pages, site.requested());
+      share_of(site.pinned + (own_pinned == site.bypassed.end() ? 0 : own_pinned->second), site.moved);
+  const double fresh = share_of(site.into_fresh_pages, site.requested());
   const double moved_byte =
       pinned * speeds.pinned_byte + (1 - pinned) * (speeds.byte + fresh * speeds.fresh_byte);
 
@@ -65,13 +62,13 @@ Estimate estimate_time(const Figures& site, const Verdict& verdict, const Speeds
                              (device_shares_host_memory ? real(site.device_copied) * speeds.byte
                                                         : real(site.mapped) * speeds.pinned_byte);
   const double behind_kernels = std::min(real(site.nanoseconds_behind_kernels) / 1e9,
-                                         calls_alone * share(site.calls_behind_kernels, calls));
+                                         calls_alone * share_of(site.calls_behind_kernels, calls));
   const uint64_t measured = excess(site.held_up_nanoseconds, site.wait_nanoseconds);
 
   Estimate estimate;
   estimate.in_this_run = real(measured) / 1e9 + behind_kernels + real(site.in_background) * moved_byte;
   // What the driver did as it came takes as long either way.
-  const double same = site.requested() ? share(untouched, site.requested()) : 1;
+  const double same = site.requested() ? share_of(untouched, site.requested()) : 1;
   const double by_driver =
       real(calls) * speeds.call + real(site.requested()) * (speeds.byte + fresh * speeds.fresh_byte);
   estimate.in_plain_run = same * estimate.in_this_run + (1 - same) * by_driver;

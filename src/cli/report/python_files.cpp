@@ -14,12 +14,13 @@ bool matches(const std::string& text, const std::regex& pattern) { return std::r
 // Such as one that `pip install --target` has filled.
 bool holds_packages(const fs::path& folder) {
   static std::map<fs::path, bool> known;
-  const auto [entry, is_new] = known.try_emplace(folder, false);
+  if (const auto found = known.find(folder); found != known.end()) return found->second;
+  bool& holds = known[folder];
   std::error_code error;
-  for (fs::directory_iterator file(is_new ? folder : "", error); !error && file != fs::directory_iterator();
+  for (fs::directory_iterator file(folder, error); !error && file != fs::directory_iterator();
        file.increment(error))
-    entry->second |= file->path().extension() == ".dist-info";
-  return entry->second;
+    holds |= file->path().extension() == ".dist-info";
+  return holds;
 }
 
 // A script beside such packages is still the user's.

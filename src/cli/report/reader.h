@@ -49,6 +49,10 @@ uint64_t total(const BytesBy<Reason>& bytes) {
 
 inline uint64_t excess(uint64_t value, uint64_t limit) { return value - std::min(value, limit); }
 
+inline double share_of(uint64_t part, uint64_t whole) {
+  return whole ? static_cast<double>(std::min(part, whole)) / static_cast<double>(whole) : 0;
+}
+
 struct Figures {
   uint64_t calls = 0, faults = 0, maps = 0, mapped = 0;
   uint64_t upload_requested = 0, download_requested = 0, moved = 0, deferred = 0, round_trip = 0;

@@ -62,10 +62,6 @@ const char* advice_on(Need ended_by) {
   }
 }
 
-double share_of(uint64_t part, uint64_t whole) {
-  return static_cast<double>(std::min(part, whole)) / static_cast<double>(whole);
-}
-
 std::string in_words(double share) {
   return share == 0 ? "None" : share < 0.01 ? "Under 1%" : fmt::format("{:.0f}%", share * 100);
 }
